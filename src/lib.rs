@@ -1,0 +1,1 @@
+//! Toolweir checks Model Context Protocol messages against a policy.

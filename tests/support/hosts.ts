@@ -1,0 +1,79 @@
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fromRoot } from "./paths.ts";
+import { freePort } from "./ports.ts";
+import { eventually, type Process, startServer } from "./process.ts";
+
+/** Every way to run Toolweir, as arguments of scripts/serve. */
+const SERVE_ARGUMENTS = {
+  envoy: ["envoy"],
+  "envoy-unheld": ["envoy", "--no-hold-headers"],
+};
+
+export type HostName = keyof typeof SERVE_ARGUMENTS;
+
+/** A suite that loops over these covers a new host as soon as it is listed above. */
+export const HOSTS = Object.keys(SERVE_ARGUMENTS) as HostName[];
+
+export interface HostOptions {
+  /** The path of a policy or config, or the document itself. */
+  config: string | object;
+  /** The URL of the MCP server. */
+  upstream: string;
+  /** Secrets, and settings such as ENVOY_CONCURRENCY. */
+  env?: Record<string, string>;
+  /** Which server to guard, where the config has several. */
+  server?: string;
+  /** Where to serve /stats/prometheus. */
+  adminPort?: number;
+}
+
+export type AuditLine = Record<string, unknown>;
+
+export interface Host extends Process {
+  port: number;
+  /** The MCP endpoint. */
+  url: string;
+  /** The audit lines so far. A line follows its response by a moment; `stop` collects the last. */
+  audit: AuditLine[];
+  /** The first audit line that matches, whether it has come already or is still to come. */
+  waitForAudit(matches: (line: AuditLine, index: number) => boolean): Promise<AuditLine>;
+}
+
+/** Runs what is in dist/ on a real runtime, with fresh state. */
+export async function startHost(name: HostName, options: HostOptions): Promise<Host> {
+  const { config, upstream, env, server, adminPort } = options;
+  const port = await freePort();
+  const audit: AuditLine[] = [];
+  const args = [...SERVE_ARGUMENTS[name], "--upstream", upstream, "--port", String(port)];
+  if (server !== undefined) args.push("--server", server);
+  if (adminPort !== undefined) args.push("--admin-port", String(adminPort));
+
+  const serve = await withFile(config, (file) =>
+    startServer(fromRoot("scripts/serve"), [...args, "--config", file], {
+      port,
+      env,
+      onLine: (line) => audit.push(JSON.parse(line)),
+    }),
+  );
+  return {
+    ...serve,
+    port,
+    url: `http://127.0.0.1:${port}/mcp`,
+    audit,
+    waitForAudit: (matches) => eventually("an audit line", () => audit.find(matches), 10_000),
+  };
+}
+
+async function withFile<T>(config: string | object, use: (file: string) => Promise<T>) {
+  if (typeof config === "string") return use(config);
+  const folder = await mkdtemp(join(tmpdir(), "toolweir-config-"));
+  try {
+    const file = join(folder, "toolweir.json");
+    await writeFile(file, JSON.stringify(config));
+    return await use(file);
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}

@@ -1,11 +1,11 @@
 # Each target installs what it needs (scripts/setup) and runs with those tools (scripts/env).
-ENV := scripts/env
+RUN := scripts/env
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 WASM_TARGET := wasm32-unknown-unknown
 # What rustc emits for this target. Naming them keeps wasm-opt from using any that a host lacks.
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue mutable-globals \
 	nontrapping-float-to-int reference-types sign-ext simd)
-HOST ?= envoy
+SHELL_SCRIPTS := .ci/run $(filter-out %.txt,$(wildcard scripts/*))
 
 .PHONY: build demo test lint format bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
@@ -14,25 +14,26 @@ HOST ?= envoy
 build: setup-build dist/toolweir dist/toolweir-envoy.wasm
 
 demo: setup-demo build
-	@$(ENV) node examples/demo/main.ts $(HOST)
+	@$(RUN) node examples/demo/main.ts envoy
 
 test: setup-test lint build
-	$(ENV) cargo test --locked --workspace --quiet
-	$(ENV) node --test --test-reporter=spec --test-concurrency=2 --test-timeout=600000 'tests/**/*.test.ts'
+	$(RUN) cargo test --locked --workspace --quiet
+	$(RUN) node --test --test-reporter=spec --test-concurrency=2 --test-timeout=600000 'tests/**/*.test.ts'
 
 lint: setup-lint
-	$(ENV) cargo fmt --all --check
-	$(ENV) shellcheck --external-sources .ci/run scripts/env scripts/serve scripts/setup
-	$(ENV) biome ci --error-on-warnings
-	$(ENV) tsc
-	$(ENV) cargo clippy --locked --workspace --all-targets -- --deny warnings
+	$(RUN) cargo fmt --all --check
+	$(RUN) shellcheck --external-sources $(SHELL_SCRIPTS)
+	$(RUN) biome ci --error-on-warnings
+	$(RUN) tsc
+	$(RUN) cargo clippy --locked --workspace --all-targets -- --deny warnings
 
 format: setup-lint
-	$(ENV) cargo fmt --all
-	$(ENV) biome check --write
+	$(RUN) cargo fmt --all
+	$(RUN) biome check --write
 
+# For a quick look: make bench BENCH_OPTIONS="--rounds 1 --seconds 1"
 bench: setup-bench build
-	@$(ENV) node bench/main.ts $(BENCH_OPTIONS)
+	@$(RUN) node bench/main.ts $(BENCH_OPTIONS)
 
 clean:
 	rm -rf dist $(TARGET_DIR)
@@ -47,13 +48,13 @@ dist/toolweir: $(TARGET_DIR)/release/toolweir
 
 dist/toolweir-envoy.wasm: $(TARGET_DIR)/$(WASM_TARGET)/wasm/toolweir_envoy.wasm
 	@mkdir -p dist
-	$(ENV) wasm-opt -O3 $(WASM_FEATURES) $< -o $@.new && mv $@.new $@
+	$(RUN) wasm-opt -O3 $(WASM_FEATURES) $< -o $@.new && mv $@.new $@
 
 # Cargo knows when these are stale, and leaves them untouched when they are not.
 $(TARGET_DIR)/release/toolweir: FORCE
-	$(ENV) cargo build --locked --package toolweir-cli --release
+	$(RUN) cargo build --locked --package toolweir-cli --release
 
 $(TARGET_DIR)/$(WASM_TARGET)/wasm/toolweir_envoy.wasm: FORCE
-	$(ENV) cargo build --locked --package toolweir-envoy --target $(WASM_TARGET) --profile wasm
+	$(RUN) cargo build --locked --package toolweir-envoy --target $(WASM_TARGET) --profile wasm
 
 FORCE:

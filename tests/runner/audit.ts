@@ -1,0 +1,38 @@
+// The audit line, which scripts outside this repository read.
+
+import assert from "node:assert/strict";
+import { z } from "zod";
+import { show } from "./match.ts";
+
+const text = z.string().nullable();
+const status = z.int().min(100).max(599).nullable();
+const decision = z.enum(["allow", "deny", "approve", "refuse"]);
+
+export const auditLine = z.strictObject({
+  time: z.iso.datetime({ offset: true }),
+  request_id: z.string().min(1),
+  rpc_id: z.union([z.string(), z.number(), z.null()]),
+  server: text,
+  grant: text,
+  method: text,
+  tool: text,
+  target: text,
+  arguments: z.array(z.string()).nullable(),
+  policy: text,
+  decision,
+  rule: text,
+  cause: text,
+  shadow: z.strictObject({ decision, rule: text }).nullable(),
+  status,
+  upstream_status: status,
+  latency_ms: z.number().nonnegative(),
+});
+
+export type AuditLine = z.infer<typeof auditLine>;
+
+export function parseAuditLine(line: unknown): AuditLine {
+  const result = auditLine.safeParse(line);
+  return (
+    result.data ?? assert.fail(`bad audit line ${show(line)}\n${z.prettifyError(result.error)}`)
+  );
+}

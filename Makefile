@@ -5,6 +5,9 @@ WASM_TARGET := wasm32-unknown-unknown
 # What rustc emits for this target. Naming them keeps wasm-opt from using any that a host lacks.
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue mutable-globals \
 	nontrapping-float-to-int reference-types sign-ext simd)
+WASM_OPT_LEVEL ?= -O3
+# The tests and the demo take the command line unoptimised, which saves compiling it twice.
+CLI_PROFILE ?= release
 SHELL_SCRIPTS := .ci/run $(filter-out %.txt,$(wildcard scripts/*))
 
 .PHONY: build demo test lint format bench clean
@@ -12,6 +15,8 @@ SHELL_SCRIPTS := .ci/run $(filter-out %.txt,$(wildcard scripts/*))
 .NOTPARALLEL:
 
 build: setup-build dist/toolweir dist/toolweir-envoy.wasm
+
+demo test: CLI_PROFILE = dev
 
 demo: setup-demo build
 	@$(RUN) node examples/demo/main.ts envoy
@@ -42,18 +47,16 @@ setup-%: FORCE
 	@scripts/setup $*
 
 # Files in dist/ are replaced by renaming, so that whatever is running never sees half of one.
-dist/toolweir: $(TARGET_DIR)/release/toolweir
+dist/toolweir: FORCE
 	@mkdir -p dist
-	cp $< $@.new && mv $@.new $@
+	$(RUN) cargo build --locked --package toolweir-cli --profile $(CLI_PROFILE)
+	@cp $(TARGET_DIR)/$(CLI_PROFILE:dev=debug)/toolweir $@.new && mv $@.new $@
 
 dist/toolweir-envoy.wasm: $(TARGET_DIR)/$(WASM_TARGET)/wasm/toolweir_envoy.wasm
 	@mkdir -p dist
-	$(RUN) wasm-opt -O3 $(WASM_FEATURES) $< -o $@.new && mv $@.new $@
+	$(RUN) wasm-opt $(WASM_OPT_LEVEL) $(WASM_FEATURES) $< -o $@.new && mv $@.new $@
 
-# Cargo knows when these are stale, and leaves them untouched when they are not.
-$(TARGET_DIR)/release/toolweir: FORCE
-	$(RUN) cargo build --locked --package toolweir-cli --release
-
+# Cargo knows when this is stale, and leaves it untouched when it is not.
 $(TARGET_DIR)/$(WASM_TARGET)/wasm/toolweir_envoy.wasm: FORCE
 	$(RUN) cargo build --locked --package toolweir-envoy --target $(WASM_TARGET) --profile wasm
 

@@ -1,1 +1,15 @@
 //! Toolweir checks Model Context Protocol messages against a policy.
+
+mod clock;
+pub mod document;
+pub mod ledger;
+mod mcp;
+mod number;
+pub mod policy;
+#[cfg(test)]
+mod testing;
+mod text;
+
+pub use clock::Timestamp;
+pub use number::Number;
+pub use text::printable;

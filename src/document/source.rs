@@ -1,0 +1,121 @@
+//! The text of one file: its encoding, its format and its lines.
+
+use std::sync::OnceLock;
+
+use super::{Diagnostic, Diagnostics, Node, Severity, Span, SyntaxError, json};
+
+/// The named text of a policy, a config or another file that a person wrote.
+#[derive(Clone, Debug)]
+pub struct Source {
+    name: String,
+    text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    /// The largest file that is read.
+    pub const MAX_BYTES: usize = 16 << 20;
+
+    /// `name` is what diagnostics call the text, usually its path.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        let mut text: String = text.into();
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        Self { name: name.into(), text, line_starts: OnceLock::new() }
+    }
+
+    /// Decodes UTF-8, or UTF-16 with a byte order mark, as PowerShell writes it.
+    pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Result<Self, Diagnostics> {
+        let decoded = match bytes {
+            [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
+            [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
+            _ => str::from_utf8(bytes).map(String::from).map_err(|_| {
+                bytes.utf8_chunks().next().map(|chunk| chunk.valid().into()).unwrap_or_default()
+            }),
+        };
+        match decoded {
+            Ok(text) => Ok(Self::new(name, text)),
+            Err(readable) => {
+                let source = Self::new(name, readable);
+                let end = source.text.len();
+                let error = SyntaxError::new(end..end, "the text is not valid Unicode from here");
+                Err(source.report(error.help("save the file as UTF-8")))
+            }
+        }
+    }
+
+    /// What diagnostics call this text.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The decoded text, without a byte order mark.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn parse(&self) -> Result<Node, Diagnostics> {
+        self.tree().map_err(|error| self.report(error))
+    }
+
+    /// The content decides the format, because a host's config has no file name.
+    fn tree(&self) -> Result<Node, SyntaxError> {
+        let content = self.text.trim_start();
+        let start = self.text.len() - content.len();
+        if self.text.len() > Self::MAX_BYTES {
+            let most = Self::MAX_BYTES >> 20;
+            return Err(SyntaxError::new(0..0, format!("the file is larger than {most} MiB")));
+        }
+        if content.starts_with("```") {
+            let error = SyntaxError::new(start..start + 3, "the file starts with a code fence");
+            return Err(error.help("remove the ``` lines at the top and the bottom"));
+        }
+        if let Some(at) = self.text.find('\0') {
+            let error = SyntaxError::new(at..at + 1, "the file contains a NUL character");
+            return Err(error.help("save the file as UTF-8"));
+        }
+        #[cfg(feature = "yaml")]
+        {
+            let name = self.name.to_ascii_lowercase();
+            if !content.starts_with(['{', '[', '/']) {
+                return super::yaml::parse(&self.text);
+            } else if name.ends_with(".yaml") || name.ends_with(".yml") {
+                return json::parse(&self.text).or_else(|_| super::yaml::parse(&self.text));
+            }
+        }
+        json::parse(&self.text)
+    }
+
+    fn report(&self, error: SyntaxError) -> Diagnostics {
+        let mut diagnostic = self.diagnostic(Severity::Error, error.span, error.message);
+        diagnostic.help = error.help.map(String::from);
+        Diagnostics(vec![diagnostic])
+    }
+
+    pub(crate) fn diagnostic(&self, severity: Severity, span: Span, message: String) -> Diagnostic {
+        let starts = self.line_starts.get_or_init(|| {
+            let bytes = self.text.as_bytes();
+            let ends = memchr::memchr2_iter(b'\n', b'\r', bytes)
+                .filter(|&at| !matches!(bytes.get(at..at + 2), Some(b"\r\n")));
+            std::iter::once(0).chain(ends.map(|at| at + 1)).collect()
+        });
+        let line = starts.partition_point(|&start| start <= span.start);
+        let line_start = starts.get(line.saturating_sub(1)).copied().unwrap_or(0);
+        let column = self.text.get(line_start..span.start).map_or(0, |s| s.chars().count()) + 1;
+        Diagnostic { severity, file: self.name.clone(), line, column, span, message, help: None }
+    }
+}
+
+/// The text, or as much of it as could be decoded.
+fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
+    let (pairs, odd) = bytes.as_chunks();
+    let mut text = String::new();
+    for c in char::decode_utf16(pairs.iter().copied().map(unit)) {
+        match c {
+            Ok(c) => text.push(c),
+            Err(_) => return Err(text),
+        }
+    }
+    if odd.is_empty() { Ok(text) } else { Err(text) }
+}

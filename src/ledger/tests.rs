@@ -1,0 +1,139 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::testing::seeded;
+use crate::text::hex;
+
+const MINUTE: Window = Window::Rolling(60);
+
+fn request(change: Change) -> Request {
+    Request { account: "a".into(), operation: Operation(change) }
+}
+
+fn one(key: &str, window: Window, amount: u64, max: u64) -> Charge {
+    Charge { key: key.into(), window, amount: amount.into(), max: max.into(), advisory: false }
+}
+
+fn try_charge(store: &mut MemoryStore, charge: Charge, now: u64) -> Standing {
+    match store.apply(&request(Change::Charge(vec![charge])), Timestamp::from_millis(now)).0 {
+        Outcome::Counted(standings) => standings[0],
+        other => panic!("{other:?}"),
+    }
+}
+
+fn fits(store: &mut MemoryStore, charge: Charge, now: u64) -> bool {
+    matches!(try_charge(store, charge, now), Standing::Fits { .. })
+}
+
+fn at(time: &str) -> u64 {
+    Timestamp::parse(time).unwrap().as_millis()
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn no_span_holds_more_than_max_and_charges_expire_at_most_a_sixtieth_late(
+        seconds in 1..200_u32,
+        calls in prop::collection::vec((0..400_u64, 1..5_u64), 1..80),
+    ) {
+        let (window, length) = (Window::Rolling(seconds), u64::from(seconds) * 1000);
+        let (mut store, mut now, mut admitted) = (MemoryStore::default(), 1_000_000, Vec::new());
+        for (gap, amount) in calls {
+            now += gap * gap * length / 400_000;
+            let within = |span: u64| -> u64 {
+                admitted.iter().filter(|(then, _)| now - then < span).map(|(_, amount)| amount).sum()
+            };
+            match try_charge(&mut store, one("k", window, amount, 10), now) {
+                Standing::Fits { .. } => {
+                    prop_assert!(within(length) + amount <= 10);
+                    admitted.push((now, amount));
+                }
+                Standing::Over { wait_ms: Some(wait), .. } => {
+                    prop_assert!(within(length + length / 60) + amount > 10);
+                    let fits_at = |then| fits(&mut store.clone(), one("k", window, amount, 10), then);
+                    prop_assert!(fits_at(now + wait) && !fits_at(now + wait - 1));
+                }
+                other => prop_assert!(false, "{other:?}"),
+            }
+        }
+    }
+
+    #[test]
+    fn a_cut_bucket_never_panics(length in 0..80_usize, junk: Vec<u8>) {
+        let request = request(Change::Charge(vec![one("k", MINUTE, 1, 1)]));
+        let mut bytes = apply_to_bucket(&[], &request, Timestamp::default()).1.unwrap();
+        bytes.truncate(length);
+        bytes.extend(junk);
+        let (answer, written) = apply_to_bucket(&bytes, &request, Timestamp::default());
+        prop_assert!(!matches!(answer.0, Outcome::Unreadable) || written.is_none());
+    }
+}
+
+#[test]
+fn calendar_windows_start_afresh_at_the_boundary() {
+    for (window, start, last, next) in [
+        (
+            Window::Calendar(3600),
+            "2028-02-28T10:00:00Z",
+            "2028-02-28T10:59:59.999Z",
+            "2028-02-28T11:00:00Z",
+        ),
+        (Window::Calendar(86_400), "2028-02-28", "2028-02-28T23:59:59.999Z", "2028-02-29"),
+        (Window::Month, "2028-02-01", "2028-02-29T23:59:59.999Z", "2028-03-01"),
+        (Window::Month, "2027-12-31", "2027-12-31T23:59:59.999Z", "2028-01-01"),
+    ] {
+        let mut store = MemoryStore::default();
+        let admitted =
+            [start, last, next].map(|time| fits(&mut store, one("k", window, 1, 1), at(time)));
+        assert_eq!(admitted, [true, false, true], "{window} from {start}");
+    }
+}
+
+#[test]
+fn a_late_refund_makes_no_room_in_a_later_slot() {
+    let mut store = MemoryStore::default();
+    let Standing::Fits { slot, .. } = try_charge(&mut store, one("k", MINUTE, 5, 5), 0) else {
+        panic!("the first charge fits")
+    };
+    assert!(fits(&mut store, one("k", MINUTE, 5, 5), 60_000));
+    let receipt = Receipt { key: "k".into(), amount: 5.into(), slot };
+    store.apply(&request(Change::Refund(vec![receipt])), Timestamp::from_millis(60_001));
+    assert!(!fits(&mut store, one("k", MINUTE, 1, 5), 60_002));
+}
+
+#[test]
+fn a_clock_that_goes_back_shortens_no_charge() {
+    let mut store = MemoryStore::default();
+    assert!(fits(&mut store, one("other", MINUTE, 1, 1), 500_000));
+    assert!(fits(&mut store, one("k", MINUTE, 1, 1), 0));
+    assert!(!fits(&mut store, one("k", MINUTE, 1, 1), 559_999));
+}
+
+#[test]
+fn a_full_account_denies_new_counters_until_some_expire() {
+    let mut store = MemoryStore::default();
+    let all = (0..MAX_ENTRIES).map(|i| one(&i.to_string(), MINUTE, 1, 2)).collect();
+    store.apply(&request(Change::Charge(all)), Timestamp::default());
+    assert!(matches!(try_charge(&mut store, one("new", MINUTE, 1, 2), 1), Standing::AccountFull));
+    assert!(fits(&mut store, one("0", MINUTE, 1, 2), 2));
+    assert!(fits(&mut store, one("new", MINUTE, 1, 2), 60_000));
+}
+
+#[test]
+fn accounts_that_share_a_bucket_count_apart() {
+    let mine = request(Change::Charge(vec![one("k", MINUTE, 1, 1)]));
+    let theirs = Request { account: "b".into(), ..mine.clone() };
+    let bucket = apply_to_bucket(&[], &mine, Timestamp::default()).1.unwrap();
+    let bucket = apply_to_bucket(&bucket, &theirs, Timestamp::default()).1.unwrap();
+    assert_eq!(apply_to_bucket(&bucket, &mine, Timestamp::default()).1, None);
+}
+
+#[test]
+fn format_1_of_a_bucket_and_its_counter_stays_as_it_is() {
+    let request = request(Change::Charge(vec![one("k", MINUTE, 7, 10)]));
+    let bytes = apply_to_bucket(&[], &request, Timestamp::from_millis(2000)).1.unwrap();
+    let bucket = "01 d007000000000000 30f2000000000000 0100000061 010000006b 21000000";
+    let counter = "01 0200000000000000 30f2000000000000 00000000070000000000000000000000";
+    assert_eq!(hex(&bytes), [bucket, counter].concat().replace(' ', ""));
+}

@@ -1,0 +1,71 @@
+//! Why a request is turned away without being judged.
+
+use super::RequestId;
+
+/// A request that is not judged, because it cannot be read in only one way or may not be made.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub(crate) cause: Cause,
+    pub(crate) message: String,
+    /// Known only if the body could be read that far.
+    pub(crate) id: Option<RequestId>,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Cause {
+    NotJson,
+    Ambiguous,
+    InvalidMessage,
+    InvalidParams,
+    HeaderMismatch,
+    UnexpectedBody,
+    OldTransport,
+    Unauthenticated,
+    Origin,
+    UnknownServer,
+    HttpMethod,
+    TooLarge,
+    MediaType,
+    Overloaded,
+}
+
+impl Refusal {
+    pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, message: message.into(), id: None }
+    }
+}
+
+impl Cause {
+    pub(crate) fn status(self) -> u16 {
+        self.facts().0
+    }
+
+    /// The JSON-RPC error code.
+    pub(crate) fn code(self) -> i32 {
+        self.facts().1
+    }
+
+    /// The name in audit records.
+    pub(crate) fn name(self) -> &'static str {
+        self.facts().2
+    }
+
+    fn facts(self) -> (u16, i32, &'static str) {
+        match self {
+            Self::NotJson => (400, -32700, "not_json"),
+            Self::Ambiguous => (400, -32600, "ambiguous"),
+            Self::InvalidMessage => (400, -32600, "invalid_message"),
+            Self::InvalidParams => (400, -32602, "invalid_params"),
+            Self::HeaderMismatch => (400, -32020, "header_mismatch"),
+            Self::UnexpectedBody => (400, -32600, "unexpected_body"),
+            Self::OldTransport => (400, -32600, "old_transport"),
+            Self::Unauthenticated => (401, -32600, "unauthenticated"),
+            Self::Origin => (403, -32600, "origin"),
+            Self::UnknownServer => (404, -32600, "unknown_server"),
+            Self::HttpMethod => (405, -32600, "http_method"),
+            Self::TooLarge => (413, -32600, "too_large"),
+            Self::MediaType => (415, -32600, "media_type"),
+            Self::Overloaded => (503, -32603, "overloaded"),
+        }
+    }
+}

@@ -1,0 +1,321 @@
+//! Reads a response body as it streams: filters its lists, and notes how the call came out.
+
+use serde::de::IgnoredAny;
+
+use super::json::{Json, Kind, Node};
+use super::listing::{self, Edits, ListFilter};
+use super::sse::{Event, Splitter};
+use super::{RequestId, reply};
+
+/// From a batch down to the name of a list's entry.
+const OUTLINE_DEPTH: usize = 5;
+
+/// How a body is cut into messages.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Framing {
+    Events,
+    /// One JSON text.
+    Whole,
+    /// A stream that may never end, though it is not labelled as events. Its first byte tells.
+    Unlabelled,
+    /// JSON texts, one after another.
+    Texts,
+}
+
+/// What a [`ResponseReader`] is to do.
+pub(crate) struct Reading {
+    pub(crate) framing: Framing,
+    pub(crate) id: Option<RequestId>,
+    pub(crate) max_bytes: usize,
+    /// A message that cannot be read might be a list to filter, and must become an error.
+    pub(crate) fail_closed: bool,
+    /// The stream may be that of the 2024 transport, which sends the client to another URL.
+    pub(crate) refuse_endpoint: bool,
+}
+
+pub(crate) struct ResponseReader {
+    reading: Reading,
+    state: State,
+    events: Splitter,
+    text: Vec<u8>,
+    call_failed: bool,
+    met_unreadable: bool,
+}
+
+enum State {
+    Reading,
+    /// The body cannot be read. This is why, and it is said when the first byte comes.
+    Failing(String),
+    Discarding,
+    Passing,
+}
+
+impl ResponseReader {
+    pub(crate) fn new(reading: Reading) -> Self {
+        Self {
+            reading,
+            state: State::Reading,
+            events: Splitter::default(),
+            text: Vec::new(),
+            call_failed: false,
+            met_unreadable: false,
+        }
+    }
+
+    /// A reader that answers with an error in place of the body.
+    pub(crate) fn failing(reading: Reading, why: String) -> Self {
+        Self { state: State::Failing(why), ..Self::new(reading) }
+    }
+
+    /// Takes the next chunk, and gives what the client may have now.
+    pub(crate) fn feed(&mut self, chunk: &[u8], is_last: bool, filter: &dyn ListFilter) -> Vec<u8> {
+        let mut out = Vec::new();
+        match &self.state {
+            State::Reading => self.read(chunk, is_last, filter, &mut out),
+            State::Failing(why) if !chunk.is_empty() => self.give_up(&why.clone(), &mut out),
+            State::Passing => out.extend_from_slice(chunk),
+            State::Failing(_) | State::Discarding => {}
+        }
+        out
+    }
+
+    /// Stops reading. The rest of the body is replaced by an error, or passes if it safely can.
+    pub(crate) fn give_up(&mut self, why: &str, out: &mut Vec<u8>) {
+        let held = [std::mem::take(&mut self.text), self.events.take()];
+        if !self.reading.fail_closed {
+            self.state = State::Passing;
+            return out.extend(held.into_iter().flatten());
+        }
+        self.state = State::Discarding;
+        let error = self.error(why);
+        match self.reading.framing {
+            Framing::Events => Event::new(b"").write_instead(&error, out),
+            _ => out.extend(error.into_bytes()),
+        }
+    }
+
+    pub(crate) fn buffered(&self) -> usize {
+        self.text.len() + self.events.pending()
+    }
+
+    /// Whether the server has answered the request with an error or `isError`.
+    pub(crate) fn call_failed(&self) -> bool {
+        self.call_failed
+    }
+
+    /// Whether a message was replaced by an error.
+    pub(crate) fn met_unreadable(&self) -> bool {
+        self.met_unreadable
+    }
+
+    fn read(
+        &mut self,
+        mut chunk: &[u8],
+        is_last: bool,
+        filter: &dyn ListFilter,
+        out: &mut Vec<u8>,
+    ) {
+        if self.reading.framing == Framing::Unlabelled {
+            self.reading.framing = match chunk.trim_ascii_start().first() {
+                None => return out.extend_from_slice(chunk),
+                Some(b'{' | b'[') => Framing::Texts,
+                Some(_) => Framing::Events,
+            };
+        }
+        if self.reading.framing == Framing::Events {
+            while let Some(event) = self.events.next(&mut chunk) {
+                self.event(&event, filter, out);
+                if !matches!(self.state, State::Reading) {
+                    return;
+                }
+            }
+        } else {
+            self.text.extend_from_slice(chunk);
+        }
+        if self.reading.framing == Framing::Texts && chunk.trim_ascii_end().ends_with(b"}") {
+            self.complete_texts(filter, out);
+        }
+        if self.buffered() > self.reading.max_bytes {
+            self.give_up(&self.too_large(), out);
+        } else if is_last {
+            // A client should drop an event that the stream's end cut short, but not all do.
+            let (event, text) = (self.events.take(), std::mem::take(&mut self.text));
+            self.event(&event, filter, out);
+            self.text(&text, filter, out);
+        }
+    }
+
+    fn complete_texts(&mut self, filter: &dyn ListFilter, out: &mut Vec<u8>) {
+        let held = std::mem::take(&mut self.text);
+        let mut texts = serde_json::Deserializer::from_slice(&held).into_iter::<IgnoredAny>();
+        let mut done = 0;
+        while let Some(Ok(_)) = texts.next() {
+            self.text(held.get(done..texts.byte_offset()).unwrap_or_default(), filter, out);
+            done = texts.byte_offset();
+        }
+        let rest = held.get(done..).unwrap_or_default();
+        if rest.trim_ascii().is_empty() { out } else { &mut self.text }.extend_from_slice(rest);
+    }
+
+    fn text(&mut self, text: &[u8], filter: &dyn ListFilter, out: &mut Vec<u8>) {
+        match self.edit(text, filter) {
+            Ok(Some(edited)) => out.extend(edited.into_bytes()),
+            Err(why) if self.reading.fail_closed => out.extend(self.error(&why).into_bytes()),
+            Ok(None) | Err(_) => out.extend_from_slice(text),
+        }
+    }
+
+    fn event(&mut self, bytes: &[u8], filter: &dyn ListFilter, out: &mut Vec<u8>) {
+        let event = Event::new(bytes);
+        if self.reading.refuse_endpoint && event.is_named(b"endpoint") {
+            self.reading.fail_closed = true;
+            return self.give_up("the server speaks the 2024 HTTP+SSE transport", out);
+        }
+        if self.reading.fail_closed && event.has_stray_json() {
+            return self.give_up("it is labelled as an event stream, but is not one", out);
+        }
+        let data = event.data();
+        // Text such as a "ping" holds no list, whatever else it is.
+        let edited = if data.contains(&b'{') { self.edit(&data, filter) } else { Ok(None) };
+        match edited {
+            Ok(Some(edited)) => event.write_with(&edited, out),
+            Err(why) if self.reading.fail_closed => event.write_instead(&self.error(&why), out),
+            Ok(None) | Err(_) => out.extend_from_slice(bytes),
+        }
+    }
+
+    /// The filtered text, `None` if it needs no change, or why it cannot be read.
+    fn edit(&mut self, bytes: &[u8], filter: &dyn ListFilter) -> Result<Option<String>, String> {
+        if bytes.len() > self.reading.max_bytes {
+            return Err(self.too_large());
+        } else if bytes.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let text = str::from_utf8(bytes).map_err(|_| "it is not valid UTF-8")?;
+        let json = Json::outline(text, OUTLINE_DEPTH).map_err(|error| error.to_string())?;
+        let mut edits = Edits::default();
+        let single = Some(json.root()).filter(|root| root.kind() != Kind::List);
+        for message in single.into_iter().chain(json.root().items()) {
+            self.message(message, filter, &mut edits)?;
+        }
+        Ok(edits.apply(text))
+    }
+
+    fn message(
+        &mut self,
+        message: Node<'_>,
+        filter: &dyn ListFilter,
+        edits: &mut Edits,
+    ) -> Result<(), String> {
+        if message.kind() != Kind::Object {
+            return Err("it is not a JSON-RPC message".into());
+        }
+        let [id, result, error] =
+            message.get_each(["id", "result", "error"]).map_err(listing::ambiguous)?;
+        if self.reading.id.as_ref().zip(id).is_some_and(|(ours, theirs)| ours.is(theirs)) {
+            self.call_failed |= match result {
+                Some(result) => result.get("isError").ok().flatten().and_then(Node::as_bool),
+                None => error.map(|error| error.kind() == Kind::Object),
+            } == Some(true);
+        }
+        result.map_or(Ok(()), |result| listing::filter(result, filter, edits))
+    }
+
+    fn too_large(&self) -> String {
+        format!("it is larger than max_response_bytes ({})", self.reading.max_bytes)
+    }
+
+    fn error(&mut self, why: &str) -> String {
+        self.met_unreadable = true;
+        let text = format!("Toolweir withheld the server's response, because {why}.");
+        reply::error(self.reading.id.as_ref(), reply::INTERNAL_ERROR, &text, None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::mcp::ListKind;
+    use crate::testing::{any_json, seeded};
+
+    struct HideSecrets;
+
+    impl ListFilter for HideSecrets {
+        fn filters(&self, kind: ListKind) -> bool {
+            kind == ListKind::Tools
+        }
+
+        fn shows(&self, _: ListKind, name: &str) -> bool {
+            name != "secret"
+        }
+    }
+
+    fn read(framing: Framing, body: &str, chunk_size: usize) -> String {
+        let reading = Reading {
+            framing,
+            id: None,
+            max_bytes: 1 << 20,
+            fail_closed: true,
+            refuse_endpoint: false,
+        };
+        let mut reader = ResponseReader::new(reading);
+        let chunks = body.as_bytes().chunks(chunk_size);
+        let mut out: Vec<u8> = chunks.flat_map(|c| reader.feed(c, false, &HideSecrets)).collect();
+        out.extend(reader.feed(b"", true, &HideSecrets));
+        String::from_utf8(out).unwrap()
+    }
+
+    fn list(hidden: &[bool], schema: &Value) -> Value {
+        let tool = |&hidden| json!({"name": if hidden { "secret" } else { "open" }, "x": schema});
+        json!({"id": 1, "result": {"tools": hidden.iter().map(tool).collect::<Value>()}})
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn exactly_the_hidden_entries_go_however_the_stream_is_cut(
+            hidden in prop::collection::vec(any::<bool>(), 0..5),
+            schema in any_json(),
+            ending in prop::sample::select(vec!["\n", "\r", "\r\n"]),
+            chunk_size in 1..40_usize,
+        ) {
+            let shown: Vec<_> = hidden.iter().copied().filter(|hidden| !hidden).collect();
+            let (sent, expected) = (list(&hidden, &schema), list(&shown, &schema));
+            prop_assert_eq!(read(Framing::Whole, &sent.to_string(), chunk_size), expected.to_string());
+            prop_assert_eq!(
+                read(Framing::Unlabelled, &format!("{sent}\n{sent}\n"), chunk_size),
+                format!("{expected}\n{expected}\n")
+            );
+
+            let stream = |data: &Value| {
+                format!(": hi\nid: 0\ndata:\n\nid: 1\ndata: {data}\n\n: bye\n").replace('\n', ending)
+            };
+            prop_assert_eq!(read(Framing::Events, &stream(&sent), chunk_size), stream(&expected));
+
+            let multiline = format!("data: {}\n\n", format!("{sent:#}").replace('\n', "\ndata: "));
+            let filtered = read(Framing::Events, &multiline.replace('\n', ending), chunk_size);
+            let data = Event::new(filtered.as_bytes()).data();
+            prop_assert_eq!(
+                serde_json::from_slice::<Value>(&data).unwrap(),
+                serde_json::from_str::<Value>(&expected.to_string()).unwrap()
+            );
+        }
+    }
+
+    #[test]
+    fn results_that_only_a_strict_reader_would_refuse_pass_unchanged() {
+        let body = r#"{"id":1,"result":{"content":[{"text":"cut \ud83d"}],"x":{"a":1,"a":2}}}"#;
+        assert_eq!(read(Framing::Whole, body, 7), body);
+    }
+
+    #[test]
+    fn a_second_list_under_the_same_key_is_not_passed() {
+        let body = r#"{"id":1,"result":{"tools":[],"tools":[{"name":"secret"}]}}"#;
+        let out = read(Framing::Whole, body, 1000);
+        assert!(out.contains("-32603") && !out.contains("secret"), "{out}");
+    }
+}

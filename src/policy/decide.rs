@@ -1,0 +1,334 @@
+//! The decision: which rules a message meets, and in what order.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::access::{Access, Listed};
+use super::condition::{self, Quantifier};
+use super::ruling::sentence;
+use super::{
+    Action, Call, Condition, ConditionTrace, Disguise, Due, Effect, Increment, Limit, Mode, Policy,
+    Predicate, RuleTrace, Rules, Ruling, Tracer, Truth, Verdict,
+};
+use crate::document::Pointer;
+use crate::mcp::{Ask, ListFilter, ListKind, Message};
+use crate::text::quote;
+
+impl Policy {
+    /// Judges a message as if the policy were enforced. Its own `mode` is for the caller to apply.
+    pub(crate) fn judge(
+        &self,
+        message: &Message<'_>,
+        caller: &str,
+        tracer: &mut Tracer,
+    ) -> Verdict {
+        let ruling = match &message.ask {
+            Ask::Protocol | Ask::TaskList => return Ruling::allow(None).into(),
+            Ask::Tool { name, arguments } => match self.permit(name) {
+                Ok((permit, entries)) => {
+                    let call = Call { arguments: *arguments, caller };
+                    return Judge::run(permit, &entries, call, tracer);
+                }
+                Err(denial) => denial,
+            },
+            Ask::Resource(uri) => self.resource(uri),
+            Ask::Prompt(name) => self.prompt(name),
+            Ask::Listen(uris) => {
+                let denial = uris.iter().map(|uri| self.resource(uri)).find(|r| !r.allows());
+                denial.unwrap_or(Ruling::allow(None))
+            }
+            Ask::Other => {
+                let method = message.method.as_deref().unwrap_or_default();
+                self.listed(self.methods.of_name(method), "method", method)
+            }
+        };
+        if let Some(rule) = &ruling.rule {
+            let effect = if ruling.allows() { Effect::Pass } else { Effect::Deny };
+            tracer.record(|| RuleTrace::new(rule, effect, Mode::Enforce));
+        }
+        ruling.into()
+    }
+
+    /// All that depends on a tool's name alone: the rule that permits it and the entries that
+    /// apply to it, in order, or the denial.
+    pub(crate) fn permit(&self, name: &str) -> Result<(Pointer, Vec<&Rules>), Ruling> {
+        let matches = self.tool_names.matches(name);
+        let is_key = matches.iter().any(|found| found.is_exact && found.is_literal);
+        let hidden = self.hide.matches(name).into_iter().find(|found| found.is_exact || !is_key);
+        if let Some(found) = hidden {
+            return Err(self.conceal(Pointer::to("hide").join(found.owner), name));
+        }
+
+        let mut entries = Vec::with_capacity(2);
+        entries.extend(self.all_tools.iter().filter(|_| self.except.first_exact(name).is_none()));
+        let (mut permit, mut variant_of) = (None, None);
+        for patterns in matches.chunk_by(|a, b| a.owner == b.owner) {
+            let Some(rules) = patterns.first().and_then(|found| self.tools.get(found.owner)) else {
+                continue;
+            };
+            if !patterns.iter().any(|found| found.is_exact) {
+                variant_of = variant_of.or(Some(rules).filter(|_| !is_key));
+                continue;
+            }
+            entries.push(rules);
+            let is_named = patterns.iter().any(|found| found.is_exact && found.is_literal);
+            if is_named || matches!(rules.action, Some(Action::Allow | Action::RequireApproval)) {
+                permit = permit.or(Some(&rules.rule));
+            }
+        }
+
+        let denial = if permit.is_none() && !self.allows_by_default {
+            Ruling::unnamed("tool", name)
+        } else if let Some(rules) = variant_of {
+            let reason = format!(
+                "{} differs from a tool in the policy only in case or spacing",
+                quote(name)
+            );
+            Ruling::deny(Some(rules.rule.clone()), &reason, "Use the exact name.")
+        } else if let Some(rules) = entries.iter().find(|rules| rules.action == Some(Action::Deny))
+        {
+            let rule = rules.rule.join("action");
+            match &rules.reason {
+                Some(reason) => Ruling::forbid(Some(rule), reason),
+                None => Ruling::not_allowed(rule, "tool", name),
+            }
+        } else if let Some(rule) = self.hide_denied.then(|| dead_end(&entries)).flatten() {
+            Ruling::not_allowed(rule.clone(), "tool", name)
+        } else {
+            return Ok((permit.cloned().unwrap_or_else(|| Pointer::to("default")), entries));
+        };
+        match denial.rule.clone().filter(|_| self.hide_denied) {
+            Some(rule) => Err(self.conceal(rule, name)),
+            None => Err(denial),
+        }
+    }
+
+    fn conceal(&self, rule: Pointer, name: &str) -> Ruling {
+        let disguise = if self.allows_by_default { Disguise::Unknown } else { Disguise::Unnamed };
+        let ruling = Ruling::forbid(Some(rule), &format!("the tool {} is hidden", quote(name)));
+        Ruling { disguise: Some(disguise), ..ruling }
+    }
+
+    fn resource(&self, uri: &str) -> Ruling {
+        self.listed(self.resources.of_uri(uri), "resource", uri)
+    }
+
+    fn prompt(&self, name: &str) -> Ruling {
+        self.listed(self.prompts.of_name(name), "prompt", name)
+    }
+
+    fn listed(&self, listed: Listed, noun: &str, name: &str) -> Ruling {
+        let section = || Pointer::to(&format!("{noun}s"));
+        match listed {
+            Listed::Allowed(index) => Ruling::allow(Some(section().join("allow").join(index))),
+            Listed::Denied(index) => {
+                Ruling::not_allowed(section().join("deny").join(index), noun, name)
+            }
+            Listed::Unlisted if self.allows_by_default => {
+                Ruling::allow(Some(Pointer::to("default")))
+            }
+            Listed::Unlisted => Ruling::unnamed(noun, name),
+            Listed::Ambiguous(flaw) => {
+                let reason = format!("the URI {} has {flaw}", quote(name));
+                Ruling::deny(Some(section()), &reason, "Send it in its plain form.")
+            }
+        }
+    }
+}
+
+/// A rule that denies every call, whatever its arguments and whenever it comes.
+fn dead_end<'p>(entries: &[&'p Rules]) -> Option<&'p Pointer> {
+    let predicates = entries.iter().flat_map(|rules| &rules.deny_if);
+    let predicates = predicates.filter(|p| p.mode == Mode::Enforce && p.conditions.is_empty());
+    let limits = entries.iter().flat_map(|rules| &rules.limits).filter(|limit| {
+        let never_fits = match limit.increment {
+            Increment::Fixed(amount) => amount > limit.max,
+            Increment::From(_) => limit.max == 0.into(),
+        };
+        limit.mode == Mode::Enforce && limit.when.is_empty() && never_fits
+    });
+    predicates.map(|predicate| &predicate.rule).chain(limits.map(|limit| &limit.rule)).next()
+}
+
+impl ListFilter for Policy {
+    fn filters(&self, kind: ListKind) -> bool {
+        let restricts = |access: &Access| !self.allows_by_default || !access.deny.is_empty();
+        self.mode == Mode::Enforce
+            && match kind {
+                ListKind::Tools => self.hide_denied || !self.hide.is_empty(),
+                // Any list at all makes ambiguous URIs unreadable.
+                ListKind::Resources => restricts(&self.resources) || !self.resources.is_empty(),
+                ListKind::Prompts => restricts(&self.prompts),
+            }
+    }
+
+    fn shows(&self, kind: ListKind, name: &str) -> bool {
+        match kind {
+            ListKind::Tools => {
+                self.permit(name).err().is_none_or(|denial| denial.disguise.is_none())
+            }
+            ListKind::Resources => self.resource(name).allows(),
+            ListKind::Prompts => self.prompt(name).allows(),
+        }
+    }
+}
+
+/// Takes a permitted call through the stages that look at its arguments. A denial breaks off.
+struct Judge<'a> {
+    call: Call<'a>,
+    verdict: Verdict,
+    tracer: &'a mut Tracer,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Stage {
+    Require,
+    DenyIf,
+    ApproveIf,
+}
+
+impl<'a> Judge<'a> {
+    fn run(permit: Pointer, entries: &[&Rules], call: Call<'a>, tracer: &'a mut Tracer) -> Verdict {
+        tracer.record(|| {
+            RuleTrace::new(&permit, Effect::Pass, Mode::Enforce).note("permits the tool")
+        });
+        let mut judge = Self { call, verdict: Ruling::allow(Some(permit)).into(), tracer };
+        if judge.stages(entries).is_break() {
+            judge.verdict.dues.clear();
+        }
+        judge.verdict
+    }
+
+    fn stages(&mut self, entries: &[&Rules]) -> ControlFlow<()> {
+        for rules in entries {
+            self.allowed_args(rules)?;
+        }
+        for predicate in entries.iter().flat_map(|rules| &rules.require) {
+            self.predicate(predicate, Stage::Require)?;
+        }
+        for predicate in entries.iter().flat_map(|rules| &rules.deny_if) {
+            self.predicate(predicate, Stage::DenyIf)?;
+        }
+        for limit in entries.iter().flat_map(|rules| &rules.limits) {
+            self.limit(limit)?;
+        }
+        for rules in entries {
+            if rules.action == Some(Action::RequireApproval) {
+                let rule = rules.rule.join("action");
+                self.tracer.record(|| RuleTrace::new(&rule, Effect::Approve, Mode::Enforce));
+                let reason = rules.reason.as_deref().unwrap_or("every call of this tool does");
+                self.object(Ruling::approve(rule, reason), Mode::Enforce)?;
+            }
+            for predicate in &rules.approve_if {
+                self.predicate(predicate, Stage::ApproveIf)?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn allowed_args(&mut self, rules: &Rules) -> ControlFlow<()> {
+        let Some(allowed) = &rules.allowed_args else { return ControlFlow::Continue(()) };
+        let mut names = self.call.arguments.into_iter().flat_map(|arguments| arguments.members());
+        let extra = names.find(|(name, _)| !allowed.iter().any(|allowed| allowed == name));
+        let rule = || rules.rule.join("allowed_args");
+        let Some((name, _)) = extra else {
+            self.tracer.record(|| RuleTrace::new(&rule(), Effect::Pass, Mode::Enforce));
+            return ControlFlow::Continue(());
+        };
+        let allowed = if allowed.is_empty() { "none".into() } else { allowed.join(", ") };
+        let reason = format!("the argument {} is not allowed (allowed: {allowed})", quote(&name));
+        self.tracer.record(|| RuleTrace::new(&rule(), Effect::Deny, Mode::Enforce).note(&reason));
+        self.object(Ruling::reject(rule(), &reason), Mode::Enforce)
+    }
+
+    fn predicate(&mut self, predicate: &Predicate, stage: Stage) -> ControlFlow<()> {
+        let Predicate { rule, conditions, on_deny, mode } = predicate;
+        let (quantifier, passes_if) = match stage {
+            Stage::Require => (Quantifier::Every, Truth::True),
+            Stage::DenyIf | Stage::ApproveIf => (Quantifier::Some, Truth::False),
+        };
+        let call = self.call;
+        let truth = condition::all(conditions, call, quantifier);
+        let effect = match stage {
+            _ if truth == passes_if => Effect::Pass,
+            Stage::ApproveIf => Effect::Approve,
+            Stage::Require | Stage::DenyIf => Effect::Deny,
+        };
+        let traces = || trace_all(conditions, call, quantifier);
+        self.tracer
+            .record(|| RuleTrace { conditions: traces(), ..RuleTrace::new(rule, effect, *mode) });
+        if effect == Effect::Pass {
+            return ControlFlow::Continue(());
+        }
+        let reason = explain(truth, on_deny.as_deref(), traces);
+        let ruling = if effect == Effect::Approve { Ruling::approve } else { Ruling::reject };
+        self.object(ruling(rule.clone(), &reason), *mode)
+    }
+
+    fn limit(&mut self, limit: &Arc<Limit>) -> ControlFlow<()> {
+        let call = self.call;
+        let trace = |effect| RuleTrace {
+            conditions: trace_all(&limit.when, call, Quantifier::Some),
+            ..RuleTrace::new(&limit.rule, effect, limit.mode)
+        };
+        if condition::all(&limit.when, call, Quantifier::Some) == Truth::False {
+            self.tracer.record(|| trace(Effect::Skip));
+            return ControlFlow::Continue(());
+        }
+        let amount = match &limit.increment {
+            Increment::Fixed(amount) => Ok(*amount),
+            Increment::From(product) => product.amount(call).map_err(|obstacle| {
+                format!(
+                    "a limit charges {product}, which takes numbers above zero, but got {obstacle}"
+                )
+            }),
+        };
+        match amount {
+            Ok(amount) => {
+                self.tracer.record(|| trace(Effect::Skip).note("not counted"));
+                self.verdict.dues.push(Due { limit: limit.clone(), amount });
+                ControlFlow::Continue(())
+            }
+            Err(reason) => {
+                self.tracer.record(|| trace(Effect::Deny).note(&reason));
+                self.object(Ruling::reject(limit.rule.clone(), &reason), limit.mode)
+            }
+        }
+    }
+
+    fn object(&mut self, ruling: Ruling, mode: Mode) -> ControlFlow<()> {
+        self.verdict.object(ruling, mode);
+        if self.verdict.is_denied() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+fn trace_all(
+    conditions: &[Condition],
+    call: Call<'_>,
+    quantifier: Quantifier,
+) -> Vec<ConditionTrace> {
+    conditions.iter().map(|condition| condition.trace(call, quantifier)).collect()
+}
+
+/// Why a predicate objects. The author's words come first, but cannot know about a wrong type.
+fn explain(
+    truth: Truth,
+    on_deny: Option<&str>,
+    traces: impl Fn() -> Vec<ConditionTrace>,
+) -> String {
+    let settling = || {
+        let traces = traces().into_iter().filter(|trace| trace.truth == truth);
+        traces.map(|trace| trace.to_string()).collect::<Vec<_>>().join(", and ")
+    };
+    match (truth, on_deny) {
+        (Truth::Unknown, Some(own)) => {
+            format!("{} It cannot be told whether {}", sentence(own), settling())
+        }
+        (Truth::Unknown, None) => format!("it cannot be told whether {}", settling()),
+        (_, Some(own)) => own.into(),
+        (Truth::False, None) => format!("it is required that {}", settling()),
+        (Truth::True, None) => Some(settling())
+            .filter(|all| !all.is_empty())
+            .unwrap_or("a rule covers every call".into()),
+    }
+}

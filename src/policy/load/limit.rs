@@ -1,0 +1,170 @@
+//! Loads `limits` and `rate_limit`.
+
+use super::{condition, message, mode};
+use crate::Number;
+use crate::clock::parse_seconds;
+use crate::document::{Fields, Node, Pointer, Reader, Value};
+use crate::ledger::Window;
+use crate::policy::path::Factor;
+use crate::policy::{Increment, Limit, Mode, Scope};
+
+const MAX_WINDOW_DAYS: u32 = 3660;
+
+const SCOPES: [(&str, Scope); 5] = [
+    ("grant", Scope::Grant),
+    ("session", Scope::Session),
+    ("policy", Scope::Policy),
+    ("server", Scope::Server),
+    ("global", Scope::Global),
+];
+
+pub(super) fn limit(reader: &mut Reader<'_>, node: &Node, rule: Pointer) -> Option<Limit> {
+    reader.object(node, |reader, fields| {
+        let counter =
+            fields.required(reader, "counter", "\"orders\"").and_then(|node| reader.name(node));
+        let reset = fields.optional("reset");
+        reset.and_then(|node| reader.keyword(node, &[("utc", ())]));
+        let basics = basics(reader, fields, rule, reset.is_some());
+        let when = condition::conditions(reader, fields.optional("when"));
+        let increment = increment(reader, fields);
+        let refund = fields.optional("refund_on_error").and_then(|node| reader.boolean(node));
+        let (on_deny, mode) = (message(reader, fields, "on_deny"), mode(reader, fields));
+        Some(Limit {
+            counter: Some(counter?.into()),
+            when,
+            increment: increment?,
+            refund_on_error: refund.unwrap_or(false),
+            on_deny,
+            mode,
+            ..basics?
+        })
+    })
+}
+
+pub(super) fn rate_limit(reader: &mut Reader<'_>, node: &Node, rule: Pointer) -> Option<Limit> {
+    if let Value::Object(_) = node.value {
+        return reader.object(node, |reader, fields| {
+            let basics = basics(reader, fields, rule, false);
+            let (on_deny, mode) = (message(reader, fields, "on_deny"), mode(reader, fields));
+            Some(Limit { on_deny, mode, ..basics? })
+        });
+    }
+    let parts = node.as_str().and_then(|text| text.split_once('/'));
+    let parts =
+        parts.and_then(|(max, window)| Some((max.trim().parse::<u64>().ok()?, window.trim())));
+    let Some((max, period)) = parts else {
+        reader.expected(node, "a rate").help(r#"write "10/minute" or {"max": 10, "window": 60}"#);
+        return None;
+    };
+    let period = Node { span: node.span.clone(), value: Value::String(period.into()) };
+    Some(call_count(rule, max.into(), window(reader, &period, false)?, Scope::default()))
+}
+
+/// The keys that both forms have.
+fn basics(
+    reader: &mut Reader<'_>,
+    fields: &mut Fields<'_>,
+    rule: Pointer,
+    is_utc: bool,
+) -> Option<Limit> {
+    let window = fields
+        .required(reader, "window", "\"minute\"")
+        .and_then(|node| window(reader, node, is_utc));
+    let max = fields.required(reader, "max", "10").and_then(|node| {
+        let max = reader.number(node)?;
+        if max < Number::ZERO {
+            reader.expected(node, "zero or more").help("for no limit, remove the limit");
+        }
+        Some(max)
+    });
+    let scope = fields.optional("scope").and_then(|node| {
+        let scope = reader.keyword(node, &SCOPES)?;
+        if scope == Scope::Session {
+            reader
+                .warning(&node.span, "a session is no security boundary: a client can open another")
+                .help("add a limit with the scope \"grant\" beside it");
+        }
+        Some(scope)
+    });
+    Some(call_count(rule, max?, window?, scope.unwrap_or_default()))
+}
+
+fn call_count(rule: Pointer, max: Number, window: Window, scope: Scope) -> Limit {
+    Limit {
+        rule,
+        counter: None,
+        window,
+        max,
+        scope,
+        when: Vec::new(),
+        increment: Increment::Fixed(Number::ONE),
+        refund_on_error: false,
+        on_deny: None,
+        mode: Mode::Enforce,
+    }
+}
+
+fn window(reader: &mut Reader<'_>, node: &Node, is_utc: bool) -> Option<Window> {
+    let is_month = node.as_str().is_some_and(|text| text.eq_ignore_ascii_case("month"));
+    let seconds = match &node.value {
+        Value::Number(text) => Number::parse(text).and_then(Number::to_whole),
+        _ => node.as_str().and_then(parse_seconds),
+    };
+    let (expected, help) = match (seconds.map(|s| u32::try_from(s).unwrap_or(u32::MAX)), is_utc) {
+        (_, true) if is_month => return Some(Window::Month),
+        (Some(seconds @ (60 | 3_600 | 86_400)), true) => return Some(Window::Calendar(seconds)),
+        (_, true) => {
+            ("minute, hour, day or month".into(), "for any other window, remove \"reset\"")
+        }
+        (Some(seconds @ 1..), _) if seconds <= MAX_WINDOW_DAYS * 86_400 => {
+            return Some(Window::Rolling(seconds));
+        }
+        (Some(_), _) => {
+            (format!("a window of 1 second to {MAX_WINDOW_DAYS} days"), "a number is seconds")
+        }
+        _ if is_month => {
+            ("a window that rolls".into(), "use \"30d\", or a limit with \"reset\": \"utc\"")
+        }
+        _ => (
+            "a window".into(),
+            "write second, minute, hour, day, a number of seconds, 90s, 15m, 12h or 7d",
+        ),
+    };
+    reader.expected(node, &expected).help(help);
+    None
+}
+
+fn increment(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Increment> {
+    let (increment, node) = match (fields.optional("increment"), fields.optional("increment_from"))
+    {
+        (None, None) => return Some(Increment::Fixed(Number::ONE)),
+        (Some(node), None) => (Increment::Fixed(reader.number(node)?), node),
+        (None, Some(node)) => (Increment::From(condition::product(reader, node)?), node),
+        (Some(_), Some(node)) => {
+            reader
+                .error(&node.span, "\"increment\" and \"increment_from\" are both given")
+                .help("keep one");
+            return None;
+        }
+    };
+    let is_free = match &increment {
+        Increment::Fixed(amount) => *amount <= Number::ZERO,
+        Increment::From(product) => {
+            if product.sums() > 1 {
+                reader
+                    .warning(
+                        &node.span,
+                        "each [*] path is summed first, and the sums are multiplied",
+                    )
+                    .help("this charges more than the sum of each element's product");
+            }
+            product.0.iter().any(|factor| matches!(factor, Factor::Number(n) if *n <= Number::ZERO))
+        }
+    };
+    if is_free {
+        reader
+            .error(&node.span, "a charge must be above zero")
+            .help("use \"when\" to leave calls out");
+    }
+    Some(increment)
+}

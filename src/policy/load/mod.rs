@@ -1,0 +1,212 @@
+//! From a document's tree to a [`Policy`]: the top level and the rules of each tool.
+
+mod condition;
+mod limit;
+
+use super::access::{self, Access};
+use super::names::{Glob, Names};
+use super::{Action, Mode, Policy, Predicate, Rules};
+use crate::document::{Fields, Member, Node, Pointer, Reader, Value};
+use crate::text::{fingerprint, is_invisible, quote};
+
+const ACTIONS: [(&str, Action); 3] = [
+    ("allow", Action::Allow),
+    ("deny", Action::Deny),
+    ("require_approval", Action::RequireApproval),
+];
+
+impl Policy {
+    pub(crate) fn read(reader: &mut Reader<'_>, node: &Node) -> Option<Self> {
+        reader.object(node, |reader, fields| {
+            read_version(reader, fields);
+            Self::read_fields(reader, fields, node)
+        })
+    }
+
+    /// Reads all but the `version` of the object `node`, which may hold a config's settings too.
+    pub(crate) fn read_fields(
+        reader: &mut Reader<'_>,
+        fields: &mut Fields<'_>,
+        node: &Node,
+    ) -> Option<Self> {
+        let default = fields.required(reader, "default", "\"deny\"");
+        let default =
+            default.and_then(|node| reader.keyword(node, &[("allow", true), ("deny", false)]));
+        let mut except = Names::default();
+        let all_tools = fields.optional("all_tools").and_then(|node| {
+            reader.object(node, |reader, fields| {
+                except = tool_list(reader, fields.optional("except"));
+                Some(rules(reader, fields, Pointer::to("all_tools")))
+            })
+        });
+        let (tools, tool_names) = tools(reader, fields.optional("tools"), default == Some(false));
+        let mode = mode(reader, fields);
+        let hide = tool_list(reader, fields.optional("hide"));
+        let hide_denied = fields.optional("hide_denied").and_then(|node| reader.boolean(node));
+        let uri_globs = [access::allowed_uri_glob, access::denied_uri_glob];
+        let resources = lists(reader, fields.optional("resources"), uri_globs);
+        let prompts = lists(reader, fields.optional("prompts"), [Glob::new; 2]);
+        let methods = lists(reader, fields.optional("methods"), [Glob::new; 2]);
+        Some(Self {
+            hash: hash(node),
+            allows_by_default: default?,
+            mode,
+            hide,
+            hide_denied: hide_denied.unwrap_or(false),
+            all_tools,
+            except,
+            tools,
+            tool_names,
+            resources,
+            prompts,
+            methods,
+        })
+    }
+}
+
+pub(crate) fn read_version(reader: &mut Reader<'_>, fields: &mut Fields<'_>) {
+    let node = fields.required(reader, "version", "\"1\"");
+    if let Some(node) = node.filter(|node| !matches!(&*node.canonical(), "1" | "\"1\"")) {
+        reader.expected(node, "version \"1\"").help("\"1\" is the only version so far");
+    }
+}
+
+/// Covers the keys that decide, and not the settings that may stand beside a bare policy.
+fn hash(node: &Node) -> String {
+    const KEYS: [&str; 9] = [
+        "default",
+        "mode",
+        "hide",
+        "hide_denied",
+        "all_tools",
+        "tools",
+        "resources",
+        "prompts",
+        "methods",
+    ];
+    let members = KEYS.into_iter().filter_map(|key| Some((key, node.get(key)?.canonical())));
+    let mut hash = fingerprint(crate::document::canonical_object(members).as_bytes());
+    hash.truncate(16);
+    hash
+}
+
+fn tools(
+    reader: &mut Reader<'_>,
+    node: Option<&Node>,
+    denies_by_default: bool,
+) -> (Vec<Rules>, Names) {
+    let (mut tools, mut names) = (Vec::new(), Names::default());
+    for Member { key, key_span, node } in reader.entries(node) {
+        for pattern in key.split(',').map(str::trim) {
+            check_name(reader, pattern, key_span);
+            names.insert(tools.len(), Glob::new(pattern));
+        }
+        if denies_by_default
+            && key.contains('*')
+            && matches!(&node.value, Value::Object(m) if m.is_empty())
+        {
+            reader
+                .warning(key_span, "a glob without an action permits nothing")
+                .help("add \"action\": \"allow\" if these tools should be callable");
+        }
+        let rule = Pointer::to("tools").join(key);
+        tools.extend(reader.object(node, |reader, fields| Some(rules(reader, fields, rule))));
+    }
+    (tools, names)
+}
+
+fn rules(reader: &mut Reader<'_>, fields: &mut Fields<'_>, rule: Pointer) -> Rules {
+    let mut predicates = |key| {
+        reader.list(fields.optional(key), |reader, i, node| {
+            predicate(reader, node, rule.join(key).join(i))
+        })
+    };
+    let (require, deny_if, approve_if) =
+        (predicates("require"), predicates("deny_if"), predicates("approve_if"));
+    let mut limits = reader.list(fields.optional("limits"), |reader, i, node| {
+        limit::limit(reader, node, rule.join("limits").join(i))
+    });
+    let rate_limit = fields.optional("rate_limit");
+    limits.extend(
+        rate_limit.and_then(|node| limit::rate_limit(reader, node, rule.join("rate_limit"))),
+    );
+    Rules {
+        action: fields.optional("action").and_then(|node| reader.keyword(node, &ACTIONS)),
+        reason: message(reader, fields, "reason"),
+        allowed_args: fields.optional("allowed_args").map(|node| {
+            reader.list(Some(node), |reader, _, name| reader.string(name).map(String::from))
+        }),
+        require,
+        deny_if,
+        approve_if,
+        limits: limits.into_iter().map(Into::into).collect(),
+        rule,
+    }
+}
+
+fn predicate(reader: &mut Reader<'_>, node: &Node, rule: Pointer) -> Option<Predicate> {
+    reader.object(node, |reader, fields| {
+        let example = r#"[{"path": "args.amount", "op": "gt", "value": 100}]"#;
+        let conditions = fields.required(reader, "conditions", example);
+        Some(Predicate {
+            rule,
+            conditions: condition::conditions(reader, conditions),
+            on_deny: message(reader, fields, "on_deny"),
+            mode: mode(reader, fields),
+        })
+    })
+}
+
+/// The author's words for a denial. Blank ones are as good as none.
+fn message(reader: &mut Reader<'_>, fields: &mut Fields<'_>, key: &'static str) -> Option<String> {
+    let text = reader.string(fields.optional(key)?)?;
+    (!text.trim().is_empty()).then(|| text.into())
+}
+
+fn mode(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Mode {
+    let modes = [("enforce", Mode::Enforce), ("shadow", Mode::Shadow)];
+    fields.optional("mode").and_then(|node| reader.keyword(node, &modes)).unwrap_or_default()
+}
+
+fn lists(reader: &mut Reader<'_>, node: Option<&Node>, globs: [fn(&str) -> Glob; 2]) -> Access {
+    let read = |reader: &mut Reader<'_>, fields: &mut Fields<'_>| {
+        let [allowed, denied] = globs;
+        let allow = name_list(reader, fields.optional("allow"), allowed);
+        Some(Access { allow, deny: name_list(reader, fields.optional("deny"), denied) })
+    };
+    node.and_then(|node| reader.object(node, read)).unwrap_or_default()
+}
+
+fn tool_list(reader: &mut Reader<'_>, node: Option<&Node>) -> Names {
+    let items = node.into_iter().flat_map(Node::items);
+    for item in items.filter(|item| item.as_str().is_some_and(|name| name.contains(','))) {
+        reader
+            .error(&item.span, "only a key of \"tools\" may list several names")
+            .help("give each name an item of its own; * matches a comma in a name");
+    }
+    name_list(reader, node, Glob::new)
+}
+
+fn name_list(reader: &mut Reader<'_>, node: Option<&Node>, glob: fn(&str) -> Glob) -> Names {
+    let mut names = Names::default();
+    reader.list(node, |reader, i, item| {
+        let pattern = reader.string(item)?.trim();
+        check_name(reader, pattern, &item.span);
+        names.insert(i, glob(pattern));
+        Some(())
+    });
+    names
+}
+
+/// A name that looks right and never matches would quietly switch its rules off.
+fn check_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span) {
+    if name.is_empty() {
+        reader
+            .error(span, "a name is empty")
+            .help("remove the stray comma, or write \"*\" for all");
+    } else if name.chars().any(is_invisible) {
+        reader
+            .error(span, format!("{} has an invisible character", quote(name)))
+            .help("type it again");
+    }
+}

@@ -1,0 +1,96 @@
+//! File paths and URLs, read only where every program would read them alike.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+/// A POSIX path with `.`, `..` and `//` resolved as text.
+#[derive(Debug)]
+pub(crate) struct FilePath {
+    is_absolute: bool,
+    /// Only a relative path keeps `..`, and only at its start.
+    segments: Vec<String>,
+}
+
+impl FilePath {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        if text.contains(['\\', '\0']) || text.starts_with('~') {
+            return None;
+        }
+        let is_absolute = text.starts_with('/');
+        let mut segments: Vec<String> = Vec::new();
+        for segment in text.split('/') {
+            match segment {
+                "" | "." => {}
+                ".." if is_absolute || segments.last().is_some_and(|last| last != "..") => {
+                    segments.pop();
+                }
+                _ => segments.push(segment.into()),
+            }
+        }
+        Some(Self { is_absolute, segments })
+    }
+
+    /// `None` if only one of the two is absolute: the answer depends on a working directory.
+    pub(crate) fn is_within(&self, directory: &Self) -> Option<bool> {
+        let below = self.segments.strip_prefix(directory.segments.as_slice());
+        (self.is_absolute == directory.is_absolute)
+            .then(|| below.is_some_and(|below| below.first().is_none_or(|first| first != "..")))
+    }
+}
+
+/// A host, or with `*.` before it any of its subdomains.
+#[derive(Debug)]
+pub(crate) struct HostPattern {
+    pub(crate) host: String,
+    pub(crate) subdomains: bool,
+}
+
+impl HostPattern {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let host = plain_host(text.strip_prefix("*.").unwrap_or(text))?;
+        Some(Self { host, subdomains: text.starts_with("*.") })
+    }
+
+    pub(crate) fn matches(&self, host: &str) -> bool {
+        host.strip_suffix(&self.host)
+            .is_some_and(|rest| if self.subdomains { rest.ends_with('.') } else { rest.is_empty() })
+    }
+}
+
+/// The host of an http(s) URL, in lower case. `None` for whatever URL parsers disagree on.
+pub(crate) fn url_host(url: &str) -> Option<String> {
+    let (scheme, rest) = url.split_once("://")?;
+    let is_http = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
+    if !is_http || url.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control()) {
+        return None;
+    }
+    let authority = rest.split(['/', '?', '#']).next()?;
+    let (host, port) =
+        authority.rsplit_once(':').filter(|_| !authority.ends_with(']')).unwrap_or((authority, ""));
+    let is_port = port.is_empty() || !port.starts_with('+') && port.parse::<u16>().is_ok();
+    plain_host(host).filter(|_| is_port)
+}
+
+/// A host that URL parsing would leave as it is, but for letter case and a trailing dot.
+fn plain_host(text: &str) -> Option<String> {
+    let host = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
+    let last_label = host.rsplit('.').next()?;
+    let is_plain = if let Some(address) = text.strip_prefix('[').and_then(|s| s.strip_suffix(']')) {
+        // An IPv4 address inside an IPv6 one would slip past a list that names it.
+        let parsed = address.parse::<Ipv6Addr>().ok().filter(|ip| ip.to_ipv4_mapped().is_none());
+        parsed.is_some_and(|parsed| parsed.to_string().eq_ignore_ascii_case(address))
+    } else if is_number(last_label) {
+        host.parse::<Ipv4Addr>().is_ok()
+    } else {
+        let is_name_byte = |b: u8| b.is_ascii_alphanumeric() || b == b'-' || b == b'_';
+        host.split('.').all(|label| !label.is_empty() && label.bytes().all(is_name_byte))
+    };
+    is_plain.then_some(host)
+}
+
+/// A last label like this makes URL parsers read the whole host as an IPv4 address.
+fn is_number(label: &str) -> bool {
+    match label.strip_prefix("0x") {
+        Some(digits) => digits.bytes().all(|b| b.is_ascii_hexdigit()),
+        None => label.bytes().all(|b| b.is_ascii_digit()),
+    }
+}

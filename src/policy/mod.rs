@@ -1,0 +1,162 @@
+//! Policies: their checked, compiled form, and what they say of a message.
+
+mod access;
+mod condition;
+mod decide;
+mod load;
+mod location;
+mod names;
+mod operator;
+mod path;
+mod ruling;
+mod trace;
+
+use std::sync::Arc;
+
+pub(crate) use access::Access;
+pub(crate) use condition::Condition;
+pub(crate) use load::read_version;
+pub(crate) use names::Names;
+pub(crate) use path::{Call, Product};
+pub use ruling::Decision;
+pub(crate) use ruling::{Disguise, Due, Ruling, Verdict};
+pub(crate) use trace::Tracer;
+pub use trace::{ConditionTrace, Effect, RuleTrace, Truth};
+
+use crate::Number;
+use crate::document::{Diagnostic, Diagnostics, Pointer, Reader, Source};
+use crate::ledger::Window;
+
+/// A policy that has been checked and compiled.
+#[derive(Debug)]
+pub struct Policy {
+    pub(crate) hash: String,
+    pub(crate) allows_by_default: bool,
+    pub(crate) mode: Mode,
+    /// Owned by the index of their item in `hide`.
+    pub(crate) hide: Names,
+    pub(crate) hide_denied: bool,
+    pub(crate) all_tools: Option<Rules>,
+    pub(crate) except: Names,
+    /// In the byte order of their keys.
+    pub(crate) tools: Vec<Rules>,
+    /// Owned by the index of their entry in `tools`.
+    pub(crate) tool_names: Names,
+    pub(crate) resources: Access,
+    pub(crate) prompts: Access,
+    pub(crate) methods: Access,
+}
+
+impl Policy {
+    /// Loads a policy from JSON or YAML, and gives the warnings about it too.
+    pub fn load(source: &Source) -> Result<(Self, Vec<Diagnostic>), Diagnostics> {
+        let root = source.parse()?;
+        let mut reader = Reader::new(source);
+        let policy = Self::read(&mut reader, &root);
+        reader.finish(policy)
+    }
+
+    /// Names this policy in audit records. Layout, comments, key order and format do not change it.
+    pub fn hash(&self) -> &str {
+        &self.hash
+    }
+
+    /// Whether the policy names this tool itself, not by a glob. There are only so many such tools.
+    pub(crate) fn names_tool(&self, name: &str) -> bool {
+        self.tool_names.has_literal(name) || self.hide.has_literal(name)
+    }
+
+    /// Whether any call could be refunded, which takes reading its response.
+    pub(crate) fn has_refunds(&self) -> bool {
+        self.all_rules().flat_map(|rules| &rules.limits).any(|limit| limit.refund_on_error)
+    }
+
+    /// The first rule that could really make a call wait for a person.
+    pub(crate) fn approval_rule(&self) -> Option<Pointer> {
+        self.all_rules().filter(|_| self.mode == Mode::Enforce).find_map(|rules| {
+            if rules.action == Some(Action::RequireApproval) {
+                return Some(rules.rule.join("action"));
+            }
+            let enforced =
+                rules.approve_if.iter().find(|predicate| predicate.mode == Mode::Enforce);
+            enforced.map(|predicate| predicate.rule.clone())
+        })
+    }
+
+    pub(crate) fn all_rules(&self) -> impl Iterator<Item = &Rules> {
+        self.all_tools.iter().chain(&self.tools)
+    }
+}
+
+/// One entry of `tools`, or `all_tools`.
+#[derive(Debug)]
+pub(crate) struct Rules {
+    pub(crate) rule: Pointer,
+    /// `None` if it was left out, which permits a literal name but not a glob.
+    pub(crate) action: Option<Action>,
+    pub(crate) reason: Option<String>,
+    pub(crate) allowed_args: Option<Vec<String>>,
+    pub(crate) require: Vec<Predicate>,
+    pub(crate) deny_if: Vec<Predicate>,
+    pub(crate) approve_if: Vec<Predicate>,
+    /// `limits`, then `rate_limit`.
+    pub(crate) limits: Vec<Arc<Limit>>,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Action {
+    Allow,
+    Deny,
+    RequireApproval,
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) enum Mode {
+    #[default]
+    Enforce,
+    /// Record what would happen, and change nothing.
+    Shadow,
+}
+
+#[derive(Debug)]
+pub(crate) struct Predicate {
+    pub(crate) rule: Pointer,
+    pub(crate) conditions: Vec<Condition>,
+    pub(crate) on_deny: Option<String>,
+    pub(crate) mode: Mode,
+}
+
+#[derive(Debug)]
+pub(crate) struct Limit {
+    pub(crate) rule: Pointer,
+    /// `None` for a `rate_limit`, which counts under the name of the tool that is called.
+    pub(crate) counter: Option<String>,
+    pub(crate) window: Window,
+    pub(crate) max: Number,
+    pub(crate) scope: Scope,
+    pub(crate) when: Vec<Condition>,
+    pub(crate) increment: Increment,
+    pub(crate) refund_on_error: bool,
+    pub(crate) on_deny: Option<String>,
+    pub(crate) mode: Mode,
+}
+
+#[derive(Debug)]
+pub(crate) enum Increment {
+    Fixed(Number),
+    From(Product),
+}
+
+/// Who shares a counter.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) enum Scope {
+    #[default]
+    Grant,
+    Session,
+    Policy,
+    Server,
+    Global,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,7 @@
 //! Toolweir checks Model Context Protocol messages against a policy.
 
+#[cfg(feature = "authoring")]
+pub mod authoring;
 mod clock;
 pub mod document;
 pub mod ledger;
@@ -12,4 +14,4 @@ mod text;
 
 pub use clock::Timestamp;
 pub use number::Number;
-pub use text::printable;
+pub use text::{printable, printable_json};

@@ -21,6 +21,24 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// Does for JSON text what [`printable`] does for plain text, and keeps its meaning.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    // JSON's strings hold no raw line feed, so any that is here is layout.
+    let needs_escape = |c: char| c != '\n' && is_invisible(c);
+    if !json.contains(needs_escape) {
+        return json.into();
+    }
+    let mut shown = String::with_capacity(json.len());
+    for c in json.chars() {
+        if needs_escape(c) {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown.into()
+}
+
 pub(crate) fn is_invisible(c: char) -> bool {
     c.is_control()
         || matches!(c,

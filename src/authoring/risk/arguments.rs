@@ -1,0 +1,117 @@
+//! What a tool's arguments show that it can be made to do.
+
+use serde_json::Value;
+
+use super::lexicon::{Certainty, Class};
+use super::words::{self, Verb};
+use super::{Category, name};
+use crate::authoring::schema::{self, Argument};
+
+/// The facts of a schema. Each holds the name of the argument that shows it.
+#[derive(Debug, Default)]
+pub(super) struct Facts<'a> {
+    /// An argument that chooses what the tool does.
+    pub(super) selector: Option<Selector<'a>>,
+    /// It takes a command, a program or a database query.
+    pub(super) code: Option<&'a str>,
+    /// It takes any action or HTTP method.
+    pub(super) open_action: Option<&'a str>,
+    /// It requires something to be stored.
+    pub(super) payload: Option<&'a str>,
+    /// It names a file to write.
+    pub(super) output_file: Option<&'a str>,
+    /// It names somewhere to send data.
+    pub(super) destination: Option<&'a str>,
+    pub(super) money: Option<&'a str>,
+}
+
+/// An argument such as `action`, with a list of choices.
+#[derive(Debug)]
+pub(super) struct Selector<'a> {
+    pub(super) argument: &'a str,
+    /// The riskiest choice.
+    pub(super) verb: Verb,
+    /// False if it may only filter, as `action` does in a search of an audit log.
+    pub(super) dispatches: bool,
+}
+
+pub(super) fn read(schema: &Value) -> Facts<'_> {
+    let mut facts = Facts::default();
+    for argument in schema::arguments(schema) {
+        let words = words::of_identifier(argument.name);
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let note =
+            |fact: &mut Option<_>, holds: bool| *fact = fact.or(holds.then_some(argument.name));
+        let selects = matches!(
+            words.as_slice(),
+            [.., "action" | "operation" | "op" | "method" | "verb" | "command" | "subcommand"]
+                | ["mode"]
+                | ["action" | "operation", "type"]
+        );
+        if selects && let Some(selector) = selector(&argument) {
+            let selectors = facts.selector.take().into_iter().chain([selector]);
+            facts.selector = selectors.max_by_key(|selector| selector.verb.category);
+        }
+        note(&mut facts.money, words.iter().any(|word| Class::MoneyContext.has(word)));
+        let stores =
+            matches!(words.as_slice(), ["body" | "content" | "value" | "payload"] | ["new", ..]);
+        note(&mut facts.payload, stores && argument.required);
+        if !argument.is_free_text() {
+            continue;
+        }
+        note(&mut facts.code, takes_code(&words, &argument));
+        let is_action =
+            matches!(words.as_slice(), ["action" | "operation" | "method"] | ["http", "method"]);
+        note(&mut facts.open_action, is_action);
+        let is_output = matches!(
+            words.as_slice(),
+            [
+                "output" | "save" | "download" | "dest" | "destination",
+                ..,
+                "path" | "file" | "dir" | "directory"
+            ]
+        );
+        note(&mut facts.output_file, is_output);
+        let is_destination = matches!(
+            words.as_slice(),
+            [.., "url" | "urls" | "webhook" | "recipient" | "recipients"]
+        );
+        note(&mut facts.destination, is_destination);
+    }
+    facts
+}
+
+fn selector<'a>(argument: &Argument<'a>) -> Option<Selector<'a>> {
+    let choices = argument.choices();
+    let verb_of = |choice: &&Value| {
+        let choice = choice.as_str()?;
+        let verb = name::read(&words::of_identifier(choice)).verb?;
+        (verb.reads() || verb.certainty >= Certainty::Often)
+            .then(|| Verb { word: choice.to_owned(), ..verb })
+    };
+    let verbs: Vec<Verb> = choices.iter().filter_map(verb_of).collect();
+    let all_known = verbs.len() == choices.len();
+    let dispatches = argument.required
+        || verbs.iter().any(|verb| verb.reads() && verb.certainty >= Certainty::Often);
+    let verb = verbs.into_iter().rev().max_by_key(|verb| verb.category)?;
+    // A choice that is not understood might write.
+    (verb.category != Category::Read || all_known).then_some(Selector {
+        argument: argument.name,
+        verb,
+        dispatches,
+    })
+}
+
+fn takes_code(words: &[&str], argument: &Argument<'_>) -> bool {
+    let mentions = |wanted: &[&str]| {
+        let description = argument.note("description").and_then(Value::as_str).unwrap_or_default();
+        words::of_sentence(description).iter().any(|word| wanted.contains(&word.as_str()))
+    };
+    match words {
+        [.., "command" | "cmd" | "script" | "sql" | "javascript"]
+        | ["sql" | "cypher" | "graphql", "query"] => true,
+        ["query" | "statement"] => mentions(&["sql", "cypher", "graphql", "gremlin"]),
+        ["code" | "expression" | "function"] => mentions(&["execute", "run", "evaluate"]),
+        _ => false,
+    }
+}

@@ -1,0 +1,168 @@
+//! Judges what a tool can do from its name, description, schema and annotations.
+//!
+//! All four are the server's own claims, so the judgement leans one way: any of them can show that
+//! a tool changes something, and it is called Read only when none does and some word says it reads.
+
+mod arguments;
+mod category;
+mod cjk;
+mod description;
+mod lexicon;
+mod name;
+pub(super) mod poison;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Tool;
+use category::Evidence;
+use lexicon::Class;
+
+/// The judgement of one tool.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Assessment {
+    /// The tool's name.
+    pub name: String,
+    /// What it does.
+    pub category: Category,
+    /// How much a wrong call could cost.
+    pub severity: Severity,
+    /// The words and schema facts behind the category and the severity.
+    pub reasons: Vec<String>,
+    /// What such access invites.
+    pub attacks: Vec<Attack>,
+    /// Hidden characters and instructions in its text.
+    pub flags: Vec<String>,
+}
+
+/// What a tool does. Where it does several things, the greatest counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Category {
+    /// It changes nothing.
+    Read,
+    /// Nothing shows what it does.
+    Other,
+    /// It creates or changes something.
+    Write,
+    /// It runs code, commands or jobs.
+    Execute,
+    /// It deletes something.
+    Destructive,
+    /// It moves money.
+    Financial,
+}
+
+/// How much a wrong call could cost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// It reads ordinary data.
+    Low,
+    /// It reads confidential data, makes an ordinary change, or is not understood.
+    Medium,
+    /// It runs something, changes something sensitive, or has suspect text.
+    High,
+    /// What it does may not be undone.
+    Critical,
+}
+
+/// A way in which an agent with a tool goes wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Attack {
+    /// The agent calls it again and again.
+    #[serde(rename = "runaway loop")]
+    RunawayLoop,
+    /// It gives confidential data, or a way to send data out.
+    #[serde(rename = "exfiltration")]
+    Exfiltration,
+    /// It runs the text that it is given, or brings strangers' text to the model.
+    #[serde(rename = "injection")]
+    Injection,
+    /// One call loses data or money for good.
+    #[serde(rename = "irreversible loss")]
+    IrreversibleLoss,
+}
+
+/// Judges one tool. The same tool always gets the same judgement, whatever stands beside it.
+pub fn assess(tool: &Tool) -> Assessment {
+    let evidence = Evidence::gather(tool);
+    let (mut category, mut reasons) = evidence.category();
+    let flags = poison::flags_of_tool(tool);
+    if category == Category::Read && !flags.is_empty() {
+        category = Category::Other;
+        reasons.push("its text is suspect, so its claim to read is not believed".to_owned());
+    }
+    let sensitive = sensitive_word(tool, &evidence, category);
+    reasons.extend(sensitive.map(|word| format!("it handles something sensitive: \"{word}\"")));
+    let overwrites = category == Category::Write && evidence.hints.destructive == Some(true);
+    if overwrites {
+        reasons.push("destructiveHint is true".to_owned());
+    }
+    let severity = match category {
+        Category::Destructive | Category::Financial => Severity::Critical,
+        Category::Execute => Severity::High,
+        _ if !flags.is_empty() || overwrites => Severity::High,
+        Category::Write if sensitive.is_some() => Severity::High,
+        Category::Read if sensitive.is_none() => Severity::Low,
+        Category::Read | Category::Write | Category::Other => Severity::Medium,
+    };
+    reasons.extend(flags.iter().cloned());
+
+    let reads = category == Category::Read;
+    let named = |class: Class| class.find(&evidence.name_words).is_some();
+    let (has_url, takes_code) =
+        (evidence.facts.destination.is_some(), evidence.facts.code.is_some());
+    let leaks =
+        has_url || if reads { sensitive.is_some() } else { takes_code || named(Class::Outbound) };
+    let injects = !flags.is_empty()
+        || category == Category::Execute
+        || reads && (has_url || takes_code || named(Class::Untrusted));
+    let attacks = [
+        (Attack::RunawayLoop, !reads),
+        (Attack::Exfiltration, leaks),
+        (Attack::Injection, injects),
+        (Attack::IrreversibleLoss, severity == Severity::Critical || overwrites),
+    ];
+    let attacks =
+        attacks.into_iter().filter_map(|(attack, holds)| holds.then_some(attack)).collect();
+    Assessment { name: tool.name.clone(), category, severity, reasons, attacks, flags }
+}
+
+fn sensitive_word<'a>(
+    tool: &Tool,
+    evidence: &'a Evidence<'_>,
+    category: Category,
+) -> Option<&'a str> {
+    let Evidence { name_words, description, .. } = evidence;
+    let by_name = if category == Category::Read { Class::Private } else { Class::Access };
+    Class::Secret
+        .find(name_words)
+        .or_else(|| by_name.find(name_words))
+        .or_else(|| Class::Secret.find(&description.first_words))
+        .or_else(|| cjk::secret(&tool.name))
+        .or_else(|| cjk::secret(description.first_sentence))
+}
+
+impl fmt::Display for Category {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Attack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

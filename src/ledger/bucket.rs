@@ -4,7 +4,7 @@
 //! its account, key and value, each after a 32-bit length. Numbers are little-endian. Every write
 //! leaves out what has expired, so a store that cannot delete keys needs no sweeping.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{Account, Answer, Outcome, Request};
 use crate::Timestamp;
@@ -41,13 +41,14 @@ pub fn apply_to_bucket(
     let mut bytes = Vec::with_capacity(bucket.len() + 128);
     bytes.push(FORMAT);
     bytes.extend_from_slice(&commit.time.as_millis().to_le_bytes());
-    kept.chain(changed.clone()).for_each(|record| record.write(&mut bytes));
+    let added = changed.clone().filter(|new| new.expires > commit.time);
+    kept.chain(added).for_each(|record| record.write(&mut bytes));
     (answer, Some(bytes))
 }
 
-/// Counters for one process, which last as long as this value.
+/// Accounts for one process, which last as long as this value.
 #[derive(Clone, Debug, Default)]
-pub struct MemoryStore(HashMap<String, Vec<u8>>);
+pub struct MemoryStore(BTreeMap<String, Vec<u8>>);
 
 impl MemoryStore {
     /// Runs a request.
@@ -58,6 +59,11 @@ impl MemoryStore {
             self.0.insert(request.account.clone(), bytes);
         }
         answer
+    }
+
+    /// The names of the accounts that were ever written, in order.
+    pub fn accounts(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 }
 
@@ -94,8 +100,10 @@ impl<'b> View<'b> {
         Some(view)
     }
 
-    fn own(&self) -> impl Iterator<Item = &Record<'b>> {
-        self.records.iter().filter(|record| record.account == self.account)
+    fn live(&self, now: Timestamp) -> impl Iterator<Item = &Record<'b>> {
+        self.records
+            .iter()
+            .filter(move |record| record.expires > now && record.account == self.account)
     }
 }
 
@@ -104,12 +112,21 @@ impl Account for View<'_> {
         self.time
     }
 
-    fn get(&self, key: &str) -> Option<&[u8]> {
-        self.own().find(|record| record.key == key.as_bytes()).map(|record| record.value)
+    fn get(&self, key: &str, now: Timestamp) -> Option<&[u8]> {
+        self.live(now).find(|record| record.key == key.as_bytes()).map(|record| record.value)
+    }
+
+    fn scan(&self, prefix: &str, now: Timestamp) -> Vec<(&str, &[u8])> {
+        let found = self.live(now).filter(|record| record.key.starts_with(prefix.as_bytes()));
+        let found =
+            found.filter_map(|record| Some((str::from_utf8(record.key).ok()?, record.value)));
+        let mut found: Vec<_> = found.collect();
+        found.sort_unstable();
+        found
     }
 
     fn live_entries(&self, now: Timestamp) -> usize {
-        self.own().filter(|record| record.expires > now).count()
+        self.live(now).count()
     }
 }
 

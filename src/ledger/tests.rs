@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 
+use super::quota::Bound;
 use super::*;
 use crate::testing::seeded;
 use crate::text::hex;
@@ -7,11 +8,12 @@ use crate::text::hex;
 const MINUTE: Window = Window::Rolling(60);
 
 fn request(change: Change) -> Request {
-    Request { account: "a".into(), operation: Operation(change) }
+    Request::new("a", change)
 }
 
 fn one(key: &str, window: Window, amount: u64, max: u64) -> Charge {
-    Charge { key: key.into(), window, amount: amount.into(), max: max.into(), advisory: false }
+    let bound = Bound::AtMost(max.into());
+    Charge { key: key.into(), window, amount: amount.into(), bound, advisory: false, shadow: false }
 }
 
 fn try_charge(store: &mut MemoryStore, charge: Charge, now: u64) -> Standing {
@@ -133,7 +135,8 @@ fn accounts_that_share_a_bucket_count_apart() {
 fn format_1_of_a_bucket_and_its_counter_stays_as_it_is() {
     let request = request(Change::Charge(vec![one("k", MINUTE, 7, 10)]));
     let bytes = apply_to_bucket(&[], &request, Timestamp::from_millis(2000)).1.unwrap();
-    let bucket = "01 d007000000000000 30f2000000000000 0100000061 010000006b 21000000";
-    let counter = "01 0200000000000000 30f2000000000000 00000000070000000000000000000000";
-    assert_eq!(hex(&bytes), [bucket, counter].concat().replace(' ', ""));
+    let bucket = "01 d007000000000000 30f2000000000000 0100000061 010000006b 31000000";
+    let counter = "01 000000000a0000000000000000000000";
+    let slot = "0200000000000000 30f2000000000000 00000000070000000000000000000000";
+    assert_eq!(hex(&bytes), [bucket, counter, slot].concat().replace(' ', ""));
 }

@@ -46,13 +46,21 @@ impl Window {
     }
 
     /// How the window stands in a counter's key. Stored counters depend on this spelling.
-    pub(crate) fn write_key(self, key: &mut String) {
+    pub(super) fn write_key(self, key: &mut String) {
         use fmt::Write;
         let _ = match self {
             Self::Rolling(seconds) => write!(key, "{seconds}s"),
             Self::Calendar(seconds) => write!(key, "{seconds}utc"),
             Self::Month => key.write_str("month"),
         };
+    }
+
+    pub(super) fn from_key(text: &str) -> Option<Self> {
+        match (text.strip_suffix('s'), text.strip_suffix("utc")) {
+            (Some(seconds), _) => seconds.parse().ok().map(Self::Rolling),
+            (_, Some(seconds)) => seconds.parse().ok().map(Self::Calendar),
+            _ => (text == "month").then_some(Self::Month),
+        }
     }
 }
 

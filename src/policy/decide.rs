@@ -7,8 +7,8 @@ use super::access::{Access, Listed};
 use super::condition::{self, Quantifier};
 use super::ruling::sentence;
 use super::{
-    Action, Call, Condition, ConditionTrace, Disguise, Due, Effect, Increment, Limit, Mode, Policy,
-    Predicate, RuleTrace, Rules, Ruling, Tracer, Truth, Verdict,
+    Action, Call, Condition, ConditionTrace, Disguise, Due, Effect, History, Increment, Limit,
+    Mode, Policy, Predicate, RuleTrace, Rules, Ruling, Terms, Tracer, Truth, Verdict, Who,
 };
 use crate::document::Pointer;
 use crate::mcp::{Ask, ListFilter, ListKind, Message};
@@ -16,18 +16,24 @@ use crate::text::quote;
 
 impl Policy {
     /// Judges a message as if the policy were enforced. Its own `mode` is for the caller to apply.
-    pub(crate) fn judge(
+    pub(crate) fn judge<'a>(
         &self,
-        message: &Message<'_>,
-        caller: &str,
+        message: &Message<'a>,
+        caller: impl Into<Who<'a>>,
         tracer: &mut Tracer,
     ) -> Verdict {
         let ruling = match &message.ask {
             Ask::Protocol | Ask::TaskList => return Ruling::allow(None).into(),
             Ask::Tool { name, arguments } => match self.permit(name) {
                 Ok((permit, entries)) => {
-                    let call = Call { arguments: *arguments, caller };
-                    return Judge::run(permit, &entries, call, tracer);
+                    let call = Call { arguments: *arguments, caller: caller.into() };
+                    let mut verdict = Judge::run(permit, &entries, call, tracer);
+                    if !verdict.is_denied() {
+                        verdict.marks = self.echoes.remembering(name, call);
+                        verdict.voids = self.echoes.voiding(name);
+                        verdict.terms = Terms::of(&entries);
+                    }
+                    return verdict;
                 }
                 Err(denial) => denial,
             },
@@ -195,6 +201,7 @@ impl<'a> Judge<'a> {
         let mut judge = Self { call, verdict: Ruling::allow(Some(permit)).into(), tracer };
         if judge.stages(entries).is_break() {
             judge.verdict.dues.clear();
+            judge.verdict.checks.clear();
         }
         judge.verdict
     }
@@ -208,6 +215,9 @@ impl<'a> Judge<'a> {
         }
         for predicate in entries.iter().flat_map(|rules| &rules.deny_if) {
             self.predicate(predicate, Stage::DenyIf)?;
+        }
+        for history in entries.iter().flat_map(|rules| &rules.history) {
+            self.history(history);
         }
         for limit in entries.iter().flat_map(|rules| &rules.limits) {
             self.limit(limit)?;
@@ -263,6 +273,17 @@ impl<'a> Judge<'a> {
         let reason = explain(truth, on_deny.as_deref(), traces);
         let ruling = if effect == Effect::Approve { Ruling::approve } else { Ruling::reject };
         self.object(ruling(rule.clone(), &reason), *mode)
+    }
+
+    fn history(&mut self, history: &Arc<History>) {
+        let call = self.call;
+        self.tracer.record(|| RuleTrace {
+            conditions: trace_all(&history.when, call, Quantifier::Some),
+            ..RuleTrace::new(&history.rule, Effect::Skip, Mode::Enforce)
+        });
+        if condition::all(&history.when, call, Quantifier::Some) != Truth::False {
+            self.verdict.checks.push(history.clone());
+        }
     }
 
     fn limit(&mut self, limit: &Arc<Limit>) -> ControlFlow<()> {

@@ -9,17 +9,20 @@ mod names;
 mod operator;
 mod path;
 mod ruling;
+mod sequence;
 mod trace;
 
 use std::sync::Arc;
 
 pub(crate) use access::Access;
 pub(crate) use condition::Condition;
-pub(crate) use load::read_version;
+pub(crate) use load::{read_version, tool_list};
 pub(crate) use names::Names;
-pub(crate) use path::{Call, Product};
+pub(crate) use path::{Call, Product, Who};
 pub use ruling::Decision;
 pub(crate) use ruling::{Disguise, Due, Ruling, Verdict};
+use sequence::Echoes;
+pub(crate) use sequence::{History, HistoryKind, Terms};
 pub(crate) use trace::Tracer;
 pub use trace::{ConditionTrace, Effect, RuleTrace, Truth};
 
@@ -27,8 +30,8 @@ use crate::Number;
 use crate::document::{Diagnostic, Diagnostics, Pointer, Reader, Source};
 use crate::ledger::Window;
 
-/// A policy that has been checked and compiled.
-#[derive(Debug)]
+/// A policy that has been checked and compiled. The default one denies everything.
+#[derive(Debug, Default)]
 pub struct Policy {
     pub(crate) hash: String,
     pub(crate) allows_by_default: bool,
@@ -45,6 +48,8 @@ pub struct Policy {
     pub(crate) resources: Access,
     pub(crate) prompts: Access,
     pub(crate) methods: Access,
+    /// An index of the history and `void_after` rules in `all_tools` and `tools`.
+    pub(crate) echoes: Echoes,
 }
 
 impl Policy {
@@ -66,9 +71,11 @@ impl Policy {
         self.tool_names.has_literal(name) || self.hide.has_literal(name)
     }
 
-    /// Whether any call could be refunded, which takes reading its response.
-    pub(crate) fn has_refunds(&self) -> bool {
-        self.all_rules().flat_map(|rules| &rules.limits).any(|limit| limit.refund_on_error)
+    /// Whether the answer to some call could matter: for a refund, or for its next round.
+    pub(crate) fn watches_answers(&self) -> bool {
+        let mut limits = self.all_rules().flat_map(|rules| &rules.limits);
+        limits.any(|limit| limit.refund_on_error || matches!(limit.increment, Increment::From(_)))
+            || self.approval_rule().is_some()
     }
 
     /// The first rule that could really make a call wait for a person.
@@ -79,7 +86,9 @@ impl Policy {
             }
             let enforced =
                 rules.approve_if.iter().find(|predicate| predicate.mode == Mode::Enforce);
-            enforced.map(|predicate| predicate.rule.clone())
+            let asking =
+                || rules.history.iter().find(|history| history.asks).map(|history| &history.rule);
+            enforced.map(|predicate| &predicate.rule).or_else(asking).cloned()
         })
     }
 
@@ -101,6 +110,9 @@ pub(crate) struct Rules {
     pub(crate) approve_if: Vec<Predicate>,
     /// `limits`, then `rate_limit`.
     pub(crate) limits: Vec<Arc<Limit>>,
+    /// `not_after`, then `only_after`.
+    pub(crate) history: Vec<Arc<History>>,
+    pub(crate) approval: Option<Terms>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -156,6 +168,18 @@ pub(crate) enum Scope {
     Policy,
     Server,
     Global,
+}
+
+impl Scope {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Grant => "grant",
+            Self::Session => "session",
+            Self::Policy => "policy",
+            Self::Server => "server",
+            Self::Global => "global",
+        }
+    }
 }
 
 #[cfg(test)]

@@ -12,7 +12,21 @@ use crate::text::{clip, quote};
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub(crate) arguments: Option<Node<'a>>,
-    pub(crate) caller: &'a str,
+    pub(crate) caller: Who<'a>,
+}
+
+/// The caller, as conditions see it.
+#[derive(Clone, Copy)]
+pub(crate) struct Who<'a> {
+    pub(crate) id: &'a str,
+    /// Those of a verified JWT.
+    pub(crate) claims: Option<Node<'a>>,
+}
+
+impl<'a> From<&'a str> for Who<'a> {
+    fn from(id: &'a str) -> Self {
+        Self { id, claims: None }
+    }
 }
 
 #[derive(Debug)]
@@ -26,6 +40,7 @@ pub(crate) struct Path {
 pub(crate) enum Root {
     Args(Vec<Step>),
     CallerId,
+    Claims(Vec<Step>),
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -55,21 +70,24 @@ pub(crate) enum Actual<'a> {
 impl Path {
     /// Reads a path, or says what is wrong with it.
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        let root = match text.strip_prefix("args") {
-            Some(steps) if steps.is_empty() || steps.starts_with(['.', '[']) => {
-                Root::Args(parse_steps(steps)?)
-            }
+        let below = |root| {
+            text.strip_prefix(root)
+                .filter(|steps| steps.is_empty() || steps.starts_with(['.', '[']))
+        };
+        let root = match (below("args"), below("caller.claims")) {
+            (Some(steps), _) => Root::Args(parse_steps(steps)?),
+            (_, Some(steps)) => Root::Claims(parse_steps(steps)?),
             _ if text == "caller.id" => Root::CallerId,
             _ if text.starts_with("caller.") => {
-                return Err("of the caller, only caller.id is known");
+                return Err("of the caller, only id and claims are known");
             }
-            _ => return Err("it must start with args, or be caller.id"),
+            _ => return Err("it must start with args or caller"),
         };
         Ok(Self { text: text.into(), root })
     }
 
     pub(crate) fn has_each(&self) -> bool {
-        matches!(&self.root, Root::Args(steps) if steps.contains(&Step::Each))
+        matches!(&self.root, Root::Args(steps) | Root::Claims(steps) if steps.contains(&Step::Each))
     }
 
     /// Visits the value, or with `[*]` each of them, until `visit` breaks.
@@ -80,7 +98,8 @@ impl Path {
     ) -> ControlFlow<B> {
         match &self.root {
             Root::Args(steps) => walk(call.arguments, steps, visit),
-            Root::CallerId => visit(Actual::String(call.caller.into())),
+            Root::CallerId => visit(Actual::String(call.caller.id.into())),
+            Root::Claims(steps) => walk(call.caller.claims, steps, visit),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Limit, Mode};
+use super::{History, Limit, Mode, Terms};
 use crate::Number;
 use crate::document::Pointer;
 use crate::text::quote;
@@ -90,9 +90,22 @@ impl Ruling {
         Self::new(Decision::Deny, rule, format!("Denied by policy: {} {advice}", sentence(reason)))
     }
 
+    /// A denial that ends by itself.
+    pub(crate) fn postpone(rule: Pointer, reason: &str, wait_ms: u64) -> Self {
+        let seconds = wait_ms.div_ceil(1000).max(1);
+        let unit = if seconds == 1 { "second" } else { "seconds" };
+        let ruling = Self::deny(Some(rule), reason, &format!("Retry in {seconds} {unit}."));
+        Self { retry_after: Some(seconds), ..ruling }
+    }
+
     pub(crate) fn approve(rule: Pointer, reason: &str) -> Self {
         let message = format!("This call needs a person's approval: {}", sentence(reason));
         Self::new(Decision::Approve, Some(rule), message)
+    }
+
+    /// Why a person is asked.
+    pub(crate) fn reason(&self) -> &str {
+        self.message.split_once(": ").map_or("", |(_, reason)| reason)
     }
 
     /// `default: deny`, for a tool, resource, prompt or method.
@@ -120,6 +133,14 @@ pub(crate) struct Verdict {
     pub(crate) shadow: Option<Ruling>,
     /// In the order of the rules. Empty after a denial.
     pub(crate) dues: Vec<Due>,
+    /// The history rules that apply to this call.
+    pub(crate) checks: Vec<Arc<History>>,
+    /// The history rules that must remember this call, if it goes through.
+    pub(crate) marks: Vec<Arc<History>>,
+    /// The items of `void_after` that this call's tool matches.
+    pub(crate) voids: Vec<String>,
+    /// For an approval of this call.
+    pub(crate) terms: Terms,
 }
 
 /// A limit that applies to a call, and what the call would add to it.
@@ -142,6 +163,12 @@ impl Verdict {
         }
     }
 
+    /// Whether the ledger has no say in this message, and nothing to learn from it.
+    pub(crate) fn is_final(&self) -> bool {
+        let is_alone = self.dues.is_empty() && self.checks.is_empty() && self.marks.is_empty();
+        self.is_denied() || self.ruling.allows() && is_alone && self.voids.is_empty()
+    }
+
     pub(crate) fn is_denied(&self) -> bool {
         self.ruling.decision == Decision::Deny
     }
@@ -149,6 +176,14 @@ impl Verdict {
 
 impl From<Ruling> for Verdict {
     fn from(ruling: Ruling) -> Self {
-        Self { ruling, shadow: None, dues: Vec::new() }
+        Self {
+            ruling,
+            shadow: None,
+            dues: Vec::new(),
+            checks: Vec::new(),
+            marks: Vec::new(),
+            voids: Vec::new(),
+            terms: Terms::default(),
+        }
     }
 }

@@ -2,10 +2,11 @@
 
 mod condition;
 mod limit;
+mod sequence;
 
 use super::access::{self, Access};
 use super::names::{Glob, Names};
-use super::{Action, Mode, Policy, Predicate, Rules};
+use super::{Action, Echoes, HistoryKind, Mode, Policy, Predicate, Rules};
 use crate::document::{Fields, Member, Node, Pointer, Reader, Value};
 use crate::text::{fingerprint, is_invisible, quote};
 
@@ -49,6 +50,7 @@ impl Policy {
         let methods = lists(reader, fields.optional("methods"), [Glob::new; 2]);
         Some(Self {
             hash: hash(node),
+            echoes: Echoes::new(all_tools.iter().chain(&tools)),
             allows_by_default: default?,
             mode,
             hide,
@@ -130,6 +132,12 @@ fn rules(reader: &mut Reader<'_>, fields: &mut Fields<'_>, rule: Pointer) -> Rul
     limits.extend(
         rate_limit.and_then(|node| limit::rate_limit(reader, node, rule.join("rate_limit"))),
     );
+    let mut history = Vec::new();
+    for kind in [HistoryKind::NotAfter, HistoryKind::OnlyAfter] {
+        history.extend(reader.list(fields.optional(kind.key()), |reader, i, node| {
+            sequence::history(reader, node, kind, rule.join(kind.key()).join(i))
+        }));
+    }
     Rules {
         action: fields.optional("action").and_then(|node| reader.keyword(node, &ACTIONS)),
         reason: message(reader, fields, "reason"),
@@ -140,6 +148,8 @@ fn rules(reader: &mut Reader<'_>, fields: &mut Fields<'_>, rule: Pointer) -> Rul
         deny_if,
         approve_if,
         limits: limits.into_iter().map(Into::into).collect(),
+        history,
+        approval: fields.optional("approval").and_then(|node| sequence::terms(reader, node)),
         rule,
     }
 }
@@ -177,7 +187,7 @@ fn lists(reader: &mut Reader<'_>, node: Option<&Node>, globs: [fn(&str) -> Glob;
     node.and_then(|node| reader.object(node, read)).unwrap_or_default()
 }
 
-fn tool_list(reader: &mut Reader<'_>, node: Option<&Node>) -> Names {
+pub(crate) fn tool_list(reader: &mut Reader<'_>, node: Option<&Node>) -> Names {
     let items = node.into_iter().flat_map(Node::items);
     for item in items.filter(|item| item.as_str().is_some_and(|name| name.contains(','))) {
         reader

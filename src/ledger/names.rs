@@ -1,0 +1,114 @@
+//! The names of accounts and entries. Stored data depends on every spelling here.
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+
+use super::{Frozen, Window};
+use crate::text::fingerprint;
+
+/// The account of `policy` and `global` counters.
+pub(crate) const GLOBAL: &str = "global";
+/// The account of freezes. Every replica polls it, so it is kept apart from any counter.
+pub(crate) const CONTROL: &str = "control";
+pub(crate) const CALLERS: &str = "caller/";
+pub(crate) const SERVERS: &str = "server/";
+
+pub(super) const COUNTERS: &str = "counter/";
+pub(super) const APPROVALS: &str = "approval/";
+pub(super) const FREEZES: &str = "freeze/";
+
+/// A longer part is replaced by its fingerprint, so that no caller chooses the size of a key.
+const MAX_PART_BYTES: usize = 128;
+const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'/');
+
+/// How much of a caller's fingerprint starts the id of each of its approvals.
+const ID_PREFIX: usize = 4;
+
+/// `subject` tells apart the identities that one grant matches.
+pub(crate) fn caller_account(grant: &str, subject: Option<&str>) -> String {
+    join(CALLERS, [grant].into_iter().chain(subject))
+}
+
+pub(crate) fn server_account(server: &str) -> String {
+    join(SERVERS, [server])
+}
+
+/// What sets a counter apart from the others of its account.
+pub(crate) struct CounterName<'a> {
+    pub(crate) shadow: bool,
+    pub(crate) scope: &'a str,
+    /// The session or the policy, for those scopes.
+    pub(crate) whose: &'a str,
+    pub(crate) counter: &'a str,
+}
+
+impl CounterName<'_> {
+    pub(crate) fn key(&self, window: Window) -> String {
+        let mut key = join(COUNTERS, [mode(self.shadow), self.scope, self.whose, self.counter, ""]);
+        window.write_key(&mut key);
+        key
+    }
+}
+
+/// The mode, scope, owner, name and window in a counter's key.
+pub(super) fn counter_parts(key: &str) -> Option<[String; 5]> {
+    let parts = key.strip_prefix(COUNTERS)?.split('/');
+    let parts = parts.map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned());
+    parts.collect::<Vec<_>>().try_into().ok()
+}
+
+/// `event` is a fingerprint of the calls that are remembered.
+pub(crate) fn history(shadow: bool, event: &str, window: Window) -> String {
+    let mut key = join("history/", [mode(shadow), event, ""]);
+    window.write_key(&mut key);
+    key
+}
+
+pub(crate) fn continuation(call_digest: &str, request_state: Option<&str>) -> String {
+    let state = request_state.map(|state| fingerprint(state.as_bytes()));
+    join("continuation/", [call_digest, state.as_deref().unwrap_or_default()])
+}
+
+pub(super) fn approvals_of(caller_account: &str) -> String {
+    format!("{APPROVALS}{}/", fingerprint(caller_account.as_bytes()))
+}
+
+/// An id that leads to its entry without a scan of every approval.
+pub(super) fn approval_id(key: &str, nonce: &str) -> String {
+    let caller = key.strip_prefix(APPROVALS).unwrap_or_default();
+    let unique = fingerprint(format!("{key}/{nonce}").as_bytes());
+    caller.chars().take(ID_PREFIX).chain(unique.chars().take(12)).collect()
+}
+
+/// The prefix of the few approvals among which an id must be.
+pub(super) fn approvals_near(id: &str) -> String {
+    let start = id.chars().take(ID_PREFIX).map(|c| if c.is_ascii_hexdigit() { c } else { '-' });
+    APPROVALS.chars().chain(start).collect()
+}
+
+pub(super) fn freeze(frozen: &Frozen) -> String {
+    match frozen {
+        Frozen::Grant(name) => join(FREEZES, ["grant", name]),
+        Frozen::Server(name) => join(FREEZES, ["server", name]),
+    }
+}
+
+fn mode(shadow: bool) -> &'static str {
+    if shadow { "shadow" } else { "enforce" }
+}
+
+fn join<'p>(prefix: &str, parts: impl IntoIterator<Item = &'p str>) -> String {
+    let mut name = String::with_capacity(64);
+    name.push_str(prefix);
+    for (index, part) in parts.into_iter().enumerate() {
+        if index > 0 {
+            name.push('/');
+        }
+        if part.len() > MAX_PART_BYTES {
+            name.push('#');
+            name.push_str(&fingerprint(part.as_bytes()));
+        } else {
+            name.extend(utf8_percent_encode(part, ESCAPED));
+        }
+    }
+    name
+}

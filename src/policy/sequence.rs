@@ -1,0 +1,146 @@
+//! Rules that tie a call to the caller's other calls: history, and the terms of an approval.
+
+use std::sync::Arc;
+
+use super::condition::{self, Quantifier};
+use super::names::{Glob, Names};
+use super::{Call, Condition, Rules, Ruling, Truth};
+use crate::clock::describe_period;
+use crate::document::Pointer;
+
+/// One item of `not_after` or `only_after`.
+#[derive(Debug)]
+pub(crate) struct History {
+    pub(crate) rule: Pointer,
+    pub(crate) kind: HistoryKind,
+    /// A fingerprint of which calls are remembered. Rules that agree on it share their memory.
+    pub(crate) event: String,
+    pub(crate) tools: Vec<String>,
+    /// In seconds.
+    pub(crate) within: u32,
+    /// `where`
+    pub(crate) earlier: Vec<Condition>,
+    pub(crate) when: Vec<Condition>,
+    /// It asks a person, in place of denying.
+    pub(crate) asks: bool,
+    pub(crate) on_deny: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum HistoryKind {
+    NotAfter,
+    OnlyAfter,
+}
+
+impl HistoryKind {
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Self::NotAfter => "not_after",
+            Self::OnlyAfter => "only_after",
+        }
+    }
+}
+
+impl History {
+    /// What the rule says of a call that it stops. `wait` is how long it will go on doing so.
+    pub(crate) fn objection(&self, wait_ms: Option<u64>) -> Ruling {
+        let (tools, period) = (self.tools.join(" or "), describe_period(self.within.into()));
+        let reason = self.on_deny.clone().unwrap_or_else(|| match self.kind {
+            HistoryKind::NotAfter => format!("you have called {tools} within the last {period}"),
+            HistoryKind::OnlyAfter => {
+                format!("you have made no qualifying call of {tools} within the last {period}")
+            }
+        });
+        match wait_ms {
+            _ if self.asks => Ruling::approve(self.rule.clone(), &reason),
+            Some(wait_ms) => Ruling::postpone(self.rule.clone(), &reason, wait_ms),
+            None => Ruling::deny(Some(self.rule.clone()), &reason, &format!("Call {tools} first.")),
+        }
+    }
+}
+
+/// An `approval` block, or the strictest of those that apply to a call. Times are in seconds.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub(crate) struct Terms {
+    pub(crate) expires: Option<u32>,
+    pub(crate) wait: Option<u32>,
+    /// Sorted. `None` is any approver.
+    pub(crate) approvers: Option<Vec<String>>,
+    /// Sorted.
+    pub(crate) void_after: Vec<String>,
+}
+
+impl Terms {
+    pub(crate) const DEFAULT_EXPIRES: u32 = 3_600;
+
+    pub(crate) fn of(entries: &[&Rules]) -> Self {
+        let mut all = Self::default();
+        for terms in entries.iter().filter_map(|rules| rules.approval.as_ref()) {
+            all.expires = all.expires.into_iter().chain(terms.expires).min();
+            all.wait = all.wait.into_iter().chain(terms.wait).min();
+            match (&mut all.approvers, &terms.approvers) {
+                (Some(names), Some(also)) => names.retain(|name| also.contains(name)),
+                (names @ None, also) => names.clone_from(also),
+                (Some(_), None) => {}
+            }
+            all.void_after.extend_from_slice(&terms.void_after);
+        }
+        all.void_after.sort_unstable();
+        all.void_after.dedup();
+        all
+    }
+}
+
+/// Finds, by a tool's name, the rules of other tools that its call bears on.
+#[derive(Debug, Default)]
+pub(crate) struct Echoes {
+    history: Vec<Arc<History>>,
+    history_tools: Names,
+    voiding: Vec<String>,
+    voiding_tools: Names,
+}
+
+impl Echoes {
+    pub(super) fn new<'p>(entries: impl Iterator<Item = &'p Rules>) -> Self {
+        let mut echoes = Self::default();
+        for rules in entries {
+            for history in &rules.history {
+                for pattern in &history.tools {
+                    echoes.history_tools.insert(echoes.history.len(), Glob::new(pattern));
+                }
+                echoes.history.push(history.clone());
+            }
+            for pattern in rules.approval.iter().flat_map(|terms| &terms.void_after) {
+                echoes.voiding_tools.insert(echoes.voiding.len(), Glob::new(pattern));
+                echoes.voiding.push(pattern.clone());
+            }
+        }
+        echoes
+    }
+
+    /// The rules that must remember this call, one for each memory. Doubt counts against the caller.
+    pub(super) fn remembering(&self, tool: &str, call: Call<'_>) -> Vec<Arc<History>> {
+        let mut remembering = Vec::<Arc<History>>::new();
+        for found in self.history_tools.matches(tool) {
+            let Some(history) = self.history.get(found.owner) else { continue };
+            let truth = |quantifier| condition::all(&history.earlier, call, quantifier);
+            let counts = match history.kind {
+                HistoryKind::NotAfter => truth(Quantifier::Some) != Truth::False,
+                HistoryKind::OnlyAfter => found.is_exact && truth(Quantifier::Every) == Truth::True,
+            };
+            let is_same = |other: &Arc<History>| {
+                (&other.event, other.within) == (&history.event, history.within)
+            };
+            if counts && !remembering.iter().any(is_same) {
+                remembering.push(history.clone());
+            }
+        }
+        remembering
+    }
+
+    /// The items of `void_after` that this tool matches.
+    pub(super) fn voiding(&self, tool: &str) -> Vec<String> {
+        let matches = self.voiding_tools.matches(tool);
+        matches.iter().filter_map(|found| self.voiding.get(found.owner)).cloned().collect()
+    }
+}

@@ -1,5 +1,7 @@
 //! What the property tests share.
 
+pub(crate) mod policies;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;

@@ -1,5 +1,6 @@
 //! Tools for whoever writes policies: what a server's tools can do, and where a policy might start.
 
+pub mod catalogue;
 pub mod recommend;
 pub mod record;
 pub mod risk;

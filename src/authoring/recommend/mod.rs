@@ -6,6 +6,7 @@ mod starter;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,7 +15,7 @@ pub use starter::starter_tests;
 
 use super::Tool;
 use super::risk::{Assessment, Category};
-use crate::text::is_invisible;
+use crate::text::{is_invisible, printable_json};
 
 const WRITES_A_MINUTE: u32 = 30;
 /// For tools that run something, and for those that are not understood.
@@ -28,7 +29,7 @@ pub struct Options {
     pub approvals: bool,
 }
 
-/// A recommended policy. Serialized, it is a policy file.
+/// A recommended policy. Displayed or serialized, it is a policy file.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Recommendation {
     version: String,
@@ -90,6 +91,13 @@ impl Recommendation {
             .into_iter()
             .map(|(tool, assessment)| (tool.name.clone(), Rules::new(tool, assessment, options)));
         Self { version: "1".to_owned(), default: "deny".to_owned(), tools: tools.collect() }
+    }
+}
+
+impl fmt::Display for Recommendation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let json = serde_json::to_string_pretty(self).map_err(|_| fmt::Error)?;
+        writeln!(f, "{}", printable_json(&json))
     }
 }
 

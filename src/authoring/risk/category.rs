@@ -124,7 +124,7 @@ impl<'a> Evidence<'a> {
             self.facts.code.filter(|_| verdict.category != Some(Category::Write))
         {
             verdict.add(Category::Execute, format!("its argument \"{argument}\" takes code"));
-        } else if queries && let Some(language) = Class::QueryLanguage.find(&self.name_words) {
+        } else if queries && let Some(language) = self.query_language() {
             verdict.add(Category::Execute, format!("a \"{language}\" query can also write"));
         } else if verdict.is_harmless() {
             if let Some(argument) = self.facts.open_action {
@@ -137,6 +137,11 @@ impl<'a> Evidence<'a> {
                 );
             }
         }
+    }
+
+    fn query_language(&self) -> Option<&str> {
+        let described = self.description.first_words.iter().find(|word| *word == "sql");
+        Class::QueryLanguage.find(&self.name_words).or(described.map(String::as_str))
     }
 
     fn weigh_hints(&self, verdict: &mut Verdict) {
@@ -177,6 +182,7 @@ impl<'a> Evidence<'a> {
         let is_money =
             |word: &&String| Class::Money.has(word) && !(arranges && word.starts_with("order"));
         let in_context = self.facts.money.is_some()
+            || words.iter().filter(|word| Class::MaybeMoney.has(word)).count() > 1
             || Class::MoneyContext.find(words).is_some()
             || Class::MoneyContext.find(&self.description.first_words).is_some();
         let sure = words.iter().find(is_money).map(String::as_str);

@@ -3,7 +3,7 @@
 //! Most words of a description are about something else: its arguments, other tools, what it does
 //! not do. So only verbs in a few places count, where the tool is their subject.
 
-use super::lexicon::{Certainty, Class};
+use super::lexicon::{self, Certainty, Class};
 use super::words::{self, Form, Verb};
 use super::{Category, cjk};
 
@@ -79,13 +79,20 @@ fn own_verbs(words: &[String], is_first: bool) -> Vec<Verb> {
     if !is_first && form != Form::ThirdPerson && !has_subject {
         return Vec::new();
     }
-    let is_light = Class::LightVerb.has(&lead.word);
-    let object =
-        rest.split(|word| Class::Preposition.has(word) || words::is_conjunction(word)).next();
-    if is_light && let Some(lookup) = object.and_then(|object| Class::Lookup.find(object)) {
-        lead =
-            Verb { word: lookup.to_owned(), category: Category::Read, certainty: Certainty::Often };
+    let ends_object = |word: &String| Class::Preposition.has(word) || words::is_conjunction(word);
+    let object = rest.split(ends_object).next().unwrap_or_default();
+    if Class::LightVerb.has(&lead.word) {
+        if let Some(lookup) = Class::Lookup.find(object) {
+            let word = lookup.to_owned();
+            lead = Verb { word, category: Category::Read, certainty: Certainty::Often };
+        } else if object.last().is_some_and(|head| matches!(head.as_str(), "query" | "request"))
+            && Class::QueryLanguage.find(words).is_none()
+        {
+            // "Executes a query" is how many a reading tool says that it works.
+            lead.certainty = Certainty::Seldom;
+        }
     }
+    let lead = lead.given(object.last().map(String::as_str));
     let mut verbs = vec![lead];
     verbs.extend(joined_verbs(rest, form));
     verbs
@@ -103,13 +110,27 @@ fn leading_verb(words: &[String]) -> Option<(Verb, Form, &[String])> {
             after_article = matches!(word.as_str(), "the" | "a" | "an");
             continue;
         }
-        let (verb, form) = Verb::inflected(word)?;
+        if after.first().is_some_and(|next| next == "here") {
+            // "Start here:" is advice to the caller.
+            rest = after.get(1..)?;
+            continue;
+        }
+        let (verb, form) = Verb::inflected(word).or_else(|| unknown_verb(word, after))?;
         // "A list of users" reads; "The build number" builds nothing.
         let is_noun = after_article
             || form == Form::ThirdPerson && after.first().is_some_and(|next| next == "of");
         return (verb.reads() || !is_noun).then_some((verb, form, after));
     }
     None
+}
+
+/// A leading word before an article is a verb, even if it is not one that is known here.
+fn unknown_verb(word: &str, after: &[String]) -> Option<(Verb, Form)> {
+    let has_object = matches!(after.first()?.as_str(), "the" | "a" | "an");
+    let is_verb = has_object && word.chars().all(char::is_alphabetic) && !lexicon::knows(word);
+    let verb =
+        Verb { word: word.to_owned(), category: Category::Other, certainty: Certainty::Seldom };
+    is_verb.then_some((verb, Form::Plain))
 }
 
 fn is_addressed(words: &[String]) -> bool {

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::Category::{self, Destructive, Execute, Financial, Read, Write};
+use super::Category::{self, Destructive, Execute, Financial, Other, Read, Write};
 use Certainty::{Always, Often, Seldom};
 
 /// How often a word in a tool's name is the verb, and not a noun.
@@ -27,18 +27,20 @@ const VERBS: &[(Category, Certainty, &str)] = &[
         recall suggest recommend identify determine geocode autocomplete whoami ls cat grep glob
         peek exists hget hgetall mget lrange smembers"),
     (Read, Often, "
-        list search view query count check verify validate preview diff estimate evaluate detect
-        extract parse translate scrape download tail ping poll wait see look return predict forecast
-        blame measure assess diagnose decode encode traverse introspect"),
+        list search view query count check validate preview diff estimate detect extract parse
+        translate scrape download tail ping poll wait see look return predict forecast blame measure
+        assess diagnose troubleshoot decode encode traverse introspect"),
     (Read, Seldom, "
-        display provide give tell ask answer select filter scan audit lint monitor watch trace
-        compute convert export load resolve quote head stat top help screenshot snapshot gather
-        collect classify rank visualize visualise think research inquire"),
+        display provide give tell ask filter scan audit lint monitor trace compute convert export
+        quote head stat top help screenshot snapshot gather classify rank visualize visualise think
+        research inquire"),
+    // These read or write by their object: one resolves a name, but also an incident.
+    (Other, Seldom, "resolve load select verify watch collect answer"),
     (Write, Always, "
         create add update edit modify write put insert upsert append prepend set save rename move
         replace assign attach detach send submit publish invite approve reject accept decline
         dismiss mark enable disable activate deactivate toggle configure register enroll subscribe
-        follow join leave apply manage grant deny ban mute kick suspend duplicate adjust amend alter
+        follow join leave apply manage grant deny ban mute kick suspend adjust amend alter
         revise rewrite reply respond notify acknowledge ack snooze escalate promote demote provision
         allocate associate disassociate dissociate bind initialize initialise init setup ingest
         persist remember memorize increment decrement incr decr rotate regenerate renew extend
@@ -47,24 +49,25 @@ const VERBS: &[(Category, Certainty, &str)] = &[
         authorize authenticate login logout signup connect disconnect mkdir mv cp chmod chown touch
         hset mset lpush rpush lpop rpop sadd zadd enqueue dequeue emit broadcast upvote downvote
         retweet hide protect freeze deprecate mutate transform define declare establish reserve
-        switch pop consume claim acquire encrypt rescind retire hire combine delegate dedupe"),
+        switch pop consume claim acquire encrypt rescind retire hire delegate dedupe"),
     (Write, Often, "
         post patch change copy clone merge push commit checkout stash upload import sync store share
-        close open lock archive restore fork star pin link block transfer scale upgrade downgrade
+        close lock archive restore fork star pin link block transfer scale upgrade downgrade
         refresh forward complete finish stop end transition split fill sign vote react make place
         mount backup bump swap turn play skip install increase decrease annotate compose draw
-        print cordon taint control bookmark favorite like rsvp"),
+        print cordon taint control bookmark favorite like rsvp duplicate checkin"),
     (Write, Seldom, "
         comment label tag flag log record report request review schedule release draft book
         message email mail tweet note issue file branch stage index cache track rate score group sort
-        format generate render capture new pull queue plan map embed compress zip enrich use handle"),
+        format generate render capture new pull queue plan map embed compress zip enrich use handle
+        combine open"),
     (Execute, Always, "
         execute exec eval invoke launch spawn restart reboot rerun retry simulate optimize optimise
         compile interpret navigate click press hover drag scroll tap swipe automate orchestrate
         perform initiate interact"),
     (Execute, Often, "
         run start trigger dispatch deploy build call backtest sweep train crawl boot replay
-        reload bash powershell sudo ssh"),
+        reload bash powershell sudo ssh evaluate"),
     (Execute, Seldom, "test benchmark debug process type shell do go act tune profile rollout"),
     (Destructive, Always, "
         delete del remove rm rmdir destroy drop purge wipe erase truncate reset clear terminate kill
@@ -74,9 +77,22 @@ const VERBS: &[(Category, Certainty, &str)] = &[
     (Destructive, Often, "trash clean empty drain void expire burn tear shut strip"),
     (Financial, Always, "
         pay buy sell withdraw liquidate redeem donate lend borrow repay reimburse disburse remit
-        invest unstake rebalance spend"),
+        invest unstake rebalance spend topup"),
     (Financial, Often, "purchase refund charge deposit trade stake mint bet wager bid settle payout"),
     (Financial, Seldom, "order wire fund tip bill invoice exchange"),
+    // Spanish, Portuguese, French and German, as far as tools are named in them.
+    (Read, Always, "
+        obtener obtiene listar buscar busca consultar leer obter ler obtenir lister chercher
+        rechercher lire abrufen suchen lesen auflisten"),
+    (Write, Always, "
+        crear crea agregar actualizar actualiza guardar modificar editar enviar cancelar criar
+        adicionar atualizar salvar creer créer ajouter modifier envoyer erstellen aktualisieren
+        speichern senden"),
+    (Execute, Always, "ejecutar ejecuta executar executer exécuter lancer ausführen starten"),
+    (Destructive, Always, "
+        eliminar elimina borrar borra excluir apagar deletar remover supprimer supprime effacer
+        löschen loeschen löscht entfernen"),
+    (Financial, Always, "pagar comprar vender transferir payer acheter vendre bezahlen kaufen"),
 ];
 
 /// A class of words other than verbs.
@@ -114,6 +130,10 @@ pub(super) enum Class {
     Filler,
     /// It starts a clause whose verbs are not the tool's own.
     Subordinator,
+    /// It reads in a sentence ("returns the user"), and says nothing in a name (`return_order`).
+    Prose,
+    /// What something is known by.
+    Identifier,
     /// It ends the part of a name that holds its head noun.
     Preposition,
 }
@@ -127,7 +147,8 @@ const CLASSES: &[(Class, &str)] = &[
         breakdown distribution timeline definition description diagnostics capabilities availability
         coverage changelog inventory ranking leaderboard performance progress size time date me
         outline structure hierarchy lineage dependencies recommendation suggestion comparison
-        chart ticker fundamentals earnings indicator directions distance about faq"),
+        chart ticker fundamentals earnings indicator directions distance about faq
+        healthcheck"),
     (Class::Thing, "
         all my current recent latest active available popular trending top related similar public
         pending daily weekly monthly historical upcoming user account member team group role
@@ -161,9 +182,10 @@ const CLASSES: &[(Class, &str)] = &[
         review post tweet discussion thread feed chat"),
     (Class::Outbound, "send post publish share upload forward email mail reply tweet broadcast webhook"),
     (Class::QueryLanguage, "
-        sql graphql cypher gremlin sparql database db mysql postgres postgresql sqlite mssql raw"),
+        sql graphql cypher gremlin sparql database db mysql postgres postgresql sqlite mssql raw
+        mariadb oracle snowflake redshift bigquery athena clickhouse duckdb neo"),
     (Class::LightVerb, "perform do run execute conduct make"),
-    (Class::Lookup, "search lookup select readonly comparison calculation"),
+    (Class::Lookup, "search lookup select readonly comparison calculation analysis"),
     (Class::Filler, "
         this the a an it tool function endpoint method command operation action use used using to
         for that which you can will is lets let allows allow helps help enables user users agent
@@ -171,8 +193,10 @@ const CLASSES: &[(Class, &str)] = &[
         batch bulk"),
     (Class::Subordinator, "
         that which who when whether how what where why before after if unless so such including like
-        without not never can could would should may might"),
-    (Class::Preposition, "by for of in on at from to with near between per"),
+        without not never can could would should may might given"),
+    (Class::Prose, "return provide give tell"),
+    (Class::Identifier, "id identifier name url uri address path symbol dns hostname reference"),
+    (Class::Preposition, "by for of in on at from to with near between per against"),
 ];
 
 /// Verbs of languages that are written without spaces or that inflect by suffix, found as

@@ -36,9 +36,11 @@ pub(super) fn read(words: &[String]) -> Reading {
 }
 
 fn read_clause(words: &[String]) -> Reading {
-    let verbs: Vec<(usize, Verb)> =
-        words.iter().enumerate().filter_map(|(at, word)| Some((at, Verb::plain(word)?))).collect();
     let head = head(words);
+    let verb = |word: &String| Verb::plain(word).filter(|_| !Class::Prose.has(word));
+    let verbs =
+        words.iter().enumerate().filter_map(|(at, word)| Some((at, verb(word)?.given(head))));
+    let verbs: Vec<(usize, Verb)> = verbs.collect();
     let noun_reads = head.is_some_and(|head| Class::Report.has(head));
     let Some((at, verb)) = main_verb(&verbs, words.len()) else {
         return read_nouns(words, &verbs);

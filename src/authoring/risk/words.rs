@@ -27,6 +27,15 @@ impl Verb {
         self.category == Category::Read
     }
 
+    /// A verb that may read or write reads if its object is only a report or an identifier.
+    pub(super) fn given(self, object: Option<&str>) -> Self {
+        let is_looked_at = |noun| Class::Report.has(noun) || Class::Identifier.has(noun);
+        let is_known = || Self::inflected(&self.word).is_some();
+        let reads =
+            self.category == Category::Other && object.is_some_and(is_looked_at) && is_known();
+        Self { category: if reads { Category::Read } else { self.category }, ..self }
+    }
+
     /// The verb that a lower-case word is, uninflected: in a name, "runs" is a noun.
     pub(super) fn plain(word: &str) -> Option<Self> {
         let (category, certainty) = lexicon::verb(word).or_else(|| derived(word))?;
@@ -63,7 +72,7 @@ fn derived(word: &str) -> Option<(Category, Certainty)> {
         return (category != Category::Read).then_some((Category::Write, Certainty::Always));
     }
     let (category, certainty) = lexicon::verb(word.strip_prefix("re")?)?;
-    (category != Category::Read).then_some((category, certainty.max(Certainty::Often)))
+    (category > Category::Other).then_some((category, certainty.max(Certainty::Often)))
 }
 
 /// The lower-case words of an identifier in any convention: `getHTTPStatus`, `repo.list-all`.
@@ -96,6 +105,12 @@ fn starts_word(letters: &[char], at: usize) -> bool {
 /// Adds a word, or the two that were run together in it: "deleteuser".
 fn push_word(words: &mut Vec<String>, word: String) {
     const LONGEST_VERB: usize = 10;
+    // These are one verb, whose first half alone would read.
+    if let Some(last) = words.last_mut()
+        && matches!((last.as_str(), word.as_str()), ("check", "in" | "out") | ("top", "up"))
+    {
+        return last.push_str(&word);
+    }
     let is_compound = |(verb, object): &(&str, &str)| {
         lexicon::verb(verb).is_some_and(|(_, certainty)| certainty >= Certainty::Often)
             && object.len() > 2
@@ -156,6 +171,7 @@ mod tests {
             ("DELETE_USER", "delete user"),
             ("deleteuser", "delete user"),
             ("settings", "settings"),
+            ("check_in_guest", "checkin guest"),
             ("잔고get", "잔고 get"),
         ] {
             assert_eq!(of_identifier(identifier).join(" "), expected);

@@ -1,8 +1,12 @@
 //! The `toolweir` command.
 
+mod completions;
+mod lookup;
+mod scan;
+
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A policy gateway for the Model Context Protocol.
 ///
@@ -15,7 +19,11 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Scan(scan::Args),
+    Lookup(lookup::Args),
+    Completions(completions::Args),
+}
 
 /// How a command that ran to its end came out. Bad usage and bad input are errors instead.
 enum Status {
@@ -35,5 +43,9 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<Status> {
-    match command {}
+    match command {
+        Command::Scan(args) => scan::run(&args),
+        Command::Lookup(args) => lookup::run(&args),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
+    }
 }

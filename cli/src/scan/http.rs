@@ -1,0 +1,278 @@
+//! Lists the tools of a server over Streamable HTTP, and finds out how it authenticates.
+
+use std::collections::{BTreeMap, HashMap};
+use std::error::Error;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use reqwest::{Client, StatusCode, Url, redirect};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
+use serde_json::Value;
+use toolweir::authoring::ToolList;
+use toolweir::authoring::record::{Authentication, Contact, Transport};
+
+use super::secrets::{self, MASK, Secrets};
+use super::session::{self, Greeting, MAX_BYTES, Ungreeted};
+
+const MAX_METADATA_BYTES: usize = 64 << 10;
+const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A server's URL, and the headers that it is sent.
+pub(crate) struct Endpoint {
+    url: Url,
+    headers: HashMap<HeaderName, HeaderValue>,
+    /// The values that `${NAME}` stood for.
+    expanded: Secrets,
+}
+
+pub(super) async fn list(endpoint: &Endpoint, limit: Duration) -> Result<(ToolList, Contact)> {
+    let listed = tokio::time::timeout(limit, list_and_probe(endpoint)).await;
+    let (list, contact) = listed.map_err(|_| session::too_slow(limit))??;
+    // No redirect is followed, so the certificate that was checked is this host's.
+    let tls_host = (endpoint.url.scheme() == "https").then(|| endpoint.host().to_owned());
+    Ok((list, Contact { transport: Transport::Http, tls_host, ..contact }))
+}
+
+/// Asks without credentials first: only that shows whether the server needs any.
+async fn list_and_probe(endpoint: &Endpoint) -> Result<(ToolList, Contact)> {
+    let client = client(&endpoint.url)?;
+    let has_credentials = endpoint.bare_url() != endpoint.url || !endpoint.headers.is_empty();
+    let anonymous = converse(&client, &endpoint.bare_url(), &HashMap::new()).await;
+    let with_credentials = async || converse(&client, &endpoint.url, &endpoint.headers).await;
+    let refusal = match anonymous {
+        Ok(listed) => {
+            let (list, contact) =
+                if has_credentials { with_credentials().await.map_err(explain)? } else { listed };
+            let has_key = endpoint.path_keys().next().is_some();
+            let authentication = if has_key { Authentication::Other } else { Authentication::None };
+            return Ok((list, Contact { authentication, ..contact }));
+        }
+        Err(error) => error,
+    };
+    let challenge = challenge(&refusal);
+    let issuers = match &challenge {
+        Some(challenge) => oauth_issuers(&client, &endpoint.bare_url(), challenge).await,
+        None => None,
+    };
+    if !has_credentials {
+        ensure!(challenge.is_some(), explain(refusal));
+        let from = issuers.map(|all| format!(" by OAuth, with a token from {}", all.join(" or ")));
+        bail!(
+            "it requires authentication{}; pass --header 'Authorization: Bearer ${{TOKEN}}'",
+            from.unwrap_or_default()
+        );
+    }
+    let (list, contact) = with_credentials().await.map_err(explain)?;
+    let sent = endpoint.headers.get(&AUTHORIZATION).and_then(|value| value.as_bytes().get(..7));
+    let authentication = match issuers {
+        Some(_) => Authentication::OAuth,
+        None if sent.is_some_and(|it| it.eq_ignore_ascii_case(b"bearer ")) => {
+            Authentication::Bearer
+        }
+        None => Authentication::Other,
+    };
+    Ok((
+        list,
+        Contact { authentication, authorization_servers: issuers.unwrap_or_default(), ..contact },
+    ))
+}
+
+fn client(url: &Url) -> Result<Client> {
+    // An error means that a provider is installed already.
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .redirect(redirect::Policy::none())
+        .user_agent(concat!("toolweir/", env!("CARGO_PKG_VERSION")));
+    if url.scheme() == "http" {
+        // Plain HTTP must work on a machine that has no certificates.
+        builder = builder.tls_certs_only([]);
+    }
+    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        builder = builder.no_proxy();
+    }
+    Ok(builder.build()?)
+}
+
+async fn converse(
+    client: &Client,
+    url: &Url,
+    headers: &HashMap<HeaderName, HeaderValue>,
+) -> Result<(ToolList, Contact)> {
+    let transport = || {
+        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+            .custom_headers(headers.clone())
+            .max_json_response_size(MAX_BYTES)
+            .max_sse_event_size(MAX_BYTES);
+        StreamableHttpClientTransport::with_client(client.clone(), config)
+    };
+    match session::list(transport(), Greeting::Either).await {
+        Err(error) if error.is::<Ungreeted>() && challenge(&error).is_none() => {
+            session::list(transport(), Greeting::Legacy).await
+        }
+        listed => listed,
+    }
+}
+
+fn http_error(error: &anyhow::Error) -> Option<&StreamableHttpError<reqwest::Error>> {
+    session::transport_error(error)?.downcast_ref()
+}
+
+/// The status of a reply that was no answer. The SDK gives most only at the start of a message.
+fn status(error: &anyhow::Error) -> Option<StatusCode> {
+    match http_error(error)? {
+        StreamableHttpError::HttpStatus(failure) => StatusCode::from_u16(failure.status).ok(),
+        StreamableHttpError::UnexpectedServerResponse(text) => {
+            text.strip_prefix("HTTP ")?.get(..3)?.parse().ok()
+        }
+        _ => None,
+    }
+}
+
+/// If the server wanted credentials, its `WWW-Authenticate` header, which may be empty.
+fn challenge(error: &anyhow::Error) -> Option<String> {
+    match http_error(error)? {
+        StreamableHttpError::AuthRequired(it) => Some(it.www_authenticate_header.clone()),
+        StreamableHttpError::InsufficientScope(it) => Some(it.www_authenticate_header.clone()),
+        _ => (status(error)? == StatusCode::UNAUTHORIZED).then(String::new),
+    }
+}
+
+/// Says what went wrong without the URL or the reply's body, either of which may hold a secret.
+fn explain(error: anyhow::Error) -> anyhow::Error {
+    if challenge(&error).is_some() {
+        return anyhow!("it refused the credentials");
+    }
+    match (http_error(&error), status(&error)) {
+        (_, Some(status)) if status.is_redirection() => {
+            anyhow!("it answered {status}, and redirects are not followed; give the final URL")
+        }
+        (_, Some(status)) if matches!(status.as_u16(), 404 | 405) => anyhow!(
+            "it answered {status}; check the path, and that it speaks Streamable HTTP, not HTTP+SSE"
+        ),
+        (_, Some(status)) => anyhow!("it answered {status}"),
+        (Some(StreamableHttpError::ResponseBodyTooLarge { .. }), _) => session::too_large(),
+        (Some(StreamableHttpError::UnexpectedServerResponse(_)), _) => {
+            anyhow!("it did not answer as an MCP server: its reply is not JSON-RPC")
+        }
+        (Some(StreamableHttpError::UnexpectedContentType(kind)), _) => anyhow!(
+            "it did not answer as an MCP server: its reply has the content type {}",
+            kind.as_deref().unwrap_or("(none)")
+        ),
+        (Some(StreamableHttpError::Client(failure)), _) => {
+            let root = std::iter::successors(failure.source(), |&cause| cause.source()).last();
+            anyhow!(
+                "the connection failed: {}",
+                root.map_or("no cause given".into(), ToString::to_string)
+            )
+        }
+        _ => error,
+    }
+}
+
+/// The issuers in the server's protected resource metadata (RFC 9728), if it has any.
+///
+/// Only its own origin is asked, so that a server cannot point the scanner at a third party.
+async fn oauth_issuers(client: &Client, url: &Url, challenge: &str) -> Option<Vec<String>> {
+    const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+    let named =
+        challenge.split_once("resource_metadata=\"").and_then(|(_, rest)| rest.split('"').next());
+    let beside = format!("{WELL_KNOWN}{}", url.path());
+    for place in named.into_iter().chain([beside.as_str(), WELL_KNOWN]) {
+        if let Some(place) = url.join(place).ok().filter(|place| place.origin() == url.origin())
+            && let Some(issuers) = fetch_issuers(client, place).await
+        {
+            return Some(issuers);
+        }
+    }
+    None
+}
+
+async fn fetch_issuers(client: &Client, place: Url) -> Option<Vec<String>> {
+    let response = client.get(place).timeout(METADATA_TIMEOUT).send().await.ok()?;
+    let mut response = response.error_for_status().ok()?;
+    let mut body = Vec::new();
+    while body.len() <= MAX_METADATA_BYTES
+        && let Some(chunk) = response.chunk().await.ok()?
+    {
+        body.extend(chunk);
+    }
+    let metadata: Value = serde_json::from_slice(&body).ok()?;
+    let issuers = metadata.get("authorization_servers")?.as_array()?;
+    issuers.iter().map(|issuer| issuer.as_str().map(str::to_owned)).collect()
+}
+
+impl Endpoint {
+    /// A URL and `Name: value` headers from the command line.
+    pub(crate) fn typed(url: &str, headers: &[String]) -> Result<Self> {
+        let pair = |header: &String| {
+            let (name, value) = header.split_once(':').context("--header must be 'Name: value'")?;
+            Ok((name.trim().to_owned(), value.trim().to_owned()))
+        };
+        Self::configured(url, &headers.iter().map(pair).collect::<Result<_>>()?)
+    }
+
+    pub(super) fn configured(url: &str, headers: &BTreeMap<String, String>) -> Result<Self> {
+        let mut expanded = Secrets::default();
+        let url = Url::parse(&expanded.expand(url)?).context("the URL is not valid")?;
+        ensure!(
+            matches!(url.scheme(), "http" | "https"),
+            "the URL must start with https:// or http://"
+        );
+        let header = |(name, value): (&String, &String)| {
+            let name = HeaderName::try_from(name).context("a header's name is not valid")?;
+            let value = HeaderValue::try_from(expanded.expand(value)?);
+            let mut value =
+                value.with_context(|| format!("the value of the header {name} is not valid"))?;
+            value.set_sensitive(true);
+            Ok((name, value))
+        };
+        let headers = headers.iter().map(header).collect::<Result<_>>()?;
+        Ok(Self { url, headers, expanded })
+    }
+
+    pub(super) fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
+    /// The query stays, since it may choose between servers.
+    pub(super) fn key(&self) -> String {
+        format!("{}?{}", self.bare_url(), self.url.query().unwrap_or_default())
+    }
+
+    /// The URL without userinfo or query, and with anything in its path that may be a key masked.
+    pub(crate) fn public_url(&self) -> String {
+        let path =
+            self.path_keys().fold(self.url.path().to_owned(), |path, key| path.replace(key, MASK));
+        self.url.origin().ascii_serialization() + &path
+    }
+
+    pub(super) fn secrets(&self) -> Secrets {
+        let mut secrets = self.expanded.clone();
+        let headers = self.headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        headers
+            .chain(self.url.query_pairs().map(|(_, value)| value))
+            .for_each(|it| secrets.add(&it));
+        let raw_query = self.url.query().into_iter().flat_map(|query| query.split('&'));
+        let userinfo = self.url.password().into_iter().chain([self.url.username()]);
+        raw_query.chain(userinfo).chain(self.path_keys()).for_each(|it| secrets.add(it));
+        secrets
+    }
+
+    fn path_keys(&self) -> impl Iterator<Item = &str> {
+        let is_key = |part: &&str| secrets::is_opaque(part) || self.expanded.mask(part) != *part;
+        self.url.path().split('/').filter(is_key)
+    }
+
+    fn bare_url(&self) -> Url {
+        let mut url = self.url.clone();
+        url.set_query(None);
+        // These fail only for a URL without a host, which has no userinfo to remove.
+        let _ = (url.set_username(""), url.set_password(None));
+        url
+    }
+}

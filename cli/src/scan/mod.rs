@@ -1,0 +1,242 @@
+//! `toolweir scan`: lists servers' tools, and says what each can do. It never calls one.
+
+mod client_config;
+mod http;
+pub(crate) mod report;
+mod secrets;
+mod session;
+mod stdio;
+pub(crate) mod store;
+pub(crate) mod target;
+
+use std::io::{IsTerminal, Write as _};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::StreamExt;
+use indicatif::{ProgressBar, ProgressStyle};
+use toolweir::authoring::catalogue::Entry;
+use toolweir::authoring::record::{Contact, Record};
+use toolweir::authoring::{ToolList, recommend};
+use toolweir::printable;
+
+use self::report::{Format, FormatArgs};
+use self::store::Store;
+use self::target::{Address, Target};
+use crate::Status;
+
+/// Servers scanned at once. It also bounds how many lists are in memory.
+const AT_ONCE: usize = 8;
+/// In bytes. An error may quote the server, which may go on for megabytes.
+const LONGEST_ERROR: usize = 1000;
+
+/// List servers' tools, judge the risk of each, and recommend a policy. No tool is called.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    format: FormatArgs,
+    /// Store each server's record in this folder, for `toolweir lookup`
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+/// What to scan, and how. `init` takes these too.
+#[derive(clap::Args)]
+pub(crate) struct SourceArgs {
+    /// A URL, a saved tools/list result (- for standard input), a folder of them, a client's
+    /// mcpServers file, or a quoted command
+    #[arg(value_name = "TARGET", required_unless_present = "command")]
+    targets: Vec<String>,
+    /// A stdio server to start, with its arguments
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+    /// A header for a URL target, as 'Name: value'; ${NAME} is read from the environment
+    #[arg(long = "header", short = 'H', value_name = "HEADER")]
+    headers: Vec<String>,
+    /// Start the commands that a file names, without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Seconds that each server has to list all its tools
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
+    timeout: u64,
+    /// Send Destructive and Financial calls to a person, instead of denying them
+    #[arg(long)]
+    approvals: bool,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Status> {
+    let (targets, is_catalogue) = target::resolve(&args.source)?;
+    let store = args.out.as_deref().map(Store::create).transpose()?;
+    let job = Arc::new(Job {
+        options: args.source.options(),
+        format: args.format.choice(),
+        is_catalogue,
+        store,
+    });
+    let mut entries = Vec::new();
+    let status = block_on(scan_all(targets, &args.source, &job, &mut entries));
+    // What was scanned before an interruption or an error is kept too.
+    job.store.as_ref().map(|store| store.commit(entries)).transpose()?;
+    status
+}
+
+/// What is done with each list.
+struct Job {
+    options: recommend::Options,
+    format: Format,
+    is_catalogue: bool,
+    store: Option<Store>,
+}
+
+impl Job {
+    /// Gives the server's entry in a catalogue, and what to print of it.
+    fn judge(&self, target: &Target, live: Option<(ToolList, Contact)>) -> Result<(Entry, String)> {
+        let (list, contact) = live.map_or_else(|| target.read_saved(), Ok)?;
+        let record = Record::new(&list, contact, self.options);
+        let entry = Entry::new(&record, &target.key);
+        self.store.as_ref().map(|store| store.put(&entry, &record)).transpose()?;
+        let text = match self.format {
+            format if !self.is_catalogue => report::full(&record, format),
+            Format::Json => report::json_line(&record),
+            format => report::entry(&entry, format),
+        };
+        Ok((entry, text))
+    }
+}
+
+/// Prints the servers in the order in which they were named.
+async fn scan_all(
+    targets: Vec<Target>,
+    args: &SourceArgs,
+    job: &Arc<Job>,
+    entries: &mut Vec<Entry>,
+) -> Result<Status> {
+    // Live servers are waited for on this thread; reading, judging and storing go to others.
+    let scan = async |target: Target| {
+        let (name, job) = (target.name(), Arc::clone(job));
+        let outcome = async {
+            let live = list_live(&target, args).await?;
+            tokio::task::spawn_blocking(move || job.judge(&target, live)).await?
+        };
+        (name, outcome.await)
+    };
+    if job.is_catalogue {
+        print(&report::catalogue_heading(job.format))?;
+    }
+    let progress = progress_bar(targets.len(), job.is_catalogue)?;
+    let mut scans = futures::stream::iter(targets).map(scan).buffered(AT_ONCE);
+    let mut failures = 0_usize;
+    while let Some((name, outcome)) = scans.next().await {
+        progress.inc(1);
+        match outcome {
+            Ok((entry, text)) => {
+                entries.push(entry);
+                beside(&progress, || print(&text))?;
+            }
+            Err(error) if job.is_catalogue => {
+                failures += 1;
+                progress.suspend(|| print_failure(&name, &error, job.format))?;
+            }
+            Err(error) => return Err(failure(&name, &error)),
+        }
+    }
+    progress.finish_and_clear();
+    if job.is_catalogue {
+        anstream::eprintln!("{} scanned, {failures} failed", entries.len());
+    }
+    Ok(if failures == 0 { Status::Fine } else { Status::Findings })
+}
+
+/// Redrawing the bar for every line is slow, so it makes way only for lines on the terminal.
+fn beside<T>(progress: &ProgressBar, write: impl FnOnce() -> T) -> T {
+    if std::io::stdout().is_terminal() { progress.suspend(write) } else { write() }
+}
+
+impl SourceArgs {
+    pub(crate) fn options(&self) -> recommend::Options {
+        let mut options = recommend::Options::default();
+        options.approvals = self.approvals;
+        options
+    }
+}
+
+/// Asks a server for its tools; `None` if the target is a saved list.
+async fn list_live(target: &Target, args: &SourceArgs) -> Result<Option<(ToolList, Contact)>> {
+    let limit = Duration::from_secs(args.timeout);
+    let (secrets, listed) = match &target.address {
+        Address::Http(endpoint) => (endpoint.secrets(), http::list(endpoint, limit).await),
+        Address::Stdio(program) => (program.secrets(), stdio::list(program, limit).await),
+        Address::Unusable(why) => bail!("{why}"),
+        Address::File(_) | Address::Read(_) => return Ok(None),
+    };
+    // A server may echo what it was sent, in an error or as its own name.
+    let (mut list, contact) = listed.map_err(|error| {
+        let mut message = secrets.mask(&format!("{error:#}"));
+        message.truncate(message.floor_char_boundary(LONGEST_ERROR));
+        anyhow!(message)
+    })?;
+    if let Some(identity) = &mut list.identity {
+        identity.name = secrets.mask(&identity.name);
+        identity.version = identity.version.as_deref().map(|version| secrets.mask(version));
+    }
+    Ok(Some((list, Contact { label: target.label.clone(), source: target.source(), ..contact })))
+}
+
+/// Runs until done or interrupted. Either way the work is dropped, which ends every child process.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        tokio::select! {
+            outcome = work => outcome,
+            () = interruption() => Err(anyhow!("interrupted")),
+        }
+    });
+    // A name lookup that hangs must not outlast the time-out.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
+}
+
+async fn interruption() {
+    #[cfg(unix)]
+    let terminated = async {
+        use tokio::signal::unix::{SignalKind, signal};
+        signal(SignalKind::terminate()).ok()?.recv().await
+    };
+    #[cfg(not(unix))]
+    let terminated = async { None::<()> };
+    tokio::select! {
+        Ok(()) = tokio::signal::ctrl_c() => {}
+        Some(()) = terminated => {}
+        else => std::future::pending().await,
+    }
+}
+
+/// Drawn on standard error, and only if that is a terminal.
+fn progress_bar(servers: usize, is_catalogue: bool) -> Result<ProgressBar> {
+    if !is_catalogue {
+        return Ok(ProgressBar::hidden());
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} servers, {eta} left")?;
+    let bar = ProgressBar::new(servers.try_into()?).with_style(style);
+    bar.tick();
+    Ok(bar)
+}
+
+/// Writes to standard output, whose reader may have gone.
+pub(crate) fn print(text: &str) -> Result<()> {
+    anstream::stdout().write_all(text.as_bytes()).context("cannot write to standard output")
+}
+
+fn print_failure(name: &str, error: &anyhow::Error, format: Format) -> Result<()> {
+    anstream::eprintln!("error: {}", failure(name, error));
+    print(&report::failed_entry(name, &format!("{error:#}"), format))
+}
+
+fn failure(name: &str, error: &anyhow::Error) -> anyhow::Error {
+    anyhow!("{}", printable(&format!("{name}: {error:#}")))
+}

@@ -1,0 +1,176 @@
+//! One conversation with a live server, in either era of the protocol: greet it, and list its tools.
+
+use std::collections::HashSet;
+use std::error::Error;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rmcp::RoleClient;
+use rmcp::model::{
+    ClientCapabilities, ClientRequest, ErrorCode, Implementation, InitializeRequestParams,
+    ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
+};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, Peer, ServiceError,
+};
+use rmcp::transport::Transport;
+use serde_json::Value;
+use toolweir::authoring::record::Contact;
+use toolweir::authoring::{Identity, ToolList};
+
+/// The most that one server's list may hold, over all its pages.
+pub(super) const MAX_BYTES: usize = 16 << 20;
+const MAX_PAGES: usize = 1000;
+/// How long a server has to end its session, once it has answered.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+/// How a conversation opens.
+#[derive(Clone, Copy)]
+pub(super) enum Greeting {
+    /// `server/discover`, and `initialize` if the server does not know that.
+    Either,
+    /// `initialize` alone, for older servers that give up at a method they do not know.
+    Legacy,
+}
+
+pub(super) async fn list(
+    transport: impl Transport<RoleClient> + 'static,
+    greeting: Greeting,
+) -> Result<(ToolList, Contact)> {
+    let us = Implementation::new("toolweir", env!("CARGO_PKG_VERSION"));
+    let client = InitializeRequestParams::new(ClientCapabilities::default(), us)
+        .with_protocol_version(ProtocolVersion::V_2025_11_25);
+    let lifecycle = match greeting {
+        Greeting::Either => ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            legacy_version: None,
+        },
+        Greeting::Legacy => ClientLifecycleMode::Initialize,
+    };
+    let mut session = client.serve_with_lifecycle(transport, lifecycle).await.map_err(Ungreeted)?;
+    let listed = converse(session.peer()).await;
+    // The list is complete or lost already; a server that will not say goodbye changes neither.
+    let _ = session.close_with_timeout(FAREWELL).await;
+    listed
+}
+
+pub(super) fn too_slow(limit: Duration) -> anyhow::Error {
+    anyhow!("it did not list its tools within {} s (see --timeout)", limit.as_secs())
+}
+
+pub(super) fn too_large() -> anyhow::Error {
+    anyhow!("it sent more than {} MiB", MAX_BYTES >> 20)
+}
+
+async fn converse(peer: &Peer<RoleClient>) -> Result<(ToolList, Contact)> {
+    let Some(info) = peer.peer_info() else { bail!("it did not describe itself") };
+    let mut list = match pages(peer).await {
+        Err(error) if info.capabilities.tools.is_none() && is_unknown_method(&error) => {
+            ToolList::default()
+        }
+        listed => listed?,
+    };
+    let identity =
+        |it: &Implementation| Identity { name: it.name.clone(), version: Some(it.version.clone()) };
+    list.identity = info.server_info.as_ref().map(identity).or(list.identity);
+    let contact = Contact {
+        protocol_version: Some(info.protocol_version.to_string()),
+        capabilities: capability_names(&serde_json::to_value(&info.capabilities)?),
+        instructions: info.instructions.clone().unwrap_or_default(),
+        ..Contact::default()
+    };
+    Ok((list, contact))
+}
+
+async fn pages(peer: &Peer<RoleClient>) -> Result<ToolList> {
+    let mut list = ToolList::default();
+    let (mut cursors, mut bytes) = (HashSet::new(), 0);
+    for _ in 0..MAX_PAGES {
+        let params = PaginatedRequestParams::default().with_cursor(list.next_cursor.take());
+        let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
+        // Read as a saved list is, so that both accept the same tools and explain a fault alike.
+        let page = serde_json::to_string(&peer.send_request(request).await.map_err(Unlisted)?)?;
+        bytes += page.len();
+        ensure!(bytes <= MAX_BYTES, too_large());
+        let page = ToolList::parse(&page)
+            .map_err(|error| anyhow!("it answered tools/list badly: {error}"))?;
+        list.tools.extend(page.tools);
+        list.identity = list.identity.or(page.identity);
+        // Some servers end with an empty cursor, and answer it with the first page again.
+        let Some(cursor) = page.next_cursor.filter(|cursor| !cursor.is_empty()) else {
+            return Ok(list);
+        };
+        ensure!(
+            cursors.insert(cursor.clone()),
+            "its pages go round in a circle: it repeated a cursor"
+        );
+        list.next_cursor = Some(cursor);
+    }
+    bail!("its list did not end within {MAX_PAGES} pages")
+}
+
+fn is_unknown_method(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Unlisted(ServiceError::McpError(error)))
+        if error.code == ErrorCode::METHOD_NOT_FOUND)
+}
+
+/// Each capability, and each of its options that is on: `tools`, `tools.listChanged`.
+fn capability_names(capabilities: &Value) -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, options) in capabilities.as_object().into_iter().flatten() {
+        names.push(name.clone());
+        let on = options.as_object().into_iter().flatten().filter(|(_, value)| **value != false);
+        names.extend(on.map(|(option, _)| format!("{name}.{option}")));
+    }
+    names
+}
+
+/// The conversation could not be opened.
+#[derive(Debug, thiserror::Error)]
+#[error("it did not answer as an MCP server: {}", explain_greeting(.0))]
+pub(super) struct Ungreeted(ClientInitializeError);
+
+/// `tools/list` failed.
+#[derive(Debug, thiserror::Error)]
+#[error("tools/list failed: {}", explain_listing(.0))]
+struct Unlisted(ServiceError);
+
+/// What the transport reported, if a failed conversation was its fault.
+pub(super) fn transport_error(
+    error: &anyhow::Error,
+) -> Option<&(dyn Error + Send + Sync + 'static)> {
+    match (error.downcast_ref().map(|Ungreeted(error)| last_attempt(error)), error.downcast_ref()) {
+        (Some(ClientInitializeError::TransportError { error, .. }), _)
+        | (_, Some(Unlisted(ServiceError::TransportSend(error)))) => Some(error.error.as_ref()),
+        _ => None,
+    }
+}
+
+fn last_attempt(error: &ClientInitializeError) -> &ClientInitializeError {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => fallback,
+        error => error,
+    }
+}
+
+/// The SDK's own messages name its Rust types, and may quote a whole reply.
+fn explain_greeting(error: &ClientInitializeError) -> String {
+    match last_attempt(error) {
+        ClientInitializeError::TransportError { error, .. } => error.error.to_string(),
+        ClientInitializeError::ConnectionClosed(_) => "it closed the connection".to_owned(),
+        ClientInitializeError::ExpectedInitResponse(_)
+        | ClientInitializeError::ExpectedInitResult(_) => {
+            "its reply to initialize was not a result of initialize".to_owned()
+        }
+        error => error.to_string(),
+    }
+}
+
+fn explain_listing(error: &ServiceError) -> String {
+    match error {
+        ServiceError::McpError(error) => format!("error {}: {}", error.code.0, error.message),
+        ServiceError::TransportSend(error) => error.error.to_string(),
+        ServiceError::TransportClosed => "it closed the connection".to_owned(),
+        error => error.to_string(),
+    }
+}

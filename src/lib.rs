@@ -1,5 +1,6 @@
 //! Toolweir checks Model Context Protocol messages against a policy.
 
+pub mod admin;
 #[cfg(feature = "authoring")]
 pub mod authoring;
 mod clock;

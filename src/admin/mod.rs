@@ -1,0 +1,29 @@
+//! The admin API, the audit log and the webhook, written once for every host that keeps a ledger.
+//!
+//! A host implements [`Database`] and [`Backend`], and then:
+//!
+//! - runs [`SCHEMA`] once, where the log is kept;
+//! - stores each [`Commit::record`](crate::ledger::Commit::record) in an inbox of its own, with the
+//!   change. Off the path of any call it passes the inbox to [`append`], and then clears it;
+//! - calls [`Api::prune`] every few minutes;
+//! - posts [`Webhook::notice`] for each [`Commit::asked`](crate::ledger::Commit::asked);
+//! - gives [`Api::handle`] every request for which [`serves`] is true.
+//!
+//! The functions are `async` only so that they can wait for the host. They need no runtime, and
+//! their futures are `Send` if the host's are.
+
+mod access;
+mod api;
+mod backend;
+mod chain;
+mod http;
+mod log;
+mod webhook;
+
+pub use access::{AccessError, Role, Settings, TOKEN_VARIABLE};
+pub use api::Api;
+pub use backend::{Backend, Database, Fault, Row, Statement, Value};
+pub use chain::{Break, Head, Verified, Verifier};
+pub use http::{MAX_BODY_BYTES, Request, Response, base_url, serves};
+pub use log::{SCHEMA, append};
+pub use webhook::{Notice, Webhook, WebhookError};

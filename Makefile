@@ -30,6 +30,7 @@ lint: setup-lint
 	$(RUN) shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(RUN) biome ci --error-on-warnings
 	$(RUN) tsc
+	$(RUN) tsc --project web
 	$(RUN) cargo clippy --locked --workspace --all-targets -- --deny warnings
 
 format: setup-lint

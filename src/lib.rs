@@ -5,6 +5,7 @@ pub mod admin;
 pub mod authoring;
 mod clock;
 pub mod document;
+pub mod gateway;
 pub mod ledger;
 mod mcp;
 mod number;

@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod json;
+mod pretty;
 mod reader;
 mod source;
 #[cfg(feature = "yaml")]

@@ -76,10 +76,19 @@ pub struct Gauge {
     pub frees_at: Timestamp,
 }
 
-pub(crate) fn passes(charges: &[Charge], standings: &[Standing]) -> bool {
-    let fits = |(charge, standing): (&Charge, &Standing)| {
-        charge.advisory || matches!(standing, Standing::Fits { .. })
-    };
+impl Standing {
+    pub(crate) fn fits(self) -> bool {
+        matches!(self, Self::Fits { .. })
+    }
+
+    /// How long until it fits, if waiting is enough.
+    pub(crate) fn wait_ms(self) -> Option<u64> {
+        if let Self::Over { wait_ms, .. } = self { wait_ms } else { None }
+    }
+}
+
+pub(super) fn passes(charges: &[Charge], standings: &[Standing]) -> bool {
+    let fits = |(charge, standing): (&Charge, &Standing)| charge.advisory || standing.fits();
     charges.len() == standings.len() && charges.iter().zip(standings).all(fits)
 }
 

@@ -11,7 +11,8 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::text::{folds_alike, quote};
+use crate::number::Number;
+use crate::text::{folds_alike, json_string, quote};
 
 pub(crate) const MAX_DEPTH: usize = 100;
 
@@ -163,6 +164,48 @@ impl<'j> Node<'j> {
             }
         }
         Ok(values)
+    }
+
+    /// Compact JSON with sorted keys, the same for every way of writing the same value. The value
+    /// must be from [`Json::strict`].
+    pub(crate) fn canonical(self) -> String {
+        let mut out = String::with_capacity(self.range().len());
+        self.write_canonical(&mut out);
+        out
+    }
+
+    fn write_canonical(self, out: &mut String) {
+        match self.kind() {
+            Kind::Object => {
+                let mut members: Vec<_> = self.members().collect();
+                members.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+                out.push('{');
+                for (index, (key, value)) in members.into_iter().enumerate() {
+                    out.push_str(if index == 0 { "" } else { "," });
+                    out.push_str(&json_string(&key));
+                    out.push(':');
+                    value.write_canonical(out);
+                }
+                out.push('}');
+            }
+            Kind::List => {
+                out.push('[');
+                for (index, item) in self.items().enumerate() {
+                    out.push_str(if index == 0 { "" } else { "," });
+                    item.write_canonical(out);
+                }
+                out.push(']');
+            }
+            Kind::String if self.raw().contains('\\') => {
+                out.push_str(&json_string(&self.as_str().unwrap_or_default()))
+            }
+            Kind::Number if self.raw().contains(['.', 'e', 'E']) => match Number::parse(self.raw())
+            {
+                Some(number) => out.push_str(&number.to_string()),
+                None => out.push_str(self.raw()),
+            },
+            _ => out.push_str(self.raw()),
+        }
     }
 
     fn children(self, kind: Kind) -> impl Iterator<Item = Node<'j>> {

@@ -18,6 +18,17 @@ pub(crate) enum ListKind {
     Prompts,
 }
 
+impl ListKind {
+    pub(crate) fn of_method(method: &str) -> Option<Self> {
+        match method {
+            "tools/list" => Some(Self::Tools),
+            "resources/list" | "resources/templates/list" => Some(Self::Resources),
+            "prompts/list" => Some(Self::Prompts),
+            _ => None,
+        }
+    }
+}
+
 /// The key of each list in a result, its kind, and the key that names an entry.
 const LISTS: [(&str, ListKind, &str); 4] = [
     ("tools", ListKind::Tools, "name"),

@@ -14,6 +14,7 @@ pub(crate) struct Message<'j> {
     /// `None` on the client's answer to a request from the server.
     pub(crate) method: Option<Cow<'j, str>>,
     pub(crate) ask: Ask<'j>,
+    params: Option<Node<'j>>,
 }
 
 /// What a message asks of the server.
@@ -107,7 +108,7 @@ impl<'j> Message<'j> {
         let Some(method) = method else {
             return match (&id, result, error) {
                 (Some(_), Some(_), None) | (_, None, Some(_)) => {
-                    Ok(Self { id, method: None, ask: Ask::Protocol })
+                    Ok(Self { id, method: None, ask: Ask::Protocol, params: None })
                 }
                 _ => Err(invalid(
                     "A message needs a \"method\", or an \"id\" and either \"result\" or \"error\".",
@@ -122,7 +123,15 @@ impl<'j> Message<'j> {
         match (method.starts_with(NOTIFICATIONS), &id) {
             (true, Some(_)) => Err(invalid("A notification must not have an \"id\".")),
             (false, None) => Err(invalid(format!("{} needs an \"id\".", quote(&method)))),
-            _ => Ok(Self { id, ask: read_params(params)?, method: Some(method) }),
+            _ => Ok(Self { id, ask: read_params(params)?, method: Some(method), params }),
+        }
+    }
+
+    /// If the request answers an `input_required`, the `requestState` that it echoes.
+    pub(crate) fn round(&self) -> Option<Option<Cow<'j, str>>> {
+        match self.params?.get_each(["requestState", "inputResponses"]).ok()? {
+            [Some(state), _] if state.kind() != Kind::Null => state.as_str().map(Some),
+            [_, responses] => responses.map(|_| None),
         }
     }
 

@@ -12,4 +12,4 @@ mod sse;
 pub(crate) use listing::{ListFilter, ListKind};
 pub(crate) use message::{Ask, Message, RequestId};
 pub(crate) use refusal::{Cause, Refusal};
-pub(crate) use response::{Framing, Reading, ResponseReader};
+pub(crate) use response::{CallOutcome, Framing, Reading, ResponseReader};

@@ -27,11 +27,17 @@ pub(crate) enum Cause {
     TooLarge,
     MediaType,
     Overloaded,
+    OutOfTurn,
 }
 
 impl Refusal {
     pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
         Self { cause, message: message.into(), id: None }
+    }
+
+    /// A host has called the exchange's steps in the wrong order.
+    pub(crate) fn out_of_turn() -> Self {
+        Self::new(Cause::OutOfTurn, "The gateway could not judge this request.")
     }
 }
 
@@ -66,6 +72,7 @@ impl Cause {
             Self::TooLarge => (413, -32600, "too_large"),
             Self::MediaType => (415, -32600, "media_type"),
             Self::Overloaded => (503, -32603, "overloaded"),
+            Self::OutOfTurn => (500, -32603, "internal"),
         }
     }
 }

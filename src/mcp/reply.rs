@@ -19,6 +19,8 @@ pub(crate) struct Meta<'a> {
     pub(crate) rule: Option<&'a str>,
     #[serde(rename = "toolweir/retryAfterSeconds", skip_serializing_if = "Option::is_none")]
     pub(crate) retry_after: Option<u64>,
+    #[serde(rename = "toolweir/approval", skip_serializing_if = "Option::is_none")]
+    pub(crate) approval: Option<&'a str>,
 }
 
 /// A failed tool call. Clients show it to the model and keep their session, as they would not

@@ -33,12 +33,21 @@ pub(crate) struct Reading {
     pub(crate) refuse_endpoint: bool,
 }
 
+/// How the server answered the request.
+pub(crate) enum CallOutcome {
+    Succeeded,
+    /// With a JSON-RPC error or `isError`.
+    Failed,
+    /// With `input_required`, and this `requestState`.
+    NeedsInput(Option<String>),
+}
+
 pub(crate) struct ResponseReader {
     reading: Reading,
     state: State,
     events: Splitter,
     text: Vec<u8>,
-    call_failed: bool,
+    outcome: Option<CallOutcome>,
     met_unreadable: bool,
 }
 
@@ -57,7 +66,7 @@ impl ResponseReader {
             state: State::Reading,
             events: Splitter::default(),
             text: Vec::new(),
-            call_failed: false,
+            outcome: None,
             met_unreadable: false,
         }
     }
@@ -98,9 +107,9 @@ impl ResponseReader {
         self.text.len() + self.events.pending()
     }
 
-    /// Whether the server has answered the request with an error or `isError`.
-    pub(crate) fn call_failed(&self) -> bool {
-        self.call_failed
+    /// The server's answer to the request, if it has come since this was last called.
+    pub(crate) fn take_outcome(&mut self) -> Option<CallOutcome> {
+        self.outcome.take()
     }
 
     /// Whether a message was replaced by an error.
@@ -213,10 +222,7 @@ impl ResponseReader {
         let [id, result, error] =
             message.get_each(["id", "result", "error"]).map_err(listing::ambiguous)?;
         if self.reading.id.as_ref().zip(id).is_some_and(|(ours, theirs)| ours.is(theirs)) {
-            self.call_failed |= match result {
-                Some(result) => result.get("isError").ok().flatten().and_then(Node::as_bool),
-                None => error.map(|error| error.kind() == Kind::Object),
-            } == Some(true);
+            self.outcome = self.outcome.take().or_else(|| CallOutcome::of(result, error));
         }
         result.map_or(Ok(()), |result| listing::filter(result, filter, edits))
     }
@@ -229,6 +235,24 @@ impl ResponseReader {
         self.met_unreadable = true;
         let text = format!("Toolweir withheld the server's response, because {why}.");
         reply::error(self.reading.id.as_ref(), reply::INTERNAL_ERROR, &text, None)
+    }
+}
+
+impl CallOutcome {
+    /// `None` for a request of the server's that happens to have the same id.
+    fn of(result: Option<Node<'_>>, error: Option<Node<'_>>) -> Option<Self> {
+        let Some(result) = result else {
+            return error.filter(|error| error.kind() == Kind::Object).map(|_| Self::Failed);
+        };
+        let [is_error, kind, state] =
+            result.get_each(["isError", "resultType", "requestState"]).ok()?;
+        Some(if kind.and_then(Node::as_str).as_deref() == Some("input_required") {
+            Self::NeedsInput(state.and_then(Node::as_str).map(String::from))
+        } else if is_error.and_then(Node::as_bool) == Some(true) {
+            Self::Failed
+        } else {
+            Self::Succeeded
+        })
     }
 }
 

@@ -20,7 +20,7 @@ pub(crate) use load::{read_version, tool_list};
 pub(crate) use names::Names;
 pub(crate) use path::{Call, Product, Who};
 pub use ruling::Decision;
-pub(crate) use ruling::{Disguise, Due, Ruling, Verdict};
+pub(crate) use ruling::{Disguise, Due, Ruling, Verdict, sentence};
 use sequence::Echoes;
 pub(crate) use sequence::{History, HistoryKind, Terms};
 pub(crate) use trace::Tracer;
@@ -29,6 +29,7 @@ pub use trace::{ConditionTrace, Effect, RuleTrace, Truth};
 use crate::Number;
 use crate::document::{Diagnostic, Diagnostics, Pointer, Reader, Source};
 use crate::ledger::Window;
+use crate::mcp::{ListFilter, ListKind};
 
 /// A policy that has been checked and compiled. The default one denies everything.
 #[derive(Debug, Default)]
@@ -69,6 +70,13 @@ impl Policy {
     /// Whether the policy names this tool itself, not by a glob. There are only so many such tools.
     pub(crate) fn names_tool(&self, name: &str) -> bool {
         self.tool_names.has_literal(name) || self.hide.has_literal(name)
+    }
+
+    /// Whether some response could reach the client changed.
+    pub(crate) fn edits_responses(&self) -> bool {
+        [ListKind::Tools, ListKind::Resources, ListKind::Prompts]
+            .into_iter()
+            .any(|kind| self.filters(kind))
     }
 
     /// Whether the answer to some call could matter: for a refund, or for its next round.

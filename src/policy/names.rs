@@ -29,6 +29,12 @@ pub(crate) struct Match {
 }
 
 impl Names {
+    pub(crate) fn all() -> Self {
+        let mut names = Self::default();
+        names.insert(0, Glob::new("*"));
+        names
+    }
+
     pub(crate) fn insert(&mut self, owner: usize, glob: Glob) {
         let pattern = Pattern { owner, folded: glob.map(|part| fold_case(part).into()), glob };
         match pattern.folded.literal() {

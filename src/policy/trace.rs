@@ -133,6 +133,10 @@ impl Tracer {
         Self(Some(Vec::new()))
     }
 
+    pub(crate) fn is_on(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub(crate) fn record(&mut self, trace: impl FnOnce() -> RuleTrace) {
         if let Some(traces) = &mut self.0 {
             traces.push(trace());

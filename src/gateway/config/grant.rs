@@ -1,0 +1,151 @@
+//! Who may call which server, under which policy.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{ANONYMOUS, Config, NamedPolicy, check_name};
+use crate::Timestamp;
+use crate::document::{Fields, Member, Node, Reader, Value, suggest};
+use crate::text::{quote, sha256};
+
+#[derive(Debug)]
+pub(crate) struct Grant {
+    pub(crate) name: String,
+    /// Its index among the servers. The grant of a bare policy is for all of them.
+    pub(crate) server: Option<usize>,
+    pub(crate) policy: Arc<NamedPolicy>,
+    /// The SHA-256 of each token. There are several while one is rotated.
+    pub(crate) tokens: Vec<[u8; 32]>,
+    pub(crate) expires: Option<Timestamp>,
+}
+
+impl Grant {
+    pub(crate) fn anonymous(policy: Arc<NamedPolicy>) -> Self {
+        Self { name: ANONYMOUS.into(), server: None, policy, tokens: Vec::new(), expires: None }
+    }
+}
+
+pub(super) fn grants(reader: &mut Reader<'_>, node: Option<&Node>, config: &Config) -> Vec<Grant> {
+    let mut loader = Loader { config, owners: HashMap::new(), no_policy: Arc::default() };
+    let grants = reader.entries(node).into_iter().filter_map(|member| {
+        check_name(reader, member);
+        reader.object(&member.node, |reader, fields| loader.grant(reader, fields, member))
+    });
+    grants.collect()
+}
+
+struct Loader<'c> {
+    config: &'c Config,
+    /// The grant of each token so far.
+    owners: HashMap<[u8; 32], &'c str>,
+    no_policy: Arc<NamedPolicy>,
+}
+
+impl<'c> Loader<'c> {
+    fn grant(
+        &mut self,
+        reader: &mut Reader<'_>,
+        fields: &mut Fields<'_>,
+        member: &'c Member,
+    ) -> Option<Grant> {
+        let server = match self.config.servers.len() {
+            1 => fields.optional("server"),
+            _ => fields.required(reader, "server", "\"broker\""),
+        };
+        let server =
+            server.map_or(Some(0), |node| choose(reader, node, "server", self.config.servers()));
+        let policy = match fields.optional("policy") {
+            Some(node) => self.policy(reader, node),
+            None => {
+                reader
+                    .warning(&member.key_span, "a grant without a policy denies everything")
+                    .help("add \"policy\"");
+                Some(self.no_policy.clone())
+            }
+        };
+        let tokens =
+            fields.required(reader, "token_sha256", "the hash that `toolweir grant add` writes");
+        let tokens = tokens.map(|node| self.tokens(reader, node, &member.key));
+        let expires = fields.optional("expires").and_then(|node| {
+            let time = Timestamp::parse(node.as_str().unwrap_or_default());
+            if time.is_none() {
+                reader
+                    .expected(node, "a time")
+                    .help("write \"2030-01-31\" or \"2030-01-31T18:00:00Z\"");
+            }
+            time
+        });
+        Some(Grant {
+            name: member.key.clone(),
+            server: Some(server?),
+            policy: policy?,
+            tokens: tokens?,
+            expires,
+        })
+    }
+
+    fn policy(&self, reader: &mut Reader<'_>, node: &Node) -> Option<Arc<NamedPolicy>> {
+        let policies = &self.config.policies;
+        let name = node.as_str().unwrap_or_default();
+        let index = policies.binary_search_by(|policy| policy.name.as_str().cmp(name)).ok();
+        let index = index.or_else(|| {
+            choose(reader, node, "policy", policies.iter().map(|policy| &*policy.name))
+        });
+        policies.get(index?).cloned()
+    }
+
+    fn tokens(&mut self, reader: &mut Reader<'_>, node: &Node, grant: &'c str) -> Vec<[u8; 32]> {
+        let items =
+            if let Value::List(items) = &node.value { items } else { std::slice::from_ref(node) };
+        if items.is_empty() {
+            reader
+                .warning(&node.span, "this grant has no token, so nobody can use it")
+                .help("add a hash");
+        }
+        let hashes = items.iter().filter_map(|item| {
+            let hash = token_hash(reader, item)?;
+            if let Some(owner) = self.owners.insert(hash, grant).filter(|owner| *owner != grant) {
+                reader
+                    .error(&item.span, format!("the grant {} has this token too", quote(owner)))
+                    .help("give each grant a token of its own");
+            }
+            Some(hash)
+        });
+        hashes.collect()
+    }
+}
+
+/// The value is never quoted in an error: it may be the token itself.
+pub(crate) fn token_hash(reader: &mut Reader<'_>, node: &Node) -> Option<[u8; 32]> {
+    let digits = node.as_str().unwrap_or_default().trim().chars().map(|c| c.to_digit(16));
+    let digits: Vec<u32> = digits.collect::<Option<_>>().unwrap_or_default();
+    let (pairs, odd) = digits.as_chunks();
+    let bytes: Vec<u8> = pairs.iter().map(|[high, low]| (high * 16 + low) as u8).collect();
+    let hash = <[u8; 32]>::try_from(bytes).ok().filter(|_| odd.is_empty());
+    let flaw = match hash {
+        Some(hash) if hash == sha256(b"") || hash == sha256(b"\n") => {
+            "this is the hash of an empty token"
+        }
+        Some(hash) => return Some(hash),
+        None => "expected the SHA-256 of a token, as 64 hexadecimal digits in quotes",
+    };
+    reader.error(&node.span, flaw).help("`toolweir grant add` makes a token and writes its hash");
+    None
+}
+
+/// The index of the name that `node` gives.
+pub(super) fn choose<'n>(
+    reader: &mut Reader<'_>,
+    node: &Node,
+    noun: &str,
+    names: impl Iterator<Item = &'n str>,
+) -> Option<usize> {
+    let (written, names) = (reader.string(node)?, names.collect::<Vec<_>>());
+    let index = names.iter().position(|name| *name == written);
+    if index.is_none() {
+        reader
+            .error(&node.span, format!("there is no {noun} called {}", quote(written)))
+            .help(suggest(written, names.into_iter()));
+    }
+    index
+}

@@ -1,0 +1,194 @@
+//! The document that a host loads: a bare policy, or servers, policies and grants.
+
+mod grant;
+mod server;
+mod settings;
+
+use std::sync::Arc;
+
+pub(crate) use grant::Grant;
+pub(crate) use server::{Server, Url};
+pub use settings::{AuditSink, Settings};
+
+use crate::document::{Diagnostic, Diagnostics, Fields, Member, Node, Reader, Source, Value};
+use crate::policy::{Policy, read_version};
+use crate::text::quote;
+
+/// What a bare policy calls its one grant, and a config without `servers` its one server.
+pub(crate) const ANONYMOUS: &str = "anonymous";
+pub(crate) const DEFAULT: &str = "default";
+
+/// A config that has been checked, with its policies compiled. Its secrets are not looked up yet.
+#[derive(Debug)]
+pub struct Config {
+    pub(crate) settings: Settings,
+    /// Never empty.
+    pub(crate) servers: Vec<Server>,
+    pub(crate) policies: Vec<Arc<NamedPolicy>>,
+    pub(crate) grants: Vec<Grant>,
+    /// The policy of every caller, if the config is a bare one.
+    pub(crate) bare: Option<Arc<NamedPolicy>>,
+    /// With each policy in place of its path.
+    document: Node,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct NamedPolicy {
+    pub(crate) name: String,
+    pub(crate) policy: Policy,
+    /// Whether some response may have to be read, so that none may be compressed.
+    pub(crate) reads_responses: bool,
+}
+
+impl NamedPolicy {
+    pub(crate) fn new(name: &str, policy: Policy) -> Arc<Self> {
+        let reads_responses = policy.edits_responses() || policy.watches_answers();
+        Arc::new(Self { name: name.into(), policy, reads_responses })
+    }
+}
+
+/// Gives the text of the policy at a path, or says why it cannot.
+type Include<'a> = &'a mut dyn FnMut(&str) -> Result<Source, String>;
+
+impl Config {
+    /// Loads a config that is complete in itself, and gives the warnings about it too.
+    pub fn load(source: &Source) -> Result<(Self, Vec<Diagnostic>), Diagnostics> {
+        Self::load_with(source, |_| {
+            Err("there are no files here; `toolweir export` bundles them".into())
+        })
+    }
+
+    /// Loads a config whose policies may be paths. `include` reads one, or says why it cannot.
+    pub fn load_with(
+        source: &Source,
+        mut include: impl FnMut(&str) -> Result<Source, String>,
+    ) -> Result<(Self, Vec<Diagnostic>), Diagnostics> {
+        let root = source.parse()?;
+        let mut reader = Reader::new(source);
+        let config =
+            reader.object(&root, |reader, fields| Self::read(reader, fields, &root, &mut include));
+        reader.finish(config)
+    }
+
+    /// What is set beside the policies.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The names of the servers.
+    pub fn servers(&self) -> impl Iterator<Item = &str> {
+        self.servers.iter().map(|server| server.name.as_str())
+    }
+
+    /// The policies, by name. A bare one is called `default`.
+    pub fn policies(&self) -> impl Iterator<Item = (&str, &Policy)> {
+        self.policies.iter().map(|named| (named.name.as_str(), &named.policy))
+    }
+
+    /// The names of the grants. A bare policy has none.
+    pub fn grants(&self) -> impl Iterator<Item = &str> {
+        self.grants.iter().map(|grant| grant.name.as_str())
+    }
+
+    /// Whether this is a bare policy, which every caller shares.
+    pub fn is_bare(&self) -> bool {
+        self.bare.is_some()
+    }
+
+    /// The config and its policies as one JSON document in ASCII, which [`Self::load`] reads.
+    pub fn bundle(&self) -> String {
+        self.document.pretty()
+    }
+
+    /// [`Self::bundle`], with top-level keys added or replaced.
+    #[cfg(feature = "authoring")]
+    pub(crate) fn bundle_with(
+        &self,
+        settings: impl IntoIterator<Item = (&'static str, Value)>,
+    ) -> String {
+        let mut document = self.document.clone();
+        settings.into_iter().for_each(|(key, value)| document.set(key, value));
+        document.pretty()
+    }
+
+    fn read(
+        reader: &mut Reader<'_>,
+        fields: &mut Fields<'_>,
+        root: &Node,
+        include: Include<'_>,
+    ) -> Option<Self> {
+        read_version(reader, fields);
+        let servers = server::servers(reader, fields.optional("servers"));
+        let settings = Settings::read(reader, fields, &servers);
+        let mut config = Self {
+            settings,
+            servers,
+            policies: Vec::new(),
+            grants: Vec::new(),
+            bare: None,
+            document: root.clone(),
+        };
+
+        let has = |key| root.get(key).is_some();
+        if !has("grants") && !has("policies") && (has("default") || has("tools") || !has("servers"))
+        {
+            config.bare =
+                Some(NamedPolicy::new(DEFAULT, Policy::read_fields(reader, fields, root)?));
+            config.policies.extend(config.bare.clone());
+            return Some(config);
+        }
+
+        let mut bundled = Vec::new();
+        for member in reader.entries(fields.optional("policies")) {
+            check_name(reader, member);
+            // One that failed still has its name, so that its grants raise no second error.
+            let (policy, node) = policy(reader, &member.node, include).unzip();
+            config.policies.push(NamedPolicy::new(&member.key, policy.unwrap_or_default()));
+            bundled.extend(node.map(|node| Member { node, ..member.clone() }));
+        }
+        config.document.set("policies", Value::Object(bundled));
+        config.grants = grant::grants(reader, fields.optional("grants"), &config);
+        Some(config)
+    }
+}
+
+/// A policy that stands inline or in a file, and its tree.
+fn policy(reader: &mut Reader<'_>, node: &Node, include: Include<'_>) -> Option<(Policy, Node)> {
+    let Some(path) = node.as_str() else {
+        let policy = reader.object(node, |reader, fields| {
+            if node.get("version").is_some() {
+                read_version(reader, fields);
+            }
+            Policy::read_fields(reader, fields, node)
+        });
+        return Some((policy?, node.clone()));
+    };
+    let source = include(path).map_err(|why| {
+        reader
+            .error(&node.span, format!("the policy {} cannot be read: {why}", quote(path)))
+            .help("a path is relative to the config's own file");
+    });
+    let source = source.ok()?;
+    let loaded = source.parse().and_then(|root| {
+        let mut inner = Reader::new(&source);
+        let policy = Policy::read(&mut inner, &root);
+        inner.finish(policy.map(|policy| (policy, root)))
+    });
+    let (loaded, warnings) = loaded.inspect_err(|errors| reader.absorb(errors)).ok()?;
+    reader.absorb(&warnings);
+    Some(loaded)
+}
+
+/// Names stand in URLs, metrics, logs and commands.
+fn check_name(reader: &mut Reader<'_>, Member { key, key_span, .. }: &Member) {
+    let is_plain =
+        |c: char| c.is_alphanumeric() || "-_.@:+ ".contains(c) && !crate::text::is_invisible(c);
+    if key.is_empty() || key.len() > 128 || key.trim() != key || !key.chars().all(is_plain) {
+        reader
+            .error(key_span, format!("{} cannot be a name", quote(key)))
+            .help("use up to 128 letters, digits and - _ . @ : +");
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,177 @@
+//! What may stand at the top of any config, a bare policy included.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::{Server, Url, grant};
+use crate::document::{Fields, Node, Reader, Value};
+use crate::policy::{Names, tool_list};
+
+const MIB: u64 = 1 << 20;
+
+/// The settings of a config.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The largest request body that is read.
+    pub max_body_bytes: usize,
+    /// The largest message of a response that is read.
+    pub max_response_bytes: usize,
+    /// Whether Envoy lets the filter hold a request's headers until its body is judged.
+    pub hold_headers: bool,
+    /// Where Envoy's filter writes audit lines.
+    pub audit_to: AuditSink,
+    /// The Envoy cluster that reaches `toolweir ledger`.
+    pub ledger_cluster: Option<String>,
+    /// How long a host waits for one answer of the ledger.
+    pub ledger_timeout: Duration,
+    /// The most that all exchanges of one VM hold at once.
+    pub(crate) max_buffered_bytes: usize,
+    /// `None` is any page on the caller's own machine.
+    pub(crate) allowed_origins: Option<Vec<String>>,
+    pub(crate) bypass: Vec<String>,
+    /// The index of the server to guard where the path does not name one.
+    pub(crate) server: Option<usize>,
+    /// The tools whose arguments are recorded.
+    pub(crate) audit_values: Names,
+}
+
+/// Where Envoy's filter writes audit lines.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum AuditSink {
+    /// Envoy's own log, which needs no other configuration.
+    Log,
+    /// The filter state `wasm.toolweir`, for an access log to print.
+    FilterState,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_body_bytes: 4 << 20,
+            max_response_bytes: 16 << 20,
+            hold_headers: false,
+            audit_to: AuditSink::Log,
+            ledger_cluster: None,
+            ledger_timeout: Duration::from_secs(2),
+            max_buffered_bytes: 32 << 20,
+            allowed_origins: None,
+            bypass: Vec::new(),
+            server: Some(0),
+            audit_values: Names::default(),
+        }
+    }
+}
+
+impl Settings {
+    pub(super) fn read(
+        reader: &mut Reader<'_>,
+        fields: &mut Fields<'_>,
+        servers: &[Server],
+    ) -> Self {
+        let usual = Self::default();
+        let mut bytes = |key, range, default| {
+            let most = fields.optional(key).and_then(|node| within(reader, node, range));
+            most.and_then(|most| usize::try_from(most).ok()).unwrap_or(default)
+        };
+        let max_body_bytes = bytes("max_body_bytes", 256..=256 * MIB, usual.max_body_bytes);
+        let max_response_bytes =
+            bytes("max_response_bytes", 256..=256 * MIB, usual.max_response_bytes);
+        let largest = max_body_bytes.max(max_response_bytes);
+        let roomy = usual.max_buffered_bytes.max(largest.saturating_mul(2));
+        let max_buffered_bytes = bytes("max_buffered_bytes", largest as u64..=1024 * MIB, roomy);
+
+        let sinks = [("log", AuditSink::Log), ("filter_state", AuditSink::FilterState)];
+        let timeout =
+            fields.optional("ledger_timeout_ms").and_then(|node| within(reader, node, 10..=60_000));
+        let names = || servers.iter().map(|server| server.name.as_str());
+        let server = fields
+            .optional("server")
+            .and_then(|node| grant::choose(reader, node, "server", names()));
+        let origins = fields.optional("allowed_origins");
+        Self {
+            max_body_bytes,
+            max_response_bytes,
+            max_buffered_bytes,
+            hold_headers: fields
+                .optional("hold_headers")
+                .and_then(|node| reader.boolean(node))
+                .unwrap_or(false),
+            audit_to: fields
+                .optional("audit_to")
+                .and_then(|node| reader.keyword(node, &sinks))
+                .unwrap_or(AuditSink::Log),
+            ledger_cluster: fields
+                .optional("ledger_cluster")
+                .and_then(|node| reader.name(node))
+                .map(String::from),
+            ledger_timeout: timeout.map_or(usual.ledger_timeout, Duration::from_millis),
+            allowed_origins: origins
+                .map(|node| reader.list(Some(node), |reader, _, item| origin(reader, item))),
+            bypass: reader
+                .list(fields.optional("bypass"), |reader, _, item| bypass(reader, item, servers)),
+            server: server.or((servers.len() == 1).then_some(0)),
+            audit_values: audit_values(reader, fields.optional("audit_values")),
+        }
+    }
+}
+
+fn within(reader: &mut Reader<'_>, node: &Node, range: RangeInclusive<u64>) -> Option<u64> {
+    let value = reader.whole(node)?;
+    if !range.contains(&value) {
+        reader
+            .expected(node, &format!("a number from {} to {}", range.start(), range.end()))
+            .help("remove the key for its default");
+    }
+    Some(value)
+}
+
+/// An origin as a browser would send it.
+fn origin(reader: &mut Reader<'_>, node: &Node) -> Option<String> {
+    let text = reader.string(node)?.trim_end_matches('/').to_ascii_lowercase();
+    let is_bare = |rest: &str| {
+        !rest.is_empty() && rest.bytes().all(|b| b.is_ascii_graphic() && !b"/*?#@".contains(&b))
+    };
+    if !text.split_once("://").is_some_and(|(_, rest)| is_bare(rest)) {
+        reader
+            .expected(node, "an origin")
+            .help("such as \"https://app.example\", with no path and no *");
+        return None;
+    }
+    match Url::parse(&text) {
+        Ok(Url { is_https: true, .. }) => Some(text.trim_end_matches(":443").into()),
+        Ok(_) => Some(text.trim_end_matches(":80").into()),
+        Err(_) => Some(text),
+    }
+}
+
+fn bypass(reader: &mut Reader<'_>, node: &Node, servers: &[Server]) -> Option<String> {
+    let path = reader.string(node)?;
+    let is_endpoint = |server: &Server| {
+        let own = server.url.as_ref().and_then(|url| Url::parse(url.literal()?).ok());
+        let served = ["/mcp".into(), format!("/mcp/{}", server.name)];
+        let mut paths = served.into_iter().chain(own.map(|url| url.path));
+        paths.any(|endpoint| {
+            endpoint.trim_end_matches('/').eq_ignore_ascii_case(path.trim_end_matches('/'))
+        })
+    };
+    if !path.starts_with('/')
+        || !path.bytes().all(|b| b.is_ascii_graphic() && !b"*?#\\".contains(&b))
+    {
+        reader.expected(node, "an exact path").help("such as \"/healthz\", with no * and no query");
+    } else if servers.iter().any(is_endpoint) {
+        reader
+            .error(&node.span, "this is an MCP endpoint: its calls would not be checked")
+            .help("to watch without enforcing, set the policy's \"mode\" to \"shadow\"");
+    }
+    Some(path.into())
+}
+
+fn audit_values(reader: &mut Reader<'_>, node: Option<&Node>) -> Names {
+    match node.map(|node| &node.value) {
+        Some(Value::Bool(true)) => Names::all(),
+        Some(Value::Bool(false)) => Names::default(),
+        _ => tool_list(reader, node),
+    }
+}

@@ -1,0 +1,224 @@
+//! A gateway with no network: for trying a policy, testing it and replaying a log against it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::config::{ANONYMOUS, DEFAULT, Grant, NamedPolicy};
+use super::exchange::Wire;
+use super::{Caller, Exchange, Gateway, Settings, Step, Upstream};
+use crate::Timestamp;
+use crate::ledger::approval::{Decided, Reply};
+use crate::ledger::{Approval, Change, Gauge, MemoryStore, Outcome, Request, names};
+use crate::policy::{Decision, Policy, RuleTrace, Tracer};
+use crate::text::fingerprint;
+
+/// One policy, with a ledger in memory and a clock that moves only when it is told to. Messages
+/// take the same path as on any host.
+pub struct Simulator {
+    gateway: Arc<Gateway>,
+    caller: Arc<Caller>,
+    session: Option<String>,
+    store: MemoryStore,
+    now: Timestamp,
+    /// The last message, if it was allowed and has not been answered.
+    forwarded: Option<Exchange>,
+}
+
+/// What became of one message.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The decision. Where rules in shadow mode are stricter, it is the one that they would make.
+    pub decision: Decision,
+    /// The rule that made it, as a JSON Pointer.
+    pub rule: Option<String>,
+    /// The reason, unless the message is allowed.
+    pub message: Option<String>,
+    /// Whether the decision is that of a rule in shadow mode, and so was not carried out.
+    pub shadow: bool,
+    /// In how many seconds the same call would pass the rule.
+    pub retry_after: Option<u64>,
+    /// The id of the approval that the call waits for, used or was refused.
+    pub approval: Option<String>,
+    /// The exact body that the client gets, unless the message goes to the server.
+    pub reply: Option<String>,
+    /// Every rule that the message met, in order.
+    pub trace: Vec<RuleTrace>,
+}
+
+impl Simulator {
+    /// The caller is `anonymous`, outside any session.
+    pub fn new(policy: Policy, now: Timestamp) -> Self {
+        let upstream = Upstream {
+            name: DEFAULT.into(),
+            account: names::server_account(DEFAULT),
+            headers: Vec::new(),
+            url: None,
+            service: None,
+        };
+        let gateway = Gateway {
+            settings: Settings::default(),
+            upstreams: vec![upstream.into()],
+            callers: Vec::new(),
+            tokens: None,
+            routes_by_path: false,
+            fleet: None,
+            buffered: 0.into(),
+            seed: 0,
+            exchanges: 0.into(),
+        };
+        let caller = Caller::of(Grant::anonymous(NamedPolicy::new(DEFAULT, policy)).into()).into();
+        Self {
+            gateway: gateway.into(),
+            caller,
+            session: None,
+            store: MemoryStore::default(),
+            now,
+            forwarded: None,
+        }
+    }
+
+    /// The policy in force.
+    pub fn policy(&self) -> &Policy {
+        &self.caller.grant.policy.policy
+    }
+
+    /// Replaces the policy and keeps the ledger, as a reload does.
+    pub fn set_policy(&mut self, policy: Policy) {
+        let grant = Grant::anonymous(NamedPolicy::new(DEFAULT, policy));
+        self.caller =
+            Caller::new(grant.into(), self.caller.subject.clone(), self.caller.claims.clone())
+                .into();
+    }
+
+    /// Sends the next messages as this `caller.id`, which has counters of its own. `claims` is a
+    /// JSON object; with any other text, they are refused.
+    pub fn set_caller(&mut self, id: &str, claims: Option<&str>) {
+        let subject = (id != ANONYMOUS).then(|| id.into());
+        self.caller =
+            Caller::new(self.caller.grant.clone(), subject, claims.map(String::from)).into();
+    }
+
+    /// Sends the next messages in this legacy session, or in none.
+    pub fn set_session(&mut self, session: Option<&str>) {
+        self.session = session.map(|session| fingerprint(session.as_bytes()));
+    }
+
+    /// The time on the clock.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// Sets the clock. To the ledger, a clock that goes back stands still.
+    pub fn set_time(&mut self, now: Timestamp) {
+        self.now = now;
+    }
+
+    /// Moves the clock on.
+    pub fn advance(&mut self, duration: Duration) {
+        self.now = self.now.after(duration);
+    }
+
+    /// Sends one JSON-RPC message. A call is never held for an approval.
+    pub fn send(&mut self, body: &[u8]) -> Evaluation {
+        let mut exchange = Exchange::new(self.gateway.clone(), self.now);
+        exchange.record.caller = Some(self.caller.clone());
+        exchange.record.upstream = self.gateway.upstreams.first().cloned();
+        let session = self.session.clone();
+        exchange.wire =
+            Wire { is_post: true, is_modern: session.is_none(), session, ..Wire::default() };
+        exchange.tracer = Tracer::on();
+
+        let (mut step, mut patience) = (exchange.judge(body, self.now), self.now);
+        let reply = loop {
+            step = match step {
+                Step::Forward(_) => break None,
+                Step::Reply(reply) => break Some(reply.body),
+                Step::Ledger(request) => {
+                    exchange.resume(Some(self.store.apply(&request, self.now)), patience)
+                }
+                Step::Wait(_) => {
+                    patience = Timestamp::from_millis(u64::MAX);
+                    exchange.resume(None, patience)
+                }
+            };
+        };
+
+        let verdict = exchange
+            .verdict
+            .take()
+            .map_or_else(|| crate::policy::Ruling::allow(None).into(), |verdict| *verdict);
+        let shadow = verdict.shadow.filter(|shadow| shadow.decision > verdict.ruling.decision);
+        let (is_shadow, ruling) = (shadow.is_some(), shadow.unwrap_or(verdict.ruling));
+        let evaluation = Evaluation {
+            decision: ruling.decision,
+            rule: ruling.rule.map(|rule| rule.as_str().into()),
+            message: Some(ruling.message).filter(|message| !message.is_empty()),
+            shadow: is_shadow,
+            retry_after: ruling.retry_after,
+            approval: exchange.record.approval.clone(),
+            trace: std::mem::take(&mut exchange.tracer).finish(),
+            reply,
+        };
+        self.forwarded = evaluation.reply.is_none().then_some(exchange);
+        evaluation
+    }
+
+    /// Has the server answer the last message with this JSON, and gives what the client gets: a
+    /// list is filtered, and an error may be refunded. `None` if that message was not forwarded.
+    pub fn answer(&mut self, body: &[u8]) -> Option<Vec<u8>> {
+        let mut exchange = self.forwarded.take()?;
+        exchange.respond(200, [(&b"content-type"[..], &b"application/json"[..])]);
+        let relay = exchange.relay(body, true);
+        for request in &relay.requests {
+            self.store.apply(request, self.now);
+        }
+        Some(relay.bytes)
+    }
+
+    /// The calls that wait for a person, or that one has decided on, oldest first.
+    pub fn approvals(&mut self) -> Vec<Approval> {
+        match self.at_server(Change::Approvals) {
+            Outcome::Approvals(approvals) => approvals,
+            _ => Vec::new(),
+        }
+    }
+
+    /// Approves a call, as someone who may. Gives whether it was waiting.
+    pub fn approve(&mut self, id: &str) -> bool {
+        self.decide(id, true, None)
+    }
+
+    /// Refuses a call, as someone who may. Gives whether it was waiting or approved.
+    pub fn refuse(&mut self, id: &str, reason: Option<&str>) -> bool {
+        self.decide(id, false, reason)
+    }
+
+    /// How much is used of each limit that counts this caller's calls.
+    pub fn usage(&mut self) -> Vec<Gauge> {
+        let accounts =
+            [self.caller.account.clone(), names::server_account(DEFAULT), names::GLOBAL.into()];
+        let usage = accounts.map(|account| {
+            match self.store.apply(&Request::new(account, Change::Usage), self.now).0 {
+                Outcome::Usage(gauges) => gauges,
+                _ => Vec::new(),
+            }
+        });
+        usage.concat()
+    }
+
+    fn decide(&mut self, id: &str, approves: bool, note: Option<&str>) -> bool {
+        let approval = self.approvals().into_iter().find(|approval| approval.id == id);
+        let by = approval
+            .and_then(|approval| approval.approvers?.into_iter().next())
+            .unwrap_or("approver".into());
+        let reply = Reply { id: id.into(), approves, by, note: note.map(String::from) };
+        matches!(self.at_server(Change::Decide(reply)), Outcome::Decided(Decided::Done(_)))
+    }
+
+    fn at_server(&mut self, change: Change) -> Outcome {
+        self.store.apply(&Request::new(names::server_account(DEFAULT), change), self.now).0
+    }
+}

@@ -105,7 +105,7 @@ pub(crate) struct Reply {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Decided {
     Done(Box<Approval>),
-    AlreadyDecided(Box<Approval>),
+    TooLate(Box<Approval>),
     NotAnApprover(Box<Approval>),
     /// It never was, has expired, or was used or voided.
     Unknown,
@@ -173,7 +173,7 @@ pub(super) fn decide(reply: &Reply, step: &mut Step<'_>) -> Option<Decided> {
     approval.state = match (approval.state, reply.approves) {
         (ApprovalState::Pending, true) => ApprovalState::Approved,
         (ApprovalState::Pending | ApprovalState::Approved, false) => ApprovalState::Refused,
-        _ => return Some(Decided::AlreadyDecided(approval.into())),
+        _ => return Some(Decided::TooLate(approval.into())),
     };
     (approval.decided_by, approval.note) = (Some(reply.by.clone()), reply.note.clone());
     step.put_json(key, &approval, approval.expires_at)?;

@@ -39,7 +39,11 @@ pub fn printable_json(json: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+#[inline]
 pub(crate) fn is_invisible(c: char) -> bool {
+    if c.is_ascii() {
+        return c.is_ascii_control();
+    }
     c.is_control()
         || matches!(c,
             '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{3164}'

@@ -89,6 +89,10 @@ fn is_hidden(c: char) -> bool {
 }
 
 fn hidden_character(text: &str) -> Option<char> {
+    // Nearly all text is plain ASCII, which is much quicker to check as bytes.
+    if text.bytes().all(|b| matches!(b, b' '..=b'~' | b'\n')) {
+        return None;
+    }
     let mut before = ' ';
     text.chars().find(|&c| {
         let before = std::mem::replace(&mut before, c);

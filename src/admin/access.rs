@@ -1,5 +1,6 @@
 //! Who may use the admin API, and for what.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -22,6 +23,12 @@ pub enum Role {
     Approver,
     /// Freezes and unfreezes.
     Admin,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// What a config says to the admin API. The default is that of no config.

@@ -1,9 +1,22 @@
 //! The routes of the admin API, and the role that each needs.
 
+use serde::Serialize;
+
+use super::access::{Admin, Names};
+use super::http::{Query, Reply};
 use super::{
-    AccessError, Backend, Database, Fault, Request, Response, Settings, TOKEN_VARIABLE, log,
+    AccessError, Backend, Database, Fault, MAX_BODY_BYTES, Request, Response, Role, Settings,
+    TOKEN_VARIABLE, approvals, freezes, log, search, usage, visit::Visit,
 };
 use crate::Timestamp;
+
+/// The console, as `make console` builds it from web/console.
+const PAGES: [(&str, &str, &str); 4] = [
+    ("/admin/", "text/html; charset=utf-8", include_str!("console/index.html")),
+    ("/admin/console.js", "text/javascript; charset=utf-8", include_str!("console/console.js")),
+    ("/admin/console.css", "text/css; charset=utf-8", include_str!("console/console.css")),
+    ("/admin/icon.svg", "image/svg+xml", include_str!("console/icon.svg")),
+];
 
 /// The admin API and the console.
 #[derive(Clone, Debug)]
@@ -26,23 +39,15 @@ impl Api {
         !self.settings.admins.is_empty()
     }
 
-    /// Answers a request.
+    /// Answers a request. The backend is not touched for anyone who has no token.
     pub async fn handle(&self, backend: &impl Backend, request: Request<'_>) -> Response {
         if !self.is_open() {
             let how = format!("set {TOKEN_VARIABLE}, or name `admins` in the config");
             return Response::error(403, format!("the admin API is closed: {how}"));
         }
-        let Some(admin) = request.authorization.and_then(|value| self.settings.identify(value))
-        else {
-            return Response::error(401, "this needs an admin's token")
-                .with("www-authenticate", "Bearer");
-        };
-        match (request.method, request.path) {
-            ("GET", "/admin/api/me") => Response::json(&(admin, &self.settings.names)),
-            ("GET", "/admin/api/audit/head") => {
-                log::head(backend).await.map_or_else(Response::from, |head| Response::json(&head))
-            }
-            _ => Response::error(404, "there is no such route"),
+        match request.path.strip_prefix("/admin/api/") {
+            Some(path) => self.call(backend, path, request).await.unwrap_or_else(|error| error),
+            None => page(&request),
         }
     }
 
@@ -54,4 +59,123 @@ impl Api {
             None => Ok(0),
         }
     }
+
+    async fn call(&self, backend: &impl Backend, path: &str, request: Request<'_>) -> Reply {
+        let admin = request.authorization.and_then(|value| self.settings.identify(value));
+        let admin = admin.ok_or_else(|| {
+            Response::error(401, "this needs an admin's token").with("www-authenticate", "Bearer")
+        })?;
+        let route = Route::find(path).ok_or_else(no_such_route)?;
+        let (method, role, parameters) = route.terms();
+        if request.method != method {
+            return Err(wrong_method(method));
+        }
+        if admin.role < role {
+            let Admin { name, role: held, .. } = admin;
+            let message = format!("this needs the role {role}, and {name} has the role {held}");
+            return Err(Response::error(403, message));
+        }
+        if request.body.len() > MAX_BODY_BYTES {
+            return Err(Response::error(413, format!("the body is over {MAX_BODY_BYTES} bytes")));
+        }
+
+        let query = Query::read(request.query, parameters)?;
+        let names = self.settings.names.as_ref();
+        let visit = Visit { backend, admin, names, request_id: request.id };
+        match route {
+            Route::Me => Ok(Response::json(&Me { admin, config: names })),
+            Route::Approvals => approvals::list(&visit, &query).await,
+            Route::Approval(id) => approvals::show(&visit, id).await,
+            Route::Decide(id, approves) => {
+                approvals::decide(&visit, id, approves, request.body).await
+            }
+            Route::Search => search::records(backend, &query).await,
+            Route::Counts => search::counts(backend, &query).await,
+            Route::Entries => search::entries(backend, &query).await,
+            Route::Head => search::head(backend).await,
+            Route::Usage => usage::gauges(&visit, &query).await,
+            Route::Freezes => freezes::list(&visit).await,
+            Route::Freeze => freezes::freeze(&visit, request.body).await,
+            Route::Unfreeze => freezes::unfreeze(&visit, request.body).await,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Me<'a> {
+    #[serde(flatten)]
+    admin: &'a Admin,
+    config: Option<&'a Names>,
+}
+
+#[derive(Clone, Copy)]
+enum Route<'p> {
+    Me,
+    Approvals,
+    Approval(&'p str),
+    Decide(&'p str, bool),
+    Search,
+    Counts,
+    Entries,
+    Head,
+    Usage,
+    Freezes,
+    Freeze,
+    Unfreeze,
+}
+
+impl<'p> Route<'p> {
+    fn find(path: &'p str) -> Option<Self> {
+        Some(match *path.splitn(4, '/').collect::<Vec<_>>() {
+            ["me"] => Self::Me,
+            ["approvals"] => Self::Approvals,
+            ["approvals", id] => Self::Approval(id),
+            ["approvals", id, "approve"] => Self::Decide(id, true),
+            ["approvals", id, "deny"] => Self::Decide(id, false),
+            ["audit"] => Self::Search,
+            ["audit", "counts"] => Self::Counts,
+            ["audit", "entries"] => Self::Entries,
+            ["audit", "head"] => Self::Head,
+            ["usage"] => Self::Usage,
+            ["freezes"] => Self::Freezes,
+            ["freeze"] => Self::Freeze,
+            ["unfreeze"] => Self::Unfreeze,
+            _ => return None,
+        })
+    }
+
+    /// Its method, the least role that may use it, and the query parameters that it takes.
+    fn terms(self) -> (&'static str, Role, &'static [&'static [&'static str]]) {
+        match self {
+            Self::Me | Self::Approval(_) | Self::Head | Self::Freezes => ("GET", Role::Viewer, &[]),
+            Self::Approvals => ("GET", Role::Viewer, &[&["state"]]),
+            Self::Search => ("GET", Role::Viewer, &[search::FILTERS, &["before", "limit"]]),
+            Self::Counts => ("GET", Role::Viewer, &[search::FILTERS, &["step"]]),
+            Self::Entries => ("GET", Role::Viewer, &[&["after", "limit"]]),
+            Self::Usage => ("GET", Role::Viewer, &[&["grant", "after"]]),
+            Self::Decide(..) => ("POST", Role::Approver, &[]),
+            Self::Freeze | Self::Unfreeze => ("POST", Role::Admin, &[]),
+        }
+    }
+}
+
+/// The console's files hold no data, and so need no token.
+fn page(request: &Request<'_>) -> Response {
+    match PAGES.iter().find(|(path, ..)| *path == request.path) {
+        Some(_) if request.method != "GET" => wrong_method("GET"),
+        Some(&(_, content_type, text)) => Response::new(content_type, text),
+        // Relative, like every link of the console's, so that it works under a proxy's prefix.
+        None if request.path == "/admin" => {
+            Response { status: 308, ..Response::new("text/plain", "").with("location", "admin/") }
+        }
+        None => no_such_route(),
+    }
+}
+
+fn no_such_route() -> Response {
+    Response::error(404, "there is no such route")
+}
+
+fn wrong_method(allowed: &'static str) -> Response {
+    Response::error(405, format!("this route takes only {allowed}")).with("allow", allowed)
 }

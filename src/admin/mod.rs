@@ -14,10 +14,15 @@
 
 mod access;
 mod api;
+mod approvals;
 mod backend;
 mod chain;
+mod freezes;
 mod http;
 mod log;
+mod search;
+mod usage;
+mod visit;
 mod webhook;
 
 pub use access::{AccessError, Role, Settings, TOKEN_VARIABLE};
@@ -27,3 +32,6 @@ pub use chain::{Break, Head, Verified, Verifier};
 pub use http::{MAX_BODY_BYTES, Request, Response, base_url, serves};
 pub use log::{SCHEMA, append};
 pub use webhook::{Notice, Webhook, WebhookError};
+
+#[cfg(test)]
+mod tests;

@@ -51,9 +51,13 @@ impl CounterName<'_> {
 
 /// The mode, scope, owner, name and window in a counter's key.
 pub(super) fn counter_parts(key: &str) -> Option<[String; 5]> {
-    let parts = key.strip_prefix(COUNTERS)?.split('/');
-    let parts = parts.map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned());
-    parts.collect::<Vec<_>>().try_into().ok()
+    parts(key, COUNTERS).try_into().ok()
+}
+
+/// What a name was made of, or nothing if it has another prefix.
+pub(crate) fn parts(name: &str, prefix: &str) -> Vec<String> {
+    let parts = name.strip_prefix(prefix).into_iter().flat_map(|rest| rest.split('/'));
+    parts.map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()).collect()
 }
 
 /// `event` is a fingerprint of the calls that are remembered.

@@ -1,0 +1,147 @@
+//! The routes that show waiting calls, and decide on them.
+
+use serde::{Deserialize, Serialize};
+
+use super::http::{Query, Reply, read_body, read_reason};
+use super::visit::{Action, Visit, unreadable};
+use super::{Backend, Response, freezes};
+use crate::ledger::approval::{self, Decided};
+use crate::ledger::{Approval, ApprovalState, Change, Frozen, Outcome};
+use crate::text::quote;
+
+const STATES: [(&str, ApprovalState); 3] = [
+    ("pending", ApprovalState::Pending),
+    ("approved", ApprovalState::Approved),
+    ("refused", ApprovalState::Refused),
+];
+
+/// An approval as the API gives it.
+#[derive(Serialize)]
+struct Shown<'a> {
+    id: &'a str,
+    state: ApprovalState,
+    server: &'a str,
+    grant: &'a str,
+    caller: &'a str,
+    tool: &'a str,
+    arguments: &'a str,
+    rule: &'a str,
+    reason: &'a str,
+    approvers: Option<&'a [String]>,
+    asked_at: String,
+    expires_at: String,
+    decided_by: Option<&'a str>,
+    note: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Verdict {
+    reason: Option<String>,
+}
+
+pub(super) async fn list(visit: &Visit<'_, impl Backend>, query: &Query) -> Reply {
+    #[derive(Serialize)]
+    struct Listed<'a> {
+        approvals: Vec<Shown<'a>>,
+    }
+    let state = query.parse("state", "pending, approved or refused", |text| {
+        STATES.iter().find(|(name, _)| *name == text).map(|(_, state)| *state)
+    })?;
+    let mut all = Vec::new();
+    for account in visit.server_accounts().await? {
+        all.extend(visit.approvals_in(&account).await?);
+    }
+    all.retain(|approval| state.is_none_or(|state| state == approval.state));
+    all.sort_by_key(|approval| approval.asked_at);
+    Ok(Response::json(&Listed { approvals: all.iter().map(Shown::from).collect() }))
+}
+
+pub(super) async fn show(visit: &Visit<'_, impl Backend>, id: &str) -> Reply {
+    let (_, approval) = find(visit, id).await?;
+    Ok(Response::json(&Shown::from(&approval)))
+}
+
+pub(super) async fn decide(
+    visit: &Visit<'_, impl Backend>,
+    id: &str,
+    approves: bool,
+    body: &[u8],
+) -> Reply {
+    let note = read_reason(read_body::<Verdict>(body)?.reason)?;
+    let (account, found) = find(visit, id).await?;
+    if approves {
+        // A replica that has not heard of a freeze yet may still ask, after the freeze has voided.
+        let stopped = [Frozen::Grant(found.grant.clone()), Frozen::Server(found.server.clone())];
+        if freezes::all(visit).await?.iter().any(|freeze| stopped.contains(&freeze.frozen)) {
+            return Err(Response::error(409, "the call's grant or server is frozen"));
+        }
+    }
+
+    let action = Action {
+        action: if approves { "approve" } else { "deny" },
+        server: Some(&found.server),
+        grant: Some(&found.grant),
+        caller: Some(&found.caller),
+        tool: Some(&found.tool),
+        approval: Some(id),
+        reason: note.as_deref(),
+        voided: &[],
+    };
+    let by = visit.admin.name.clone();
+    let reply = approval::Reply { id: id.into(), approves, by, note: note.clone() };
+    let Outcome::Decided(decided) = visit.change(&account, Change::Decide(reply), &action).await?
+    else {
+        return Err(unreadable(&account).into());
+    };
+    match decided {
+        Decided::Done(approval) => Ok(Response::json(&Shown::from(&*approval))),
+        Decided::AlreadyDecided(approval) => {
+            let was = if approval.state == ApprovalState::Approved { "approved" } else { "denied" };
+            let by = approval.decided_by.unwrap_or_default();
+            Err(Response::error(409, format!("{by} has already {was} this call")))
+        }
+        Decided::NotAnApprover(approval) => {
+            let names = approval.approvers.unwrap_or_default().join(", ");
+            Err(Response::error(403, format!("the policy lets only these decide: {names}")))
+        }
+        Decided::Unknown => Err(unknown(id)),
+    }
+}
+
+/// The approval, and the account that holds it.
+async fn find(visit: &Visit<'_, impl Backend>, id: &str) -> Result<(String, Approval), Response> {
+    for account in visit.server_accounts().await? {
+        let approvals = visit.approvals_in(&account).await?;
+        if let Some(approval) = approvals.into_iter().find(|approval| approval.id == id) {
+            return Ok((account, approval));
+        }
+    }
+    Err(unknown(id))
+}
+
+fn unknown(id: &str) -> Response {
+    let why = "it may have expired, or been used or voided";
+    Response::error(404, format!("there is no approval {}: {why}", quote(id)))
+}
+
+impl<'a> From<&'a Approval> for Shown<'a> {
+    fn from(approval: &'a Approval) -> Self {
+        Self {
+            id: &approval.id,
+            state: approval.state,
+            server: &approval.server,
+            grant: &approval.grant,
+            caller: &approval.caller,
+            tool: &approval.tool,
+            arguments: &approval.arguments,
+            rule: &approval.rule,
+            reason: &approval.reason,
+            approvers: approval.approvers.as_deref(),
+            asked_at: approval.asked_at.to_string(),
+            expires_at: approval.expires_at.to_string(),
+            decided_by: approval.decided_by.as_deref(),
+            note: approval.note.as_deref(),
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The routes that stop a grant or a server, and start it again.
+
+use serde::{Deserialize, Serialize};
+
+use super::http::{Reply, read_body, read_reason};
+use super::visit::{Action, Visit, unreadable};
+use super::{Backend, Fault, Response, search};
+use crate::document::suggest;
+use crate::ledger::names::{self, CONTROL};
+use crate::ledger::{ApprovalState, Change, Freeze, Frozen, Outcome};
+use crate::text::quote;
+
+const MAX_NAME_BYTES: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Order {
+    grant: Option<String>,
+    server: Option<String>,
+    reason: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Done<'a> {
+    #[serde(flatten)]
+    frozen: &'a Frozen,
+    voided: Vec<String>,
+    warning: Option<String>,
+}
+
+pub(super) async fn list(visit: &Visit<'_, impl Backend>) -> Reply {
+    #[derive(Serialize)]
+    struct Shown {
+        #[serde(flatten)]
+        frozen: Frozen,
+        by: String,
+        reason: Option<String>,
+        since: String,
+    }
+    #[derive(Serialize)]
+    struct Listed {
+        freezes: Vec<Shown>,
+    }
+    let show = |Freeze { frozen, by, reason, since }| Shown {
+        frozen,
+        by,
+        reason,
+        since: since.to_string(),
+    };
+    Ok(Response::json(&Listed { freezes: all(visit).await?.into_iter().map(show).collect() }))
+}
+
+pub(super) async fn freeze(visit: &Visit<'_, impl Backend>, body: &[u8]) -> Reply {
+    let (frozen, reason) = read_order(body)?;
+    let warning = check_name(visit, &frozen).await?;
+    let action = action("freeze", &frozen, reason.as_deref());
+    let (by, since) = (visit.admin.name.clone(), visit.backend.now());
+    let freeze = Freeze { frozen: frozen.clone(), by, reason: reason.clone(), since };
+    match visit.change(CONTROL, Change::Freeze(freeze), &action).await? {
+        Outcome::Done => {}
+        Outcome::AccountFull => {
+            return Err(Response::error(409, "there are too many freezes: lift one first"));
+        }
+        _ => return Err(unreadable(CONTROL).into()),
+    }
+    let voided = void(visit, &frozen).await.map_err(|fault| {
+        Response::error(503, format!("it is frozen, but its approvals are not voided yet: {fault}"))
+    })?;
+    Ok(Response::json(&Done { frozen: &frozen, voided, warning }))
+}
+
+pub(super) async fn unfreeze(visit: &Visit<'_, impl Backend>, body: &[u8]) -> Reply {
+    let (frozen, reason) = read_order(body)?;
+    let not_frozen = || Response::error(404, format!("{} is not frozen", describe(&frozen)));
+    if !all(visit).await?.iter().any(|freeze| freeze.frozen == frozen) {
+        return Err(not_frozen());
+    }
+    // No approval outlives a freeze, even if the freeze itself failed before it had voided them.
+    let voided = void(visit, &frozen).await?;
+    let action = action("unfreeze", &frozen, reason.as_deref());
+    match visit.change(CONTROL, Change::Unfreeze(frozen.clone()), &action).await? {
+        Outcome::Done => Ok(Response::json(&Done { frozen: &frozen, voided, warning: None })),
+        Outcome::Absent => Err(not_frozen()),
+        _ => Err(unreadable(CONTROL).into()),
+    }
+}
+
+pub(super) async fn all(visit: &Visit<'_, impl Backend>) -> Result<Vec<Freeze>, Fault> {
+    match visit.read(CONTROL, Change::Freezes).await? {
+        Outcome::Freezes(freezes) => Ok(freezes),
+        _ => Err(unreadable(CONTROL)),
+    }
+}
+
+fn read_order(body: &[u8]) -> Result<(Frozen, Option<String>), Response> {
+    let Order { grant, server, reason } = read_body(body)?;
+    let frozen = match (grant, server) {
+        (Some(grant), None) => Frozen::Grant(grant),
+        (None, Some(server)) => Frozen::Server(server),
+        _ => return Err(Response::error(400, "the body must name one `grant` or one `server`")),
+    };
+    let (Frozen::Grant(name) | Frozen::Server(name)) = &frozen;
+    if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
+        return Err(Response::error(400, format!("a name has 1 to {MAX_NAME_BYTES} bytes")));
+    }
+    Ok((frozen, read_reason(reason)?))
+}
+
+/// A mistyped name would stop nothing, while its admin believes otherwise. The log counts beside
+/// the config, because gateways may have a newer config than the ledger service has.
+async fn check_name(
+    visit: &Visit<'_, impl Backend>,
+    frozen: &Frozen,
+) -> Result<Option<String>, Response> {
+    let (name, configured) = match frozen {
+        Frozen::Grant(name) => (name, visit.names.map(|names| &names.grants)),
+        Frozen::Server(name) => (name, visit.names.map(|names| &names.servers)),
+    };
+    // A log that cannot be read must not stand in the way of a freeze.
+    if configured.is_some_and(|names| names.contains(name))
+        || search::has_seen(visit.backend, frozen).await.unwrap_or(true)
+    {
+        return Ok(None);
+    }
+    let what = describe(frozen);
+    match configured {
+        Some(names) => {
+            let help = suggest(name, names.iter().map(String::as_str));
+            Err(Response::error(404, format!("{what} is not in the config; {help}")))
+        }
+        None => {
+            Ok(Some(format!("the log has no recent call that names {what}: check its spelling")))
+        }
+    }
+}
+
+/// Gives the ids of the approvals that were voided.
+async fn void(visit: &Visit<'_, impl Backend>, frozen: &Frozen) -> Result<Vec<String>, Fault> {
+    let (accounts, grant) = match frozen {
+        Frozen::Grant(grant) => (visit.server_accounts().await?, Some(grant)),
+        Frozen::Server(server) => (vec![names::server_account(server)], None),
+    };
+    let mut voided = Vec::new();
+    for account in accounts {
+        let mut open = visit.approvals_in(&account).await?;
+        open.retain(|approval| {
+            approval.state != ApprovalState::Refused && grant.is_none_or(|g| *g == approval.grant)
+        });
+        let Some(first) = open.first() else { continue };
+        let ids: Vec<_> = open.iter().map(|approval| approval.id.as_str()).collect();
+        let action =
+            Action { server: Some(&first.server), voided: &ids, ..action("void", frozen, None) };
+        match visit.change(&account, Change::Void { grant: grant.cloned() }, &action).await? {
+            Outcome::Approvals(gone) => voided.extend(gone.into_iter().map(|approval| approval.id)),
+            _ => return Err(unreadable(&account)),
+        }
+    }
+    Ok(voided)
+}
+
+fn action<'a>(action: &'static str, frozen: &'a Frozen, reason: Option<&'a str>) -> Action<'a> {
+    let action = Action { action, reason, ..Action::default() };
+    match frozen {
+        Frozen::Grant(name) => Action { grant: Some(name), ..action },
+        Frozen::Server(name) => Action { server: Some(name), ..action },
+    }
+}
+
+fn describe(frozen: &Frozen) -> String {
+    match frozen {
+        Frozen::Grant(name) => format!("the grant {}", quote(name)),
+        Frozen::Server(name) => format!("the server {}", quote(name)),
+    }
+}

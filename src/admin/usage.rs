@@ -1,0 +1,84 @@
+//! The route that shows how much of each limit is used.
+
+use serde::Serialize;
+
+use super::http::{Query, Reply};
+use super::visit::{Visit, unreadable};
+use super::{Backend, Response};
+use crate::Number;
+use crate::ledger::{Change, Outcome, names};
+
+/// Each account is a request of its own to a Durable Object.
+const CALLERS_PER_PAGE: usize = 100;
+
+/// An account may hold thousands of sessions' counters. Those that are used most are shown.
+const MAX_SESSION_GAUGES: usize = 50;
+
+#[derive(Serialize)]
+struct Page {
+    gauges: Vec<Shown>,
+    /// How many sessions' gauges are left out.
+    omitted: usize,
+    next: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Shown {
+    counter: String,
+    scope: String,
+    grant: Option<String>,
+    caller: Option<String>,
+    /// The server, the policy or the session's fingerprint, for those scopes.
+    whose: Option<String>,
+    window: String,
+    shadow: bool,
+    used: Number,
+    max: Number,
+    frees_at: String,
+}
+
+/// The first page has the counters that callers share. Callers' own are spread over the pages.
+pub(super) async fn gauges(visit: &Visit<'_, impl Backend>, query: &Query) -> Reply {
+    let (only, after) = (query.get("grant"), query.get("after"));
+    let mut accounts = Vec::new();
+    if only.is_none() && after.is_none() {
+        accounts.push(names::GLOBAL.into());
+        accounts.extend(visit.server_accounts().await?);
+    }
+    let prefix = only.map_or(names::CALLERS.into(), |grant| names::caller_account(grant, None));
+    let callers =
+        visit.caller_accounts(&prefix, after.unwrap_or_default(), CALLERS_PER_PAGE).await?;
+    let next = callers.get(CALLERS_PER_PAGE - 1).cloned();
+    accounts.extend(callers.into_iter().filter(|account| {
+        let rest = account.strip_prefix(&prefix).unwrap_or_default();
+        only.is_none() || rest.is_empty() || rest.starts_with('/')
+    }));
+
+    let mut page = Page { gauges: Vec::new(), omitted: 0, next };
+    for account in accounts {
+        let Outcome::Usage(gauges) = visit.read(&account, Change::Usage).await? else {
+            return Err(unreadable(&account).into());
+        };
+        let (mut sessions, others): (Vec<_>, Vec<_>) =
+            gauges.into_iter().partition(|gauge| gauge.scope == "session");
+        sessions.sort_by_key(|gauge| std::cmp::Reverse(gauge.used));
+        page.omitted += sessions.len().saturating_sub(MAX_SESSION_GAUGES);
+        sessions.truncate(MAX_SESSION_GAUGES);
+
+        let caller = names::parts(&account, names::CALLERS);
+        let server = names::parts(&account, names::SERVERS).pop();
+        page.gauges.extend(others.into_iter().chain(sessions).map(|gauge| Shown {
+            counter: gauge.counter,
+            scope: gauge.scope,
+            grant: caller.first().cloned(),
+            caller: caller.last().cloned(),
+            whose: gauge.whose.or_else(|| server.clone()),
+            window: gauge.window,
+            shadow: gauge.shadow,
+            used: gauge.used,
+            max: gauge.max,
+            frees_at: gauge.frees_at.to_string(),
+        }));
+    }
+    Ok(Response::json(&page))
+}

@@ -1,0 +1,121 @@
+//! What every route has to work with: who asks, the ledger's accounts, and the record to leave.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::access::{Admin, Names};
+use super::{Backend, Fault, Role, search};
+use crate::ledger::{Approval, Change, Outcome, Request, names};
+
+/// Approvals are listed by asking each server's account in turn.
+const MAX_SERVERS: usize = 500;
+
+/// One request from an admin who may make it.
+pub(super) struct Visit<'a, B> {
+    pub(super) backend: &'a B,
+    pub(super) admin: &'a Admin,
+    pub(super) names: Option<&'a Names>,
+    pub(super) request_id: &'a str,
+}
+
+/// What an admin did, and to what.
+#[derive(Default, Serialize)]
+pub(super) struct Action<'a> {
+    pub(super) action: &'static str,
+    pub(super) server: Option<&'a str>,
+    pub(super) grant: Option<&'a str>,
+    pub(super) caller: Option<&'a str>,
+    pub(super) tool: Option<&'a str>,
+    pub(super) approval: Option<&'a str>,
+    pub(super) reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub(super) voided: &'a [&'a str],
+}
+
+#[derive(Serialize)]
+struct Record<'a> {
+    kind: &'static str,
+    time: String,
+    request_id: &'a str,
+    admin: &'a str,
+    role: Role,
+    #[serde(flatten)]
+    action: &'a Action<'a>,
+}
+
+impl<B: Backend> Visit<'_, B> {
+    pub(super) async fn read(&self, account: &str, change: Change) -> Result<Outcome, Fault> {
+        Ok(self.backend.apply(&Request::new(account, change)).await?.0)
+    }
+
+    /// Makes a change together with its record: the store writes both or neither.
+    pub(super) async fn change(
+        &self,
+        account: &str,
+        change: Change,
+        action: &Action<'_>,
+    ) -> Result<Outcome, Fault> {
+        // One freeze may void approvals in several accounts, and the log drops a repeated id.
+        let request_id = match action.voided {
+            [] => self.request_id.into(),
+            _ => format!("{}/{account}", self.request_id),
+        };
+        let record = Record {
+            kind: "admin",
+            time: self.backend.now().to_string(),
+            request_id: &request_id,
+            admin: &self.admin.name,
+            role: self.admin.role,
+            action,
+        };
+        let record = serde_json::to_string(&record).map_err(|error| Fault(error.to_string()))?;
+        let mut request = Request::new(account, change);
+        request.operation.record = Some(record);
+        Ok(self.backend.apply(&request).await?.0)
+    }
+
+    pub(super) async fn server_accounts(&self) -> Result<Vec<String>, Fault> {
+        let listed = self.backend.accounts(names::SERVERS, "", MAX_SERVERS + 1).await?;
+        let accounts = listed.unwrap_or_else(|| {
+            let servers = self.names.iter().flat_map(|names| &names.servers);
+            servers.map(|server| names::server_account(server)).collect()
+        });
+        if accounts.len() > MAX_SERVERS {
+            return Err(Fault(format!("it has more than {MAX_SERVERS} servers")));
+        }
+        Ok(accounts)
+    }
+
+    /// The first `most` accounts of callers that start with `prefix` and come after `after`.
+    pub(super) async fn caller_accounts(
+        &self,
+        prefix: &str,
+        after: &str,
+        most: usize,
+    ) -> Result<Vec<String>, Fault> {
+        if let Some(accounts) = self.backend.accounts(prefix, after, most).await? {
+            return Ok(accounts);
+        }
+        let mut known = BTreeSet::new();
+        for grant in self.names.iter().flat_map(|names| &names.grants) {
+            known.insert(names::caller_account(grant, None));
+        }
+        for (grant, caller) in search::recent_callers(self.backend).await? {
+            known.insert(names::caller_account(&grant, (caller != grant).then_some(&caller)));
+        }
+        known.retain(|account| account.starts_with(prefix) && account.as_str() > after);
+        Ok(known.into_iter().take(most).collect())
+    }
+
+    pub(super) async fn approvals_in(&self, account: &str) -> Result<Vec<Approval>, Fault> {
+        match self.read(account, Change::Approvals).await? {
+            Outcome::Approvals(approvals) => Ok(approvals),
+            _ => Err(unreadable(account)),
+        }
+    }
+}
+
+pub(super) fn unreadable(account: &str) -> Fault {
+    Fault(format!("the account {account} is damaged, or was written by a later release"))
+}

@@ -10,7 +10,7 @@ WASM_OPT_LEVEL ?= -O3
 CLI_PROFILE ?= release
 SHELL_SCRIPTS := .ci/run $(filter-out %.txt,$(wildcard scripts/*))
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build demo test lint format console bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
 
@@ -40,6 +40,10 @@ format: setup-lint
 # For a quick look: make bench BENCH_OPTIONS="--rounds 1 --seconds 1"
 bench: setup-bench build
 	@$(RUN) node bench/main.ts $(BENCH_OPTIONS)
+
+# The built console is committed, and a test fails until it matches web/console.
+console: setup-lint
+	$(RUN) node web/console/build.ts
 
 clean:
 	rm -rf dist $(TARGET_DIR)

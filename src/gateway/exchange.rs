@@ -19,7 +19,6 @@ use crate::text::{clip, hex, json_string, printable, sha256};
 
 /// What the host does next with a request.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Step {
     /// Send the request to the server, with the very bytes that were judged.
     Forward(Permit),

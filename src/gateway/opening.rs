@@ -9,7 +9,6 @@ use crate::mcp::{Cause, Refusal};
 use crate::text::fingerprint;
 
 /// What a host does with a request's head.
-#[non_exhaustive]
 pub enum Opening {
     /// Answer with this. Nothing goes to the server.
     Reply(Reply),

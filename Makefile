@@ -2,6 +2,7 @@
 RUN := scripts/env
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 WASM_TARGET := wasm32-unknown-unknown
+WASM_PACKAGES := --package toolweir-envoy
 # What rustc emits for this target. Naming them keeps wasm-opt from using any that a host lacks.
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue mutable-globals \
 	nontrapping-float-to-int reference-types sign-ext simd)
@@ -32,6 +33,7 @@ lint: setup-lint
 	$(RUN) tsc
 	$(RUN) tsc --project web
 	$(RUN) cargo clippy --locked --workspace --all-targets -- --deny warnings
+	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
 
 format: setup-lint
 	$(RUN) cargo fmt --all

@@ -2,6 +2,7 @@
 
 import { globSync } from "node:fs";
 import { describe, test } from "node:test";
+import { coreHost } from "./fake-host/host.ts";
 import { loadDecisions } from "./runner/decisions.ts";
 import { loadSuite } from "./runner/format.ts";
 import { realHost } from "./runner/real-host.ts";
@@ -9,7 +10,7 @@ import { runSuite, scenariosFor } from "./runner/run.ts";
 import { HOSTS } from "./support/hosts.ts";
 import { fromRoot } from "./support/paths.ts";
 
-const hosts = HOSTS.map(realHost);
+const hosts = [coreHost, ...HOSTS.map(realHost)];
 const suites = [
   ...globSync(fromRoot("tests/scenarios/*.yaml")).sort().map(loadSuite),
   ...loadDecisions(fromRoot("tests/scenarios/decisions.jsonl")),

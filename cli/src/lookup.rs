@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use toolweir::printable;
 
 use crate::Status;
-use crate::scan::print;
+use crate::files::print;
 use crate::scan::report::{self, Format, FormatArgs};
 use crate::scan::store::Store;
 

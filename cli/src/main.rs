@@ -1,8 +1,16 @@
 //! The `toolweir` command.
 
+mod check;
 mod completions;
+mod diagnostics;
+mod eval;
+mod export;
+mod files;
+mod grant;
+mod init;
 mod lookup;
 mod scan;
+mod style;
 
 use std::process::ExitCode;
 
@@ -20,32 +28,44 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
     Scan(scan::Args),
     Lookup(lookup::Args),
+    Check(check::Args),
+    Eval(eval::Args),
+    #[command(subcommand)]
+    Grant(grant::Command),
+    #[command(subcommand)]
+    Export(export::Command),
     Completions(completions::Args),
 }
 
-/// How a command that ran to its end came out. Bad usage and bad input are errors instead.
+/// How a command came out, from best to worst.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 enum Status {
-    Fine,
-    Findings,
+    Fine = 0,
+    Findings = 1,
+    BadInput = 2,
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse().command) {
-        Ok(Status::Fine) => ExitCode::SUCCESS,
-        Ok(Status::Findings) => ExitCode::from(1),
-        Err(error) => {
-            anstream::eprintln!("error: {error:#}");
-            ExitCode::from(2)
-        }
-    }
+    ExitCode::from(run(Cli::parse().command).unwrap_or_else(|error| fail(&error)) as u8)
 }
 
 fn run(command: Command) -> anyhow::Result<Status> {
     match command {
+        Command::Init(args) => init::run(&args),
         Command::Scan(args) => scan::run(&args),
         Command::Lookup(args) => lookup::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Eval(args) => eval::run(&args),
+        Command::Grant(command) => grant::run(&command),
+        Command::Export(command) => export::run(&command),
         Command::Completions(args) => completions::run(&args, Cli::command()),
     }
+}
+
+fn fail(error: &anyhow::Error) -> Status {
+    anstream::eprintln!("{}: {error:#}", style::paint(style::BAD, "error"));
+    Status::BadInput
 }

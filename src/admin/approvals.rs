@@ -96,7 +96,7 @@ pub(super) async fn decide(
     };
     match decided {
         Decided::Done(approval) => Ok(Response::json(&Shown::from(&*approval))),
-        Decided::AlreadyDecided(approval) => {
+        Decided::TooLate(approval) => {
             let was = if approval.state == ApprovalState::Approved { "approved" } else { "denied" };
             let by = approval.decided_by.unwrap_or_default();
             Err(Response::error(409, format!("{by} has already {was} this call")))

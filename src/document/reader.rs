@@ -47,10 +47,6 @@ impl<'s> Reader<'s> {
         }
     }
 
-    pub(crate) fn source(&self) -> &'s Source {
-        self.source
-    }
-
     pub(crate) fn error(&mut self, span: &Span, message: impl Into<String>) -> &mut Diagnostic {
         // The first error is kept however many warnings came before it.
         let first = !std::mem::replace(&mut self.failed, true);

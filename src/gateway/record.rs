@@ -77,6 +77,10 @@ impl Record {
         self.whole(None)
     }
 
+    pub(super) fn subject(&self) -> Option<&str> {
+        self.tool.as_deref().or(self.method.as_deref())
+    }
+
     /// It stands as a refusal until there is a decision.
     pub(super) fn new(time: Timestamp, request_id: String) -> Self {
         Self {

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::config::{ANONYMOUS, DEFAULT, Grant, NamedPolicy};
+use super::config::{DEFAULT, Grant, NamedPolicy};
 use super::exchange::Wire;
-use super::{Caller, Exchange, Gateway, Settings, Step, Upstream};
+use super::{Caller, Config, Exchange, Gateway, Settings, SetupError, Step, Upstream};
 use crate::Timestamp;
+use crate::document::suggest;
 use crate::ledger::approval::{Decided, Reply};
 use crate::ledger::{Approval, Change, Gauge, MemoryStore, Outcome, Request, names};
 use crate::policy::{Decision, Policy, RuleTrace, Tracer};
-use crate::text::fingerprint;
+use crate::text::{fingerprint, quote};
 
 /// One policy, with a ledger in memory and a clock that moves only when it is told to. Messages
 /// take the same path as on any host.
@@ -32,6 +33,8 @@ pub struct Simulator {
 pub struct Evaluation {
     /// The decision. Where rules in shadow mode are stricter, it is the one that they would make.
     pub decision: Decision,
+    /// The tool, or for any other message its method.
+    pub subject: Option<String>,
     /// The rule that made it, as a JSON Pointer.
     pub rule: Option<String>,
     /// The reason, unless the message is allowed.
@@ -51,6 +54,29 @@ pub struct Evaluation {
 impl Simulator {
     /// The caller is `anonymous`, outside any session.
     pub fn new(policy: Policy, now: Timestamp) -> Self {
+        Self::start(Grant::anonymous(NamedPolicy::new(DEFAULT, policy)), Settings::default(), now)
+    }
+
+    /// The caller is the holder of `grant`, which a config that has no other need not name.
+    pub fn of(config: Config, grant: Option<&str>, now: Timestamp) -> Result<Self, SetupError> {
+        let Config { settings, mut grants, bare, .. } = config;
+        grants.extend(bare.map(Grant::anonymous));
+        let names = || grants.iter().map(|grant| grant.name.as_str());
+        let index = match grant {
+            Some(wanted) => names().position(|name| name == wanted),
+            None => (grants.len() == 1).then_some(0),
+        };
+        let Some(index) = index else {
+            let help = suggest(grant.unwrap_or_default(), names());
+            return Err(SetupError(vec![match grant {
+                Some(name) => format!("there is no grant called {} ({help})", quote(name)),
+                None => format!("name the grant whose policy is to decide ({help})"),
+            }]));
+        };
+        Ok(Self::start(grants.swap_remove(index), settings, now))
+    }
+
+    fn start(grant: Grant, settings: Settings, now: Timestamp) -> Self {
         let upstream = Upstream {
             name: DEFAULT.into(),
             account: names::server_account(DEFAULT),
@@ -59,7 +85,7 @@ impl Simulator {
             service: None,
         };
         let gateway = Gateway {
-            settings: Settings::default(),
+            settings,
             upstreams: vec![upstream.into()],
             callers: Vec::new(),
             tokens: None,
@@ -69,7 +95,7 @@ impl Simulator {
             seed: 0,
             exchanges: 0.into(),
         };
-        let caller = Caller::of(Grant::anonymous(NamedPolicy::new(DEFAULT, policy)).into()).into();
+        let caller = Caller::of(grant.into()).into();
         Self {
             gateway: gateway.into(),
             caller,
@@ -85,6 +111,11 @@ impl Simulator {
         &self.caller.grant.policy.policy
     }
 
+    /// `caller.id`
+    pub fn caller(&self) -> &str {
+        self.caller.id()
+    }
+
     /// Replaces the policy and keeps the ledger, as a reload does.
     pub fn set_policy(&mut self, policy: Policy) {
         let grant = Grant::anonymous(NamedPolicy::new(DEFAULT, policy));
@@ -96,7 +127,7 @@ impl Simulator {
     /// Sends the next messages as this `caller.id`, which has counters of its own. `claims` is a
     /// JSON object; with any other text, they are refused.
     pub fn set_caller(&mut self, id: &str, claims: Option<&str>) {
-        let subject = (id != ANONYMOUS).then(|| id.into());
+        let subject = (id != self.caller.grant.name).then(|| id.into());
         self.caller =
             Caller::new(self.caller.grant.clone(), subject, claims.map(String::from)).into();
     }
@@ -154,6 +185,7 @@ impl Simulator {
         let (is_shadow, ruling) = (shadow.is_some(), shadow.unwrap_or(verdict.ruling));
         let evaluation = Evaluation {
             decision: ruling.decision,
+            subject: exchange.record.subject().map(String::from),
             rule: ruling.rule.map(|rule| rule.as_str().into()),
             message: Some(ruling.message).filter(|message| !message.is_empty()),
             shadow: is_shadow,

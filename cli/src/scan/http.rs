@@ -251,6 +251,15 @@ impl Endpoint {
         self.url.origin().ascii_serialization() + &path
     }
 
+    /// Whether [`Self::public_url`] is the whole URL.
+    pub(crate) fn is_public(&self) -> bool {
+        self.public_url() == self.url.as_str()
+    }
+
+    pub(crate) fn header_names(&self) -> impl Iterator<Item = &str> {
+        self.headers.keys().map(HeaderName::as_str)
+    }
+
     pub(super) fn secrets(&self) -> Secrets {
         let mut secrets = self.expanded.clone();
         let headers = self.headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()));

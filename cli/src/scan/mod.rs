@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use futures::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use toolweir::authoring::catalogue::Entry;
@@ -22,10 +22,12 @@ use toolweir::authoring::record::{Contact, Record};
 use toolweir::authoring::{ToolList, recommend};
 use toolweir::printable;
 
+pub(crate) use self::http::Endpoint;
 use self::report::{Format, FormatArgs};
 use self::store::Store;
 use self::target::{Address, Target};
 use crate::Status;
+use crate::files::print;
 
 /// Servers scanned at once. It also bounds how many lists are in memory.
 const AT_ONCE: usize = 8;
@@ -157,6 +159,19 @@ fn beside<T>(progress: &ProgressBar, write: impl FnOnce() -> T) -> T {
     if std::io::stdout().is_terminal() { progress.suspend(write) } else { write() }
 }
 
+/// Scans the one server that the arguments name.
+pub(crate) fn single(args: &SourceArgs) -> Result<(Target, ToolList, Record)> {
+    let (mut targets, _) = target::resolve(args)?;
+    let (Some(target), []) = (targets.pop(), targets.as_slice()) else {
+        bail!("that is {} servers; name just one", targets.len() + 1);
+    };
+    let listed = block_on(async { list_live(&target, args).await });
+    let listed = listed.and_then(|live| live.map_or_else(|| target.read_saved(), Ok));
+    let (list, contact) = listed.map_err(|error| failure(&target.name(), &error))?;
+    let record = Record::new(&list, contact, args.options());
+    Ok((target, list, record))
+}
+
 impl SourceArgs {
     pub(crate) fn options(&self) -> recommend::Options {
         let mut options = recommend::Options::default();
@@ -225,11 +240,6 @@ fn progress_bar(servers: usize, is_catalogue: bool) -> Result<ProgressBar> {
     let bar = ProgressBar::new(servers.try_into()?).with_style(style);
     bar.tick();
     Ok(bar)
-}
-
-/// Writes to standard output, whose reader may have gone.
-pub(crate) fn print(text: &str) -> Result<()> {
-    anstream::stdout().write_all(text.as_bytes()).context("cannot write to standard output")
 }
 
 fn print_failure(name: &str, error: &anyhow::Error, format: Format) -> Result<()> {

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use toolweir::authoring::catalogue::{Entry, Index};
@@ -60,14 +59,7 @@ impl Store {
         self.replace(Index::FILE, &report::json_line(&index))
     }
 
-    /// Writes by renaming, so that no reader sees half of a file.
     fn replace(&self, name: &str, text: &str) -> Result<()> {
-        static DRAFTS: AtomicU64 = AtomicU64::new(0);
-        let (process, number) = (std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed));
-        let path = self.folder.join(name);
-        let draft = path.with_file_name(format!(".{process}-{number}.tmp"));
-        let stored = fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path));
-        let stored = stored.inspect_err(|_| drop(fs::remove_file(&draft)));
-        stored.with_context(|| format!("cannot write {}", path.display()))
+        crate::files::replace(&self.folder.join(name), text)
     }
 }

@@ -57,18 +57,29 @@ impl Default for EnvoyOptions {
 pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Vec<File>, ExportError> {
     let server = guarded_server(config, options.server.as_deref())?;
     let upstream = upstream(server, options.upstream.as_deref())?;
-    let ledger = |url: &String| Url::parse(url).map_err(|flaw| ExportError(format!("the ledger's URL {flaw}")));
+    let ledger = |url: &String| {
+        Url::parse(url).map_err(|flaw| ExportError(format!("the ledger's URL {flaw}")))
+    };
     let ledgers = options.ledgers.iter().map(ledger).collect::<Result<Vec<_>, _>>()?;
     if ledgers.is_empty() {
         check_needs_no_ledger(config, server)?;
     }
     Ok(vec![
-        File { path: "envoy.yaml".into(), text: bootstrap(config, options, server, &upstream, &ledgers) },
-        File { path: "toolweir.yaml".into(), text: filter(config, options, server, !ledgers.is_empty()) },
+        File {
+            path: "envoy.yaml".into(),
+            text: bootstrap(config, options, server, &upstream, &ledgers),
+        },
+        File {
+            path: "toolweir.yaml".into(),
+            text: filter(config, options, server, !ledgers.is_empty()),
+        },
     ])
 }
 
-pub(super) fn guarded_server<'c>(config: &'c Config, name: Option<&str>) -> Result<&'c Server, ExportError> {
+pub(super) fn guarded_server<'c>(
+    config: &'c Config,
+    name: Option<&str>,
+) -> Result<&'c Server, ExportError> {
     let names = || config.servers.iter().map(|server| server.name.as_str());
     let index = name.map_or(config.settings.server, |name| names().position(|known| known == name));
     index.and_then(|index| config.servers.get(index)).ok_or_else(|| {
@@ -81,7 +92,8 @@ pub(super) fn guarded_server<'c>(config: &'c Config, name: Option<&str>) -> Resu
 }
 
 pub(super) fn check_needs_no_ledger(config: &Config, server: &Server) -> Result<(), ExportError> {
-    let is_guarded = |index| config.servers.get(index).is_some_and(|own: &Server| own.name == server.name);
+    let is_guarded =
+        |index| config.servers.get(index).is_some_and(|own: &Server| own.name == server.name);
     let grants = config.grants.iter().filter(|grant| grant.server.is_none_or(is_guarded));
     let mut policies = grants.map(|grant| &grant.policy).chain(&config.bare);
     match policies.find_map(|named| Some((&named.name, named.policy.approval_rule()?))) {
@@ -107,14 +119,30 @@ fn upstream(server: &Server, given: Option<&str>) -> Result<Url, ExportError> {
     Err(ExportError(format!("the URL of the server {} {flaw}", quote(&server.name))))
 }
 
-fn bootstrap(config: &Config, options: &EnvoyOptions, server: &Server, upstream: &Url, ledgers: &[Url]) -> String {
-    let admin = options.admin_port.map(|port| render(include_str!("envoy/admin.yaml"), &[("port", &port.to_string())]));
-    let ledger = (!ledgers.is_empty()).then(|| cluster(LEDGER_CLUSTER, ledgers, options) + include_str!("envoy/ledger.yaml"));
+fn bootstrap(
+    config: &Config,
+    options: &EnvoyOptions,
+    server: &Server,
+    upstream: &Url,
+    ledgers: &[Url],
+) -> String {
+    let admin = options
+        .admin_port
+        .map(|port| render(include_str!("envoy/admin.yaml"), &[("port", &port.to_string())]));
+    let ledger = (!ledgers.is_empty())
+        .then(|| cluster(LEDGER_CLUSTER, ledgers, options) + include_str!("envoy/ledger.yaml"));
     let authority = scalar(&upstream.authority);
     let route = format!("{{ cluster: mcp_server, host_rewrite_literal: {authority} }}");
-    let bypass = config.settings.bypass.iter().map(|path| format!("- match: {{ path: {} }}\n  route: {route}\n", scalar(path)));
+    let bypass = config
+        .settings
+        .bypass
+        .iter()
+        .map(|path| format!("- match: {{ path: {} }}\n  route: {route}\n", scalar(path)));
     // A client's query is kept, unless it would run into the server's own.
-    let (query, rest) = upstream.query.as_ref().map_or((String::new(), "(\\?.*)?"), |query| (format!("?{query}"), ""));
+    let (query, rest) = upstream
+        .query
+        .as_ref()
+        .map_or((String::new(), "(\\?.*)?"), |query| (format!("?{query}"), ""));
     let endpoint = format!("/mcp(/{})?/?{rest}", server.name.replace('.', "\\."));
     // Envoy must be able to hold a whole body and the chunk that takes it past the limit.
     let buffer = (2 * config.settings.max_body_bytes + (1 << 20)).to_string();
@@ -127,7 +155,10 @@ fn bootstrap(config: &Config, options: &EnvoyOptions, server: &Server, upstream:
             ("buffer", &buffer),
             ("bypass", &bypass.collect::<String>()),
             ("endpoint", &scalar(&endpoint)),
-            ("filter_file", &scalar(&format!("{}/toolweir.yaml", options.folder.trim_end_matches('/')))),
+            (
+                "filter_file",
+                &scalar(&format!("{}/toolweir.yaml", options.folder.trim_end_matches('/'))),
+            ),
             ("ledger", &ledger.unwrap_or_default()),
             ("path", &scalar(&format!("{}{query}", upstream.path))),
             ("port", &options.port.to_string()),
@@ -144,9 +175,16 @@ fn cluster(name: &str, urls: &[Url], options: &EnvoyOptions) -> String {
     let tls = urls.first().filter(|url| url.is_https).map(|url| {
         let (kind, sni) = if is_address(url) { ("IP_ADDRESS", "") } else { ("DNS", &*url.host) };
         let (ca_file, host, sni) = (scalar(&options.ca_file), scalar(&url.host), scalar(sni));
-        render(include_str!("envoy/tls.yaml"), &[("ca_file", &ca_file), ("host", &host), ("kind", kind), ("sni", &sni)])
+        render(
+            include_str!("envoy/tls.yaml"),
+            &[("ca_file", &ca_file), ("host", &host), ("kind", kind), ("sni", &sni)],
+        )
     });
-    let discovery = if urls.iter().all(is_address) { "" } else { "type: STRICT_DNS\ndns_lookup_family: V4_PREFERRED" };
+    let discovery = if urls.iter().all(is_address) {
+        ""
+    } else {
+        "type: STRICT_DNS\ndns_lookup_family: V4_PREFERRED"
+    };
     let (endpoints, tls) = (endpoints.collect::<String>(), tls.unwrap_or_default());
     render(
         include_str!("envoy/cluster.yaml"),
@@ -156,11 +194,15 @@ fn cluster(name: &str, urls: &[Url], options: &EnvoyOptions) -> String {
 
 fn filter(config: &Config, options: &EnvoyOptions, server: &Server, has_ledger: bool) -> String {
     let text = |text: &str| Value::String(text.into());
-    let mut settings = vec![("hold_headers", Value::Bool(options.hold_headers)), ("audit_to", text("filter_state"))];
+    let mut settings = vec![
+        ("hold_headers", Value::Bool(options.hold_headers)),
+        ("audit_to", text("filter_state")),
+    ];
     settings.extend((config.servers.len() > 1).then(|| ("server", text(&server.name))));
     settings.extend(has_ledger.then(|| ("ledger_cluster", text(LEDGER_CLUSTER))));
 
-    let mut secrets: Vec<_> = server.header_secrets().chain(has_ledger.then_some("TOOLWEIR_LEDGER_TOKEN")).collect();
+    let mut secrets: Vec<_> =
+        server.header_secrets().chain(has_ledger.then_some("TOOLWEIR_LEDGER_TOKEN")).collect();
     secrets.sort_unstable();
     secrets.dedup();
     let hold = if options.hold_headers { include_str!("envoy/hold.yaml") } else { "" };

@@ -24,14 +24,17 @@ pub struct ExportError(String);
 /// Fills each `{{name}}` of a template, in one pass, so that a value is never read as a template.
 /// A placeholder that is alone on its line indents all of its value, or leaves no line if it is empty.
 fn render(template: &str, values: &[(&str, &str)]) -> String {
-    let value = |name: &str| values.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value);
+    let value =
+        |name: &str| values.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value);
     let mut out = String::new();
     for line in template.lines() {
         let content = line.trim_start();
         let alone = content.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
         if let Some(name) = alone.filter(|name| !name.contains('{')) {
             let indent = line.strip_suffix(content).unwrap_or_default();
-            let indented = |part: &str| if part.is_empty() { "\n".into() } else { format!("{indent}{part}\n") };
+            let indented = |part: &str| {
+                if part.is_empty() { "\n".into() } else { format!("{indent}{part}\n") }
+            };
             out.extend(value(name).lines().map(indented));
             continue;
         }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use starter::starter_tests;
+pub(super) use starter::yaml_scalar;
 
 use super::Tool;
 use super::risk::{Assessment, Category};

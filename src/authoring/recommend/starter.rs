@@ -16,7 +16,7 @@ pub fn starter_tests<'a>(
     use Category::{Destructive, Execute, Financial, Other, Read, Write};
 
     let tools = nameable(tools);
-    let mut yaml = format!("policy: {}\ntests:\n", scalar(policy));
+    let mut yaml = format!("policy: {}\ntests:\n", yaml_scalar(policy));
     for category in [Read, Write, Execute, Other, Destructive, Financial] {
         if let Some((tool, _)) = tools.iter().find(|(_, judged)| judged.category == category) {
             yaml += &test_of(tool, category, options);
@@ -56,7 +56,7 @@ fn test_of(tool: &Tool, category: Category, options: Options) -> String {
 }
 
 fn heading(name: &str) -> String {
-    format!("  - name: {}\n    steps:\n", scalar(name))
+    format!("  - name: {}\n    steps:\n", yaml_scalar(name))
 }
 
 fn step(tool: &str, args: Option<&Value>, repeat: u32, expect: &str, rule: Option<&str>) -> String {
@@ -65,14 +65,14 @@ fn step(tool: &str, args: Option<&Value>, repeat: u32, expect: &str, rule: Optio
         args.map(|args| format!("args: {}", printable_json(&args.to_string()))),
         (repeat > 1).then(|| format!("repeat: {repeat}")),
         Some(format!("expect: {expect}")),
-        rule.map(|rule| format!("rule: {}", scalar(rule))),
+        rule.map(|rule| format!("rule: {}", yaml_scalar(rule))),
     ];
     let fields = fields.into_iter().flatten().map(|field| format!("        {field}\n"));
-    format!("      - call: {}\n{}", scalar(tool), fields.collect::<String>())
+    format!("      - call: {}\n{}", yaml_scalar(tool), fields.collect::<String>())
 }
 
 /// Text as YAML: bare where it can be nothing but that text, and otherwise quoted.
-fn scalar(text: &str) -> String {
+pub(crate) fn yaml_scalar(text: &str) -> String {
     const KEYWORDS: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./ ".contains(c))

@@ -33,7 +33,14 @@ impl Ledger {
             ("authorization", &self.authorization),
             ("content-type", "application/json"),
         ];
-        hostcalls::dispatch_http_call(&self.cluster, headers, Some(body.as_bytes()), Vec::new(), self.timeout).ok()
+        hostcalls::dispatch_http_call(
+            &self.cluster,
+            headers,
+            Some(body.as_bytes()),
+            Vec::new(),
+            self.timeout,
+        )
+        .ok()
     }
 }
 
@@ -48,12 +55,14 @@ pub(crate) struct Response {
 
 impl Response {
     pub(crate) fn status(self) -> Option<u16> {
-        let status = || hostcalls::get_map_value_bytes(MapType::HttpCallResponseHeaders, ":status").ok()?;
+        let status =
+            || hostcalls::get_map_value_bytes(MapType::HttpCallResponseHeaders, ":status").ok()?;
         str::from_utf8(&(self.headers > 0).then(status)??).ok()?.parse().ok()
     }
 
     pub(crate) fn answer(self) -> Option<Answer> {
-        let body = || hostcalls::get_buffer(BufferType::HttpCallResponseBody, 0, self.body_size).ok()?;
+        let body =
+            || hostcalls::get_buffer(BufferType::HttpCallResponseBody, 0, self.body_size).ok()?;
         Answer::decode(&(self.status() == Some(200)).then(body)??).ok()
     }
 }

@@ -24,7 +24,10 @@ impl Metrics {
     pub(crate) fn count(&mut self, ending: &Ending) {
         let Some(record) = &ending.record else { return };
         let has_room = |tool: &&str| self.0.len() < MAX_TOOLS || self.0.contains_key(*tool);
-        let (server, tool) = (record.server().unwrap_or(OTHER), record.named_tool().filter(has_room).unwrap_or(OTHER));
+        let (server, tool) = (
+            record.server().unwrap_or(OTHER),
+            record.named_tool().filter(has_room).unwrap_or(OTHER),
+        );
         self.add(DECISIONS, server, record.decision(), tool);
         if let Some(decision) = record.shadow_decision() {
             self.add(SHADOW_DECISIONS, server, decision, tool);
@@ -41,7 +44,9 @@ impl Metrics {
             return;
         }
         let label = tool.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c), "_");
-        if let Some(id) = add_to(&format!("{family}.server={server};.decision={decision};.tool={label};"), 1) {
+        if let Some(id) =
+            add_to(&format!("{family}.server={server};.decision={decision};.tool={label};"), 1)
+        {
             self.0.entry(tool.into()).or_default().push((family, decision, id));
         }
     }

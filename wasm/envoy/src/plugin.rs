@@ -72,16 +72,22 @@ impl Host for Envoy {
 
 impl Plugin {
     fn load(text: &[u8]) -> Result<Self, String> {
-        let source = Source::from_bytes("configuration", text).map_err(|errors| errors.to_string())?;
+        let source =
+            Source::from_bytes("configuration", text).map_err(|errors| errors.to_string())?;
         let (config, _) = Config::load(&source).map_err(|errors| errors.to_string())?;
         let ledger = config.settings().ledger_cluster.clone().map(|cluster| {
             let token = system::environment(LEDGER_TOKEN).filter(|token| !token.trim().is_empty());
             let token = token.ok_or(format!("the secret {LEDGER_TOKEN} is not set"))?;
             let timeout = config.settings().ledger_timeout;
-            Ok::<_, String>(Ledger { cluster, authorization: format!("Bearer {}", token.trim()), timeout })
+            Ok::<_, String>(Ledger {
+                cluster,
+                authorization: format!("Bearer {}", token.trim()),
+                timeout,
+            })
         });
         let ledger = ledger.transpose()?;
-        let gateway = Gateway::new(config, &Envoy { has_ledger: ledger.is_some() }).map_err(|error| error.to_string())?;
+        let gateway = Gateway::new(config, &Envoy { has_ledger: ledger.is_some() })
+            .map_err(|error| error.to_string())?;
         if let Some(freezes) = shared_data::last_freezes() {
             gateway.learn_freezes(freezes);
         }
@@ -92,7 +98,16 @@ impl Plugin {
 impl Root {
     pub(crate) fn new(id: u32) -> Self {
         let never = Timestamp::default();
-        Self { id, plugin: None, batch: None, freeze_poll: None, next_poll: never, next_batch: never, is_reachable: true, drain_until: None }
+        Self {
+            id,
+            plugin: None,
+            batch: None,
+            freeze_poll: None,
+            next_poll: never,
+            next_batch: never,
+            is_reachable: true,
+            drain_until: None,
+        }
     }
 
     /// Runs `act` on each held stream, as that stream, and forgets those that are held no longer.
@@ -126,7 +141,10 @@ impl Root {
             return;
         }
         self.next_poll = now.after(FREEZE_POLL);
-        self.freeze_poll = plugin.ledger.as_ref().and_then(|ledger| ledger.send(&plugin.gateway.freeze_request()?));
+        self.freeze_poll = plugin
+            .ledger
+            .as_ref()
+            .and_then(|ledger| ledger.send(&plugin.gateway.freeze_request()?));
         if self.freeze_poll.is_none() {
             self.note_reach(Err(None));
         }
@@ -155,7 +173,9 @@ impl RootContext for Root {
                 true
             }
             Err(errors) => {
-                errors.lines().for_each(|line| system::log(LogLevel::Error, &format!("toolweir: {line}")));
+                errors
+                    .lines()
+                    .for_each(|line| system::log(LogLevel::Error, &format!("toolweir: {line}")));
                 false
             }
         }
@@ -171,7 +191,10 @@ impl RootContext for Root {
             Some(deadline) if is_sending && now < deadline => {}
             Some(_) => {
                 if is_sending {
-                    system::log(LogLevel::Error, "toolweir: a replaced config could not hand over its audit records");
+                    system::log(
+                        LogLevel::Error,
+                        "toolweir: a replaced config could not hand over its audit records",
+                    );
                 }
                 self.plugin = None;
                 self.done();

@@ -20,7 +20,8 @@ pub(crate) fn apply(request: &Request) -> Option<Answer> {
     let key = format!("toolweir/{}", bucket_of(&request.account));
     for _ in 0..MAX_ATTEMPTS {
         let (bucket, version) = get_shared_data(&key).ok()?;
-        let (answer, changed) = apply_to_bucket(&bucket.unwrap_or_default(), request, system::now());
+        let (answer, changed) =
+            apply_to_bucket(&bucket.unwrap_or_default(), request, system::now());
         let version = Some(version.unwrap_or(ABSENT));
         if changed.is_none_or(|bytes| set_shared_data(&key, Some(&bytes), version).is_ok()) {
             return Some(answer);
@@ -40,5 +41,8 @@ pub(crate) fn last_freezes() -> Option<Answer> {
 
 /// FNV-1a. A later filter must find an account where this one left it.
 fn bucket_of(account: &str) -> u32 {
-    account.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)) % BUCKETS
+    account
+        .bytes()
+        .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+        % BUCKETS
 }

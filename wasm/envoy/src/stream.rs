@@ -7,7 +7,9 @@ use proxy_wasm::hostcalls;
 use proxy_wasm::traits::{Context, HttpContext};
 use proxy_wasm::types::{Action, BufferType, LogLevel, MapType};
 use toolweir::Timestamp;
-use toolweir::gateway::{AuditSink, Exchange, HeaderEdits, Opening, Permit, Reply, RequestHead, Step};
+use toolweir::gateway::{
+    AuditSink, Exchange, HeaderEdits, Opening, Permit, Reply, RequestHead, Step,
+};
 use toolweir::ledger::Request;
 
 use crate::callout::{Response, Token};
@@ -73,14 +75,24 @@ impl Filter {
 impl HttpContext for Filter {
     fn on_http_request_headers(&mut self, _: usize, is_last: bool) -> Action {
         let Some(plugin) = self.plugin.clone() else {
-            self.send_http_response(503, Vec::new(), Some(b"Toolweir has no valid configuration.\n"));
+            self.send_http_response(
+                503,
+                Vec::new(),
+                Some(b"Toolweir has no valid configuration.\n"),
+            );
             return Action::Pause;
         };
         let headers = Headers::of(MapType::HttpRequestHeaders);
         let head = RequestHead::new(headers.get(":method"), headers.get(":path"), headers.iter());
         let (exchange, opening) = plugin.gateway.begin(&head, system::now());
         let holds_headers = plugin.gateway.settings().hold_headers;
-        let mut stream = Stream { id: self.id, plugin, exchange, phase: Phase::Collecting(Vec::new()), outbox: None };
+        let mut stream = Stream {
+            id: self.id,
+            plugin,
+            exchange,
+            phase: Phase::Collecting(Vec::new()),
+            outbox: None,
+        };
         let action = match opening {
             Opening::Bypass(edits) => {
                 edit(MapType::HttpRequestHeaders, &edits);
@@ -116,11 +128,15 @@ impl HttpContext for Filter {
     }
 
     fn on_http_response_body(&mut self, size: usize, is_last: bool) -> Action {
-        self.stream.as_ref().map_or(Action::Continue, |stream| stream.borrow_mut().relay(Some(size), is_last))
+        self.stream
+            .as_ref()
+            .map_or(Action::Continue, |stream| stream.borrow_mut().relay(Some(size), is_last))
     }
 
     fn on_http_response_trailers(&mut self, _: usize) -> Action {
-        self.stream.as_ref().map_or(Action::Continue, |stream| stream.borrow_mut().relay(None, true))
+        self.stream
+            .as_ref()
+            .map_or(Action::Continue, |stream| stream.borrow_mut().relay(None, true))
     }
 
     /// Envoy calls this however the stream has ended.
@@ -156,7 +172,9 @@ impl Stream {
         if matches!(self.phase, Phase::Asking(token) if token == response.token) {
             let step = self.exchange.resume(response.answer(), system::now());
             self.resume(step);
-        } else if let Some(outbox) = self.outbox.as_mut().filter(|outbox| outbox.calls.contains(&response.token)) {
+        } else if let Some(outbox) =
+            self.outbox.as_mut().filter(|outbox| outbox.calls.contains(&response.token))
+        {
             outbox.calls.retain(|token| *token != response.token);
             if outbox.calls.is_empty() {
                 outbox.write();
@@ -172,7 +190,11 @@ impl Stream {
             return self.reply(&reply);
         }
         let chunk = read(BufferType::HttpRequestBody, body.len(), size);
-        if body.is_empty() { *body = chunk } else { body.extend(chunk) }
+        if body.is_empty() {
+            *body = chunk
+        } else {
+            body.extend(chunk)
+        }
         if is_last { self.judge() } else { Action::Pause }
     }
 
@@ -228,7 +250,8 @@ impl Stream {
     fn respond(&mut self) -> Action {
         if !matches!(self.phase, Phase::Replied) {
             let headers = Headers::of(MapType::HttpResponseHeaders);
-            let status = str::from_utf8(headers.get(":status")).ok().and_then(|status| status.parse().ok());
+            let status =
+                str::from_utf8(headers.get(":status")).ok().and_then(|status| status.parse().ok());
             let plan = self.exchange.respond(status.unwrap_or(502), headers.iter());
             edit(MapType::HttpResponseHeaders, &plan.edits);
             self.outbox = plan.reads_body.then(Outbox::default);
@@ -239,9 +262,12 @@ impl Stream {
     /// `size` is `None` for the trailers, which bring no bytes.
     fn relay(&mut self, size: Option<usize>, is_last: bool) -> Action {
         let Some(outbox) = &mut self.outbox else { return Action::Continue };
-        let relay = self.exchange.relay(&read(BufferType::HttpResponseBody, 0, size.unwrap_or(0)), is_last);
+        let relay =
+            self.exchange.relay(&read(BufferType::HttpResponseBody, 0, size.unwrap_or(0)), is_last);
         outbox.bytes.extend(relay.bytes);
-        outbox.calls.extend(relay.requests.iter().filter_map(|request| tell(&self.plugin, request)));
+        outbox
+            .calls
+            .extend(relay.requests.iter().filter_map(|request| tell(&self.plugin, request)));
 
         outbox.is_paused |= size.is_some();
         if outbox.calls.is_empty() && (is_last || !outbox.bytes.is_empty()) {

@@ -15,7 +15,8 @@ unsafe extern "C" {
 }
 
 pub(crate) fn now() -> Timestamp {
-    let since_epoch = hostcalls::get_current_time().ok().and_then(|now| now.duration_since(UNIX_EPOCH).ok());
+    let since_epoch =
+        hostcalls::get_current_time().ok().and_then(|now| now.duration_since(UNIX_EPOCH).ok());
     Timestamp::default().after(since_epoch.unwrap_or_default())
 }
 
@@ -36,7 +37,8 @@ pub(crate) fn environment(name: &str) -> Option<String> {
         return None;
     }
     let mut variables = bytes.split(|&byte| byte == 0);
-    let value = variables.find_map(|variable| variable.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    let value = variables
+        .find_map(|variable| variable.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
     Some(String::from_utf8_lossy(value).into())
 }
 

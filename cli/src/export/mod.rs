@@ -1,0 +1,67 @@
+//! `toolweir export`: writes the files that a platform deploys.
+
+mod envoy;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use toolweir::authoring::export::File;
+
+use crate::Status;
+use crate::files::{self, shown};
+
+/// Write what a platform needs to run a policy or a config.
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Envoy(envoy::Args),
+}
+
+pub(crate) fn run(command: &Command) -> Result<Status> {
+    match command {
+        Command::Envoy(args) => envoy::run(args)?,
+    }
+    Ok(Status::Fine)
+}
+
+/// What every export takes.
+#[derive(clap::Args)]
+struct Common {
+    /// A policy, or a config with grants
+    config: PathBuf,
+    /// The folder to write to
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// The URL of the MCP server [default: the one in the config]
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
+}
+
+impl Common {
+    fn write(&self, files: &[File]) -> Result<()> {
+        files::create_folder(&self.out)?;
+        let source = self.config.canonicalize().ok();
+        for File { path, .. } in files {
+            let path = self.out.join(path);
+            let is_source = source.is_some() && path.canonicalize().ok() == source;
+            anyhow::ensure!(
+                !is_source,
+                "{} would be overwritten: choose another --out",
+                shown(&path)
+            );
+        }
+        files
+            .iter()
+            .try_for_each(|File { path, text, .. }| files::replace(&self.out.join(path), text))
+    }
+}
+
+/// A build product: the one that is given, or the one that stands beside this program.
+fn artifact(given: Option<&Path>, name: &str, option: &str) -> Result<PathBuf> {
+    if let Some(path) = given {
+        return Ok(path.into());
+    }
+    let beside = std::env::current_exe()?.canonicalize()?.with_file_name(name);
+    beside.exists().then_some(beside).with_context(|| {
+        format!("{name} is not beside this program: pass {option} with its path (`make build` writes it to dist/)")
+    })
+}

@@ -1,0 +1,114 @@
+//! Reading what people wrote, and writing files and output.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result, anyhow, bail};
+use toolweir::document::{Diagnostic, Source};
+use toolweir::gateway::Config;
+use toolweir::printable;
+
+use crate::diagnostics::Excerpts;
+
+/// A config or a policy, as far as it loaded.
+pub(crate) struct Loaded {
+    /// `None` if any diagnostic is an error.
+    pub(crate) config: Option<Config>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// Every file that was read, the config's own first.
+    pub(crate) sources: Vec<Source>,
+}
+
+impl Loaded {
+    /// Loads a config that is not, or not yet, what the file at `path` holds.
+    pub(crate) fn from_source(source: Source, path: &Path) -> Self {
+        let mut included = Vec::new();
+        let loaded = Config::load_with(&source, |name| {
+            let source = read_source(&path.with_file_name("").join(name));
+            let source = source.map_err(|error| error.root_cause().to_string())?;
+            included.push(source.clone());
+            Ok(source)
+        });
+        let (config, diagnostics) = match loaded {
+            Ok((config, warnings)) => (Some(config), warnings),
+            Err(errors) => (None, errors.to_vec()),
+        };
+        Self { config, diagnostics, sources: [vec![source], included].concat() }
+    }
+
+    pub(crate) fn from_file(path: &Path) -> Result<Self> {
+        Ok(Self::from_source(read_source(path)?, path))
+    }
+
+    pub(crate) fn report(&self) {
+        anstream::eprint!("{}", Excerpts(&self.diagnostics, &self.sources));
+    }
+
+    /// Shows every diagnostic, and fails if the config did not load.
+    pub(crate) fn into_config(self) -> Result<Config> {
+        self.report();
+        let name = self.sources.first().map(Source::name).unwrap_or_default();
+        self.config.with_context(|| format!("{} does not load", printable(name)))
+    }
+}
+
+pub(crate) fn load_config(path: &Path) -> Result<Config> {
+    Loaded::from_file(path)?.into_config()
+}
+
+pub(crate) fn read_source(path: &Path) -> Result<Source> {
+    // UTF-16 may take twice the bytes of the text that it holds.
+    let most = 2 * Source::MAX_BYTES;
+    let mut bytes = Vec::new();
+    let read = open(path)?.take(most as u64 + 1).read_to_end(&mut bytes);
+    read.with_context(|| format!("cannot read {}", shown(path)))?;
+    if bytes.len() > most {
+        bail!("{} is larger than {} MiB", shown(path), Source::MAX_BYTES >> 20);
+    }
+    Source::from_bytes(path.to_string_lossy(), &bytes).map_err(|errors| anyhow!("{errors}"))
+}
+
+/// `-` is standard input.
+pub(crate) fn open(path: &Path) -> Result<Box<dyn Read>> {
+    if path == "-" {
+        return Ok(Box::new(std::io::stdin().lock()));
+    }
+    Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", shown(path)))?))
+}
+
+/// Writes by renaming, so that no reader sees half of a file. A link and its permissions are kept.
+pub(crate) fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    static DRAFTS: AtomicU64 = AtomicU64::new(0);
+    let (process, number) = (std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed));
+    let target = if path.is_symlink() { fs::canonicalize(path)? } else { path.into() };
+    let draft = target.with_file_name(format!(".{process}-{number}.tmp"));
+    let stored = File::create(&draft).and_then(|mut file| {
+        if let Ok(old) = fs::metadata(&target) {
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(bytes.as_ref())?;
+        fs::rename(&draft, &target)
+    });
+    let stored = stored.inspect_err(|_| drop(fs::remove_file(&draft)));
+    stored.with_context(|| format!("cannot write {}", shown(path)))
+}
+
+pub(crate) fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", shown(path)))
+}
+
+/// A closed pipe is an error here, where `print!` would panic.
+pub(crate) fn print(text: &str) -> Result<()> {
+    anstream::stdout().write_all(text.as_bytes()).context("cannot write to standard output")
+}
+
+/// One line of JSON that is safe on a terminal.
+pub(crate) fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(&format!("{}\n", toolweir::printable_json(&serde_json::to_string(value)?)))
+}
+
+pub(crate) fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy()).into()
+}

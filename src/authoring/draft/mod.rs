@@ -1,0 +1,210 @@
+//! A policy or a config as its author wrote it: where each rule stands, and edits that keep the rest.
+
+mod grant;
+mod splice;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::grant::{NewGrant, token_sha256};
+use super::recommend::can_name;
+use crate::document::{Diagnostic, Diagnostics, Node, Reader, Source, Value};
+use crate::policy::{Action, Limit, Mode, Policy, Rules};
+use crate::text::quote;
+
+/// What [`Treatment::Limit`] gives a tool that has no `rate_limit` yet.
+const FIRST_RATE: &str = "10/minute";
+
+/// The text of a policy, and its tree.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    source: Source,
+    root: Node,
+}
+
+/// What a policy does with a tool, before it looks at the arguments.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Treatment {
+    /// It may be called.
+    Allow,
+    /// It may be called, up to a `rate_limit`.
+    Limit,
+    /// Every call waits for a person.
+    Approve,
+    /// It may not be called.
+    Deny,
+    /// It is named in `hide`.
+    Hide,
+}
+
+/// How one tool stands under a policy.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Standing {
+    /// What is done with it.
+    pub treatment: Treatment,
+    /// The rule that says so, as a JSON Pointer.
+    pub rule: String,
+    /// Its `rate_limit` in words, if that is its treatment.
+    pub rate: Option<String>,
+    /// How many other rules a call must pass, those of `all_tools` included.
+    pub other_rules: usize,
+}
+
+/// Why an edit cannot be made. The text is as it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum EditError {
+    /// The policy does not load.
+    #[error("the policy has errors: mend them first")]
+    Invalid(#[from] Diagnostics),
+    /// The name would be read as a glob or a list, or cannot be seen.
+    #[error("no policy can name just {}", quote(.0))]
+    Name(String),
+    /// This rule, which is not the tool's own, stands in the way.
+    #[error("{0} decides this, and covers other tools too: change that rule in the text")]
+    Shared(String),
+    /// The config has a grant of this name.
+    #[error("there is a grant called {} already", quote(.0))]
+    Taken(String),
+    /// The edit would have changed more than was meant.
+    #[error("this part of the text is shared by a YAML alias, or laid out oddly: edit it by hand")]
+    Layout,
+}
+
+impl Draft {
+    /// Reads JSON or YAML, which need not be a valid policy yet.
+    pub fn parse(source: Source) -> Result<Self, Diagnostics> {
+        Ok(Self { root: source.parse()?, source })
+    }
+
+    /// The text, without a byte order mark.
+    pub fn text(&self) -> &str {
+        self.source.text()
+    }
+
+    /// As [`Policy::load`].
+    pub fn policy(&self) -> Result<(Policy, Vec<Diagnostic>), Diagnostics> {
+        let mut reader = Reader::new(&self.source);
+        let policy = Policy::read(&mut reader, &self.root);
+        reader.finish(policy)
+    }
+
+    /// The bytes of the text that a JSON Pointer names, with their key.
+    pub fn locate(&self, pointer: &str) -> Option<Range<usize>> {
+        let (mut node, mut start) = (&self.root, 0);
+        for step in pointer.strip_prefix('/')?.split('/') {
+            let step = step.replace("~1", "/").replace("~0", "~");
+            (node, start) = match node.members().iter().find(|member| member.key == step) {
+                Some(member) => (&member.node, member.key_span.start),
+                None => node.items().get(step.parse::<usize>().ok()?).map(|n| (n, n.span.start))?,
+            };
+        }
+        Some(start..node.span.end.max(start))
+    }
+
+    /// Gives one tool a treatment. Only `hide`, and the `action`, `reason` and `rate_limit` of the
+    /// tool's own entry, can change: every other rule, comment and space stays as it was written.
+    pub fn treat(&self, tool: &str, treatment: Treatment) -> Result<Self, EditError> {
+        let mut draft = self.clone();
+        if Standing::of(&self.policy()?.0, tool).treatment == treatment {
+            return Ok(draft);
+        }
+        if !can_name(tool) {
+            return Err(EditError::Name(tool.into()));
+        }
+        if treatment == Treatment::Hide {
+            draft.hide(tool)?;
+        } else {
+            draft.reveal(tool)?;
+            if Standing::of(&draft.policy()?.0, tool).treatment != treatment {
+                draft.write_entry(tool, treatment)?;
+            }
+        }
+        match Standing::of(&draft.policy()?.0, tool) {
+            standing if standing.treatment == treatment => Ok(draft),
+            standing => Err(EditError::Shared(standing.rule)),
+        }
+    }
+
+    fn hide(&mut self, tool: &str) -> Result<(), EditError> {
+        if self.root.get("hide").is_none() {
+            let default = self.root.members().iter().position(|member| member.key == "default");
+            self.insert(&[], default, Some("hide"), Value::List(Vec::new()))?;
+        }
+        self.insert(&["hide"], None, None, Value::String(tool.into()))
+    }
+
+    fn reveal(&mut self, tool: &str) -> Result<(), EditError> {
+        let is_tool = |item: &Node| item.as_str().is_some_and(|name| name.trim() == tool);
+        while let Some(at) = self.root.get("hide").and_then(|n| n.items().iter().position(is_tool))
+        {
+            self.remove(&["hide"], at)?;
+            if self.root.get("hide").and_then(|n| self.text().get(n.span.clone())) == Some("[]") {
+                self.unset(&[], "hide")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_entry(&mut self, tool: &str, treatment: Treatment) -> Result<(), EditError> {
+        let entry = ["tools", tool];
+        self.set_if_absent(&[], "tools", Value::Object(Vec::new()))?;
+        self.set_if_absent(&["tools"], tool, Value::Object(Vec::new()))?;
+        // A reason explains its action, and would tell the agent something false of another.
+        self.unset(&entry, "reason")?;
+        match treatment {
+            Treatment::Approve => self.set(&entry, "action", "require_approval"),
+            Treatment::Deny | Treatment::Hide => self.set(&entry, "action", "deny"),
+            Treatment::Limit => {
+                self.set_if_absent(&entry, "rate_limit", Value::String(FIRST_RATE.into()))?;
+                self.unset(&entry, "action")
+            }
+            Treatment::Allow => {
+                self.unset(&entry, "rate_limit")?;
+                self.unset(&entry, "action")
+            }
+        }
+    }
+}
+
+impl Standing {
+    /// How this tool stands, as if the policy were enforced.
+    pub fn of(policy: &Policy, tool: &str) -> Self {
+        let (permit, entries) = match policy.permit(tool) {
+            Ok(permitted) => permitted,
+            Err(denial) => {
+                let rule = denial.rule.unwrap_or_default().as_str().to_owned();
+                let is_hidden = rule.starts_with("/hide/");
+                let treatment = if is_hidden { Treatment::Hide } else { Treatment::Deny };
+                return Self { treatment, rule, rate: None, other_rules: 0 };
+            }
+        };
+        let asking = entries.iter().find(|rules| rules.action == Some(Action::RequireApproval));
+        let (treatment, rule, rate) = match (asking, entries.iter().find_map(|it| own_rate(it))) {
+            (Some(rules), _) => (Treatment::Approve, rules.rule.join("action"), None),
+            (None, Some(Limit { rule, max, window, .. })) => {
+                (Treatment::Limit, rule.clone(), Some(format!("{max} per {window}")))
+            }
+            (None, None) => (Treatment::Allow, permit, None),
+        };
+        let rules: usize = entries.iter().map(|rules| count(rules)).sum();
+        let other_rules = rules.saturating_sub(rate.is_some().into());
+        Self { treatment, rule: rule.as_str().into(), rate, other_rules }
+    }
+}
+
+/// A rate that `all_tools` sets tells no tool from another.
+fn own_rate(rules: &Rules) -> Option<&Limit> {
+    let rate = rules.limits.iter().find(|it| it.counter.is_none() && it.mode == Mode::Enforce);
+    rate.filter(|_| rules.rule.as_str() != "/all_tools").map(|limit| &**limit)
+}
+
+fn count(rules: &Rules) -> usize {
+    let predicates = rules.require.len() + rules.deny_if.len() + rules.approve_if.len();
+    predicates + rules.limits.len() + rules.history.len() + rules.allowed_args.iter().len()
+}

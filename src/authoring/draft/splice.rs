@@ -1,0 +1,292 @@
+//! Adds and removes one value at a time, in the style of the text around it.
+//!
+//! Each edit is made twice, to the text and to the tree, and stands only if the two still agree. So
+//! a layout that is not foreseen here gives an error, and never another policy than was meant.
+
+use super::{Draft, EditError};
+use crate::authoring::recommend::yaml_scalar;
+use crate::document::{Member, Node, Source, Span, Value};
+use crate::text::json_string;
+
+/// Replacements, in the order of the text.
+type Splices = Vec<(Span, String)>;
+
+impl Draft {
+    /// Gives a member of the object at `path` this text.
+    pub(super) fn set(&mut self, path: &[&str], key: &str, text: &str) -> Result<(), EditError> {
+        let value = Value::String(text.into());
+        let Some(old) = self.at(path)?.get(key) else {
+            return self.insert(path, None, Some(key), value);
+        };
+        let splices = vec![(self.trimmed(old.span.clone()), self.scalar(text))];
+        self.commit(splices, path, |object| object.set(key, value))
+    }
+
+    pub(super) fn set_if_absent(
+        &mut self,
+        path: &[&str],
+        key: &str,
+        value: Value,
+    ) -> Result<(), EditError> {
+        match self.at(path)?.get(key) {
+            Some(_) => Ok(()),
+            None => self.insert(path, None, Some(key), value),
+        }
+    }
+
+    pub(super) fn unset(&mut self, path: &[&str], key: &str) -> Result<(), EditError> {
+        let at = self.at(path)?.members().iter().position(|member| member.key == key);
+        at.map_or(Ok(()), |at| self.remove(path, at))
+    }
+
+    /// Adds text or an empty collection after the child `after`, or last. A list takes no `key`.
+    pub(super) fn insert(
+        &mut self,
+        path: &[&str],
+        after: Option<usize>,
+        key: Option<&str>,
+        value: Value,
+    ) -> Result<(), EditError> {
+        let written = match &value {
+            Value::String(text) => self.scalar(text),
+            Value::List(_) => "[]".into(),
+            _ => "{}".into(),
+        };
+        let item = key.map_or(written.clone(), |key| format!("{}: {written}", self.scalar(key)));
+        let parent = self.at(path)?;
+        let children = self.children(parent);
+        let after = after.or(children.len().checked_sub(1));
+        let splices = match after.and_then(|at| Some((children.get(at)?, children.get(at + 1)))) {
+            None => self.first_child(path, &item)?,
+            Some((child, next)) if self.is_flow(parent) => {
+                let end = next.map_or(parent.span.end.saturating_sub(1), |next| next.start);
+                self.next_in_flow(child, end, next.is_some(), &item)
+            }
+            Some((child, _)) => {
+                let (end, indent) = (self.line_end(child.end), self.indent(child.start));
+                let dash = if key.is_some() { "" } else { "- " };
+                vec![(end..end, format!("\n{indent}{dash}{item}"))]
+            }
+        };
+        let node = Node { span: 0..0, value };
+        self.commit(splices, path, |parent| match (&mut parent.value, key) {
+            (Value::Object(members), Some(key)) => {
+                members.push(Member { key: key.into(), key_span: 0..0, node });
+            }
+            (Value::List(items), _) => items.push(node),
+            _ => {}
+        })
+    }
+
+    /// Removes a child. A comment beside it stays.
+    pub(super) fn remove(&mut self, path: &[&str], at: usize) -> Result<(), EditError> {
+        let parent = self.at(path)?;
+        let children = self.children(parent);
+        let child = children.get(at).ok_or(EditError::Layout)?.clone();
+        let empty = if matches!(parent.value, Value::List(_)) { "[]" } else { "{}" };
+        let splices = if self.is_flow(parent) {
+            self.out_of_flow(&parent.span, &children, at, empty).ok_or(EditError::Layout)?
+        } else {
+            // From the start of its line, which takes in a list's dash.
+            let start = self.line_start(child.start) + self.indent(child.start).len();
+            let colon = self.colon(path).filter(|_| children.len() == 1);
+            let mut splices = Vec::from_iter(colon.map(|at| (at..at, format!(" {empty}"))));
+            splices.push((self.with_its_space(start..child.end), String::new()));
+            splices
+        };
+        self.commit(splices, path, |parent| match &mut parent.value {
+            Value::Object(members) => drop(members.remove(at)),
+            Value::List(items) => drop(items.remove(at)),
+            _ => {}
+        })
+    }
+
+    fn first_child(&self, path: &[&str], item: &str) -> Result<Splices, EditError> {
+        let node = self.at(path)?;
+        let Span { start, end } = node.span;
+        let inside = start + 1..end.saturating_sub(1);
+        let outer = self.at(path.split_last().map_or(&[], |(_, outer)| outer))?;
+        let (indent, step) = (self.indent(start), self.step());
+        let line = format!("\n{indent}{step}{item}");
+        Ok(if let Some(at) = self.gap(inside.clone()).line_end {
+            vec![(at..at, line)]
+        } else if matches!(node.value, Value::List(_)) {
+            vec![(inside.start..inside.start, item.into())]
+        } else if !self.is_flow(outer) {
+            let at = self.line_end(end);
+            vec![(self.slice(0..start).trim_end().len()..end, String::new()), (at..at, line)]
+        } else if path.len() == 1 && self.slice(outer.span.clone()).contains('\n') {
+            vec![(inside.start..inside.start, format!("{line}\n{indent}"))]
+        } else {
+            vec![(inside.start..inside.start, format!(" {item} "))]
+        })
+    }
+
+    /// `end` is where the next child or the closing bracket starts.
+    fn next_in_flow(&self, child: &Span, end: usize, has_next: bool, item: &str) -> Splices {
+        let (gap, after) = (self.gap(child.end..end), child.end..child.end);
+        let Some(at) = gap.line_end else { return vec![(after, format!(", {item}"))] };
+        let line = format!("\n{}{item}", self.indent(child.start));
+        if has_next || gap.comma.is_some() {
+            vec![(at..at, line + ",")]
+        } else {
+            vec![(after, ",".into()), (at..at, line)]
+        }
+    }
+
+    fn out_of_flow(
+        &self,
+        all: &Span,
+        children: &[Span],
+        at: usize,
+        empty: &str,
+    ) -> Option<Splices> {
+        let child = children.get(at)?;
+        let end = children.get(at + 1).map_or(all.end.checked_sub(1)?, |next| next.start);
+        let is_bare = |span| self.slice(span).chars().all(|c| c.is_whitespace() || c == ',');
+        if children.len() == 1 && is_bare(all.start + 1..child.start) && is_bare(child.end..end) {
+            return Some(vec![(all.clone(), empty.into())]);
+        }
+        let cut = |span| (self.with_its_space(span), String::new());
+        let previous = at.checked_sub(1).and_then(|at| children.get(at));
+        let before = previous.and_then(|previous| self.gap(previous.end..child.start).comma);
+        Some(match (before, self.gap(child.end..end).comma) {
+            (_, Some(comma)) if is_bare(child.end..comma) => vec![cut(child.start..comma + 1)],
+            (_, Some(comma)) => vec![cut(child.clone()), (comma..comma + 1, String::new())],
+            (Some(comma), None) if self.slice(comma + 1..child.start).trim_matches(' ').is_empty() => {
+                vec![(comma..child.end, String::new())]
+            }
+            (Some(comma), None) => vec![(comma..comma + 1, String::new()), cut(child.clone())],
+            (None, None) => vec![cut(child.clone())],
+        })
+    }
+
+    fn commit(
+        &mut self,
+        splices: Splices,
+        path: &[&str],
+        change: impl FnOnce(&mut Node),
+    ) -> Result<(), EditError> {
+        let newline = if self.text().contains("\r\n") { "\r\n" } else { "\n" };
+        let (mut text, mut copied) = (String::new(), 0);
+        for (span, replacement) in splices {
+            text += self.slice(copied..span.start);
+            text += &replacement.replace('\n', newline);
+            copied = span.end;
+        }
+        text += self.slice(copied..self.text().len());
+        let edited = Self::parse(Source::new(self.source.name(), text));
+
+        let mut meant = self.root.clone();
+        let parent = path.iter().try_fold(&mut meant, |node, key| match &mut node.value {
+            Value::Object(members) => {
+                members.iter_mut().find(|member| member.key == *key).map(|member| &mut member.node)
+            }
+            _ => None,
+        });
+        change(parent.ok_or(EditError::Layout)?);
+        let edited = edited.ok().filter(|edited| edited.root.canonical() == meant.canonical());
+        *self = edited.ok_or(EditError::Layout)?;
+        Ok(())
+    }
+
+    fn at(&self, path: &[&str]) -> Result<&Node, EditError> {
+        path.iter().try_fold(&self.root, |node, key| node.get(key)).ok_or(EditError::Layout)
+    }
+
+    /// Each item, or each member with its key.
+    fn children(&self, node: &Node) -> Vec<Span> {
+        let members = node.members().iter().map(|it| it.key_span.start..it.node.span.end);
+        let spans = members.chain(node.items().iter().map(|item| item.span.clone()));
+        // What a YAML merge brings in comes last, and stands elsewhere.
+        spans.filter(|span| span.start >= node.span.start).map(|it| self.trimmed(it)).collect()
+    }
+
+    /// Just past the colon of the member at `path`.
+    fn colon(&self, path: &[&str]) -> Option<usize> {
+        let (key, outer) = path.split_last()?;
+        let member = self.at(outer).ok()?.members().iter().find(|member| member.key == *key)?;
+        let end = member.key_span.end;
+        Some(end + self.text().get(end..)?.find(':')? + 1)
+    }
+
+    /// Reads what stands between two values: spaces, comments and at most one comma.
+    fn gap(&self, span: Span) -> Gap {
+        let (mut gap, mut rest) = (Gap::default(), self.slice(span.clone()));
+        while let Some(c) = rest.chars().next() {
+            let at = span.end - rest.len();
+            let length = match c {
+                '/' if rest.starts_with("/*") => rest.find("*/").map(|end| end + 2),
+                '/' | '#' => rest.find(['\r', '\n']),
+                _ => Some(c.len_utf8()),
+            };
+            match c {
+                ',' => gap = Gap { comma: Some(at), line_end: None },
+                '\r' | '\n' => gap.line_end = gap.line_end.or(Some(at)),
+                _ => {}
+            }
+            rest = length.and_then(|length| rest.get(length..)).unwrap_or_default();
+        }
+        gap
+    }
+
+    /// The span with the spaces after it, or its whole line if nothing else stands there.
+    fn with_its_space(&self, span: Span) -> Span {
+        let (start, end) = (self.line_start(span.start), self.line_end(span.end));
+        let (before, after) = (self.slice(start..span.start), self.slice(span.end..end));
+        match (before.trim(), after.trim()) {
+            ("", "") => {
+                let earlier = self.slice(0..start.saturating_sub(1));
+                earlier.strip_suffix('\r').unwrap_or(earlier).len()..end
+            }
+            (_, "") => start + before.trim_end().len()..end,
+            _ => span.start..end - after.trim_start().len(),
+        }
+    }
+
+    /// A YAML block of text takes in the line ends after it.
+    fn trimmed(&self, span: Span) -> Span {
+        span.start..span.start + self.slice(span).trim_end().len()
+    }
+
+    fn is_flow(&self, node: &Node) -> bool {
+        self.slice(node.span.clone()).starts_with(['{', '['])
+    }
+
+    fn scalar(&self, text: &str) -> String {
+        if self.is_flow(&self.root) { json_string(text) } else { yaml_scalar(text) }
+    }
+
+    /// One level of indentation, as the text has it.
+    fn step(&self) -> &str {
+        let inner = self.root.get("tools").into_iter().flat_map(Node::members);
+        let indents =
+            self.root.members().iter().chain(inner).map(|it| self.indent(it.key_span.start));
+        indents.into_iter().find(|indent| !indent.is_empty()).unwrap_or("  ")
+    }
+
+    fn indent(&self, at: usize) -> &str {
+        let line = self.slice(self.line_start(at)..at);
+        line.split(|c| c != ' ' && c != '\t').next().unwrap_or_default()
+    }
+
+    fn line_start(&self, at: usize) -> usize {
+        self.slice(0..at).rfind('\n').map_or(0, |at| at + 1)
+    }
+
+    fn line_end(&self, at: usize) -> usize {
+        let rest = self.slice(at..self.text().len());
+        at + rest.find(['\r', '\n']).unwrap_or(rest.len())
+    }
+
+    fn slice(&self, span: Span) -> &str {
+        self.text().get(span).unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+struct Gap {
+    comma: Option<usize>,
+    /// The first end of a line, after the comma if there is one.
+    line_end: Option<usize>,
+}

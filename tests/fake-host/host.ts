@@ -1,0 +1,112 @@
+// Carries trips through main.rs, with no socket and no real clock.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { configOf } from "../runner/format.ts";
+import type { Host } from "../runner/run.ts";
+import type { HeaderList, Responder, Trip } from "../runner/trip.ts";
+import { exampleBinary } from "../support/paths.ts";
+
+type Ask = (command: string, fields?: object) => Promise<Answer>;
+
+interface Answer {
+  reply?: { status: number; headers: HeaderList; body: string };
+  edits?: [name: string, value: string | null][];
+  bypass?: boolean;
+  reads?: boolean;
+  chunk?: string;
+  audit?: string;
+}
+
+export const coreHost: Host = {
+  name: "core",
+  offers: ["approvals", "clock"],
+  holdsHeaders: true,
+  async start(suite) {
+    const child = spawn(exampleBinary("fake-host"), { env: suite.env });
+    const closed = once(child, "close");
+    let log = "";
+    child.stderr.on("data", (text) => {
+      log += text;
+    });
+    const answers = createInterface(child.stdout)[Symbol.asyncIterator]();
+    async function send(command: object): Promise<Answer> {
+      child.stdin.write(`${JSON.stringify(command)}\n`);
+      const { done, value } = await answers.next();
+      if (done) throw new Error(`the fake host ended: ${log}`);
+      return JSON.parse(value);
+    }
+    child.stdin.write(`${JSON.stringify(configOf(suite, "http://127.0.0.1:1/mcp"))}\n`);
+
+    const lines: unknown[] = [];
+    return {
+      async carry(trip) {
+        const ask: Ask = (command, fields) => send({ [command]: { id: trip.key, ...fields } });
+        await carry(trip, ask);
+        const { audit } = await ask("finish");
+        if (audit) lines.push(JSON.parse(audit));
+      },
+      advance: async (seconds) => void (await send({ advance: Math.round(seconds * 1000) })),
+      setClock: async (time) => void (await send({ set_clock: time.getTime() })),
+      auditLines: () => lines,
+      log: () => log,
+      async stop() {
+        child.stdin.end();
+        await closed;
+      },
+    };
+  },
+};
+
+async function carry(trip: Trip, ask: Ask): Promise<void> {
+  const { method, path, headers, chunks } = trip.request;
+  const opening = await ask("begin", { method, path, headers });
+  let { reply } = opening;
+  if (!opening.bypass) {
+    let bytes = 0;
+    for (const chunk of chunks) {
+      bytes += chunk.length;
+      reply ??= (await ask("buffer", { bytes })).reply;
+    }
+    reply ??= (await ask("judge", { body: Buffer.concat(chunks).toString("base64") })).reply;
+  }
+  if (reply) return deliver(trip, reply);
+  trip.arrivals.push({ method, headers: edited(headers, opening), chunks, complete: true });
+  await trip.play(responder(trip, opening.bypass ? async () => ({}) : ask));
+}
+
+function responder(trip: Trip, ask: Ask): Responder {
+  const { received } = trip;
+  let reads = false;
+  async function data(bytes: Buffer, end: boolean) {
+    const relayed = reads && (await ask("relay", { chunk: bytes.toString("base64"), is_last: end }));
+    received.chunks.push(relayed ? Buffer.from(relayed.chunk ?? "", "base64") : bytes);
+    received.complete = end;
+  }
+  return {
+    async head(status, headers, end) {
+      const plan = await ask("respond", { status, headers });
+      Object.assign(received, { status, headers: edited(headers, plan) });
+      reads = plan.reads ?? false;
+      if (end) await data(Buffer.alloc(0), true);
+    },
+    data,
+    end: () => data(Buffer.alloc(0), true),
+    async cut() {
+      const { reply } = received.status === undefined ? await ask("fail") : ({} as Answer);
+      if (reply) deliver(trip, reply);
+    },
+  };
+}
+
+function deliver({ received }: Trip, { status, headers, body }: NonNullable<Answer["reply"]>) {
+  Object.assign(received, { status, headers, chunks: [Buffer.from(body)], complete: true });
+}
+
+function edited(headers: HeaderList, { edits = [] }: Answer): HeaderList {
+  return edits.reduce<HeaderList>((list, [name, value]) => {
+    const others = list.filter(([other]) => other !== name);
+    return value === null ? others : [...others, [name, value]];
+  }, headers);
+}

@@ -7,7 +7,9 @@ mod eval;
 mod export;
 mod files;
 mod grant;
+mod http;
 mod init;
+mod ledger;
 mod lookup;
 mod scan;
 mod style;
@@ -37,6 +39,7 @@ enum Command {
     Grant(grant::Command),
     #[command(subcommand)]
     Export(export::Command),
+    Ledger(ledger::Args),
     Completions(completions::Args),
 }
 
@@ -61,6 +64,7 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Eval(args) => eval::run(&args),
         Command::Grant(command) => grant::run(&command),
         Command::Export(command) => export::run(&command),
+        Command::Ledger(args) => ledger::run(&args),
         Command::Completions(args) => completions::run(&args, Cli::command()),
     }
 }

@@ -8,6 +8,8 @@ export interface ProcessOptions {
   /** Added to this process's environment. */
   env?: Record<string, string>;
   cwd?: string;
+  /** The user and group to run as, which only root can choose. */
+  user?: { uid: number; gid: number };
   /** Takes each line of standard output. Without it, the output is dropped. */
   onLine?: (line: string) => void;
 }
@@ -59,9 +61,10 @@ export async function run(command: string, args: string[], options: ProcessOptio
 
 /** Starts a program that is sent SIGTERM, at the latest, when this process ends. */
 export function startProcess(command: string, args: string[], options: ProcessOptions = {}) {
-  const { env, cwd, onLine } = options;
+  const { env, cwd, user, onLine } = options;
   const child = spawn(command, args, {
     cwd,
+    ...user,
     env: { ...process.env, ...env },
     stdio: ["ignore", onLine ? "pipe" : "ignore", "pipe"],
   });

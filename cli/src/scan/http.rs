@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use reqwest::{Client, StatusCode, Url, redirect};
+use reqwest::{Client, StatusCode, Url};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
@@ -39,7 +39,7 @@ pub(super) async fn list(endpoint: &Endpoint, limit: Duration) -> Result<(ToolLi
 
 /// Asks without credentials first: only that shows whether the server needs any.
 async fn list_and_probe(endpoint: &Endpoint) -> Result<(ToolList, Contact)> {
-    let client = client(&endpoint.url)?;
+    let client = crate::http::client(&endpoint.url)?;
     let has_credentials = endpoint.bare_url() != endpoint.url || !endpoint.headers.is_empty();
     let anonymous = converse(&client, &endpoint.bare_url(), &HashMap::new()).await;
     let with_credentials = async || converse(&client, &endpoint.url, &endpoint.headers).await;
@@ -79,23 +79,6 @@ async fn list_and_probe(endpoint: &Endpoint) -> Result<(ToolList, Contact)> {
         list,
         Contact { authentication, authorization_servers: issuers.unwrap_or_default(), ..contact },
     ))
-}
-
-fn client(url: &Url) -> Result<Client> {
-    // An error means that a provider is installed already.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = Client::builder()
-        .redirect(redirect::Policy::none())
-        .user_agent(concat!("toolweir/", env!("CARGO_PKG_VERSION")));
-    if url.scheme() == "http" {
-        // Plain HTTP must work on a machine that has no certificates.
-        builder = builder.tls_certs_only([]);
-    }
-    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-        builder = builder.no_proxy();
-    }
-    Ok(builder.build()?)
 }
 
 async fn converse(

@@ -99,6 +99,14 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
     digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
+/// The `N` bytes that are written as these hexadecimal digits.
+pub(crate) fn unhex<const N: usize>(text: &str) -> Option<[u8; N]> {
+    let (pairs, []) = text.as_bytes().as_chunks() else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let bytes = pairs.iter().map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8));
+    bytes.collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
 /// A short, fixed-length stand-in for text of any length: the first 128 bits of its SHA-256.
 pub(crate) fn fingerprint(bytes: &[u8]) -> String {
     hex(sha256(bytes).split_at(16).0)

@@ -26,6 +26,7 @@ mod visit;
 mod webhook;
 
 pub use access::{AccessError, Role, Settings, TOKEN_VARIABLE};
+pub(crate) use access::{Admin, BUILT_IN_ADMIN, Names};
 pub use api::Api;
 pub use backend::{Backend, Database, Fault, Row, Statement, Value};
 pub use chain::{Break, Head, Verified, Verifier};

@@ -89,6 +89,11 @@ impl Node {
         }
     }
 
+    /// The items of a list, or any other value as the only one.
+    pub(crate) fn one_or_many(&self) -> &[Node] {
+        if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }
+    }
+
     pub(crate) fn as_str(&self) -> Option<&str> {
         match &self.value {
             Value::String(text) => Some(text),

@@ -84,6 +84,18 @@ impl Wire {
     pub(super) fn may_be_old_transport(&self) -> bool {
         self.is_get && self.session.is_none()
     }
+
+    /// The parameters of a method that its era does not have are not what is wrong with it.
+    fn explain(&self, refusal: Refusal) -> Refusal {
+        let is_removed =
+            self.is_modern && self.mcp_method.as_deref() == Some(b"resources/subscribe");
+        if !is_removed || refusal.cause != Cause::InvalidParams {
+            return refusal;
+        }
+        let message =
+            "This version of MCP has subscriptions/listen in place of resources/subscribe.";
+        Refusal { id: refusal.id, ..Refusal::new(Cause::RemovedMethod, message) }
+    }
 }
 
 impl Exchange {
@@ -127,6 +139,7 @@ impl Exchange {
         let requests =
             self.admission.take().map(|mut admission| admission.abandon()).unwrap_or_default();
         let mut record = std::mem::replace(&mut self.record, Record::new(now, String::new()));
+        record.findings = self.watch.take_findings();
         record.latency_ms = Some(now.since(record.time).as_millis());
         let record = self.is_recorded.then_some(record);
         let lost_records = record.as_ref().map_or(0, |record| self.gateway.enqueue(record));
@@ -188,9 +201,6 @@ impl Exchange {
         let mut reply =
             self.reply(cause.status(), reply::error(id.as_ref(), cause.code(), &message, None));
         reply.headers.extend(match cause {
-            Cause::Unauthenticated => {
-                Some(("www-authenticate", "Bearer realm=\"toolweir\"".into()))
-            }
             Cause::HttpMethod => Some(("allow", "GET, POST, DELETE".into())),
             Cause::Overloaded => Some(("retry-after", "1".into())),
             _ => None,
@@ -223,7 +233,7 @@ impl Exchange {
             };
         }
         let json = Message::index(body)?;
-        let message = Message::read(&json)?;
+        let message = Message::read(&json).map_err(|refusal| self.wire.explain(refusal))?;
         self.record.note_message(&message, &self.gateway.settings.audit_values);
         mirror::check(&message, self.wire.mcp_method.as_deref(), self.wire.mcp_name.as_deref())?;
         self.id = message.request_id().cloned();

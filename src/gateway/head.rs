@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::Upstream;
 use super::http::{self, Value, join};
 use crate::mcp::{Cause, Refusal};
 
@@ -20,6 +21,7 @@ pub struct RequestHead<'a> {
     pub(super) query: Option<&'a [u8]>,
     pub(super) accept_encoding: Value<'a>,
     pub(super) authorization: Value<'a>,
+    pub(super) toolweir_authorization: Value<'a>,
     pub(super) cookie: Value<'a>,
     pub(super) mcp_method: Value<'a>,
     pub(super) mcp_name: Value<'a>,
@@ -27,6 +29,8 @@ pub struct RequestHead<'a> {
     pub(super) requested_headers: Value<'a>,
     pub(super) session: Value<'a>,
     pub(super) proxy_controls: Vec<String>,
+    pub(super) claims: Vec<&'a str>,
+    pub(super) peer: Option<&'a str>,
     content_encoding: Value<'a>,
     content_length: Value<'a>,
     content_type: Value<'a>,
@@ -67,6 +71,7 @@ impl<'a> RequestHead<'a> {
                 b"mcp-protocol-version" => &mut head.version,
                 b"mcp-session-id" => &mut head.session,
                 b"origin" => &mut head.origin,
+                b"toolweir-authorization" => &mut head.toolweir_authorization,
                 b"upgrade" => &mut head.upgrade,
                 name => {
                     if PROXY_CONTROLS.iter().any(|start| name.starts_with(start.as_bytes())) {
@@ -80,8 +85,23 @@ impl<'a> RequestHead<'a> {
         head
     }
 
-    pub(super) fn bearer_token(&self) -> Option<&[u8]> {
-        let (scheme, token) = self.authorization.as_deref()?.split_at_checked(7)?;
+    /// Adds the claims, as JSON, of a JWT whose signature the host has verified with the keys of
+    /// the issuer that they name. The gateway checks the rest.
+    pub fn add_claims(&mut self, claims: &'a str) {
+        self.claims.push(claims);
+    }
+
+    /// Sets the URI in the client's certificate, which the host has verified.
+    pub fn set_peer(&mut self, uri: &'a str) {
+        self.peer = Some(uri);
+    }
+
+    pub(super) fn bearer_token(&self, upstream: &Upstream) -> Option<&[u8]> {
+        let header = match upstream.passes_authorization {
+            true => &self.toolweir_authorization,
+            false => &self.authorization,
+        };
+        let (scheme, token) = header.as_deref()?.split_at_checked(7)?;
         scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii())
     }
 

@@ -78,11 +78,7 @@ pub(super) fn cors(origin: Option<&str>) -> impl Iterator<Item = (&'static str, 
 /// The origin, if it is one of `allowed`, or without such a list if it is on the caller's machine.
 pub(super) fn allowed_origin(origin: &[u8], allowed: Option<&[String]>) -> Option<String> {
     let origin = str::from_utf8(origin).ok()?;
-    let is_loopback = |url: Url| {
-        url.origin() == origin
-            && (url.host == "localhost"
-                || url.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()))
-    };
+    let is_loopback = |url: Url| url.origin() == origin && url.is_loopback();
     let is_allowed = match allowed {
         Some(allowed) => allowed.iter().any(|listed| listed.eq_ignore_ascii_case(origin)),
         None => Url::parse(origin).is_ok_and(is_loopback),

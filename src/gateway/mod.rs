@@ -7,22 +7,25 @@ mod admission;
 mod caller;
 mod charges;
 pub(crate) mod config;
+mod directory;
 mod exchange;
 mod fleet;
 mod head;
 mod http;
+mod oauth;
 mod opening;
 mod record;
 mod relay;
+mod session;
 mod setup;
 mod simulator;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use caller::Caller;
-pub use config::{AuditSink, Config, Settings};
+pub use config::{AuditSink, Config, Issuer, Settings};
+use directory::Directory;
 pub use exchange::{Ending, Exchange, Permit, Step};
 use fleet::Fleet;
 pub use head::RequestHead;
@@ -30,6 +33,8 @@ pub use http::{HeaderEdits, Reply};
 pub use opening::{Opening, Target};
 pub use record::Record;
 pub use relay::{Relay, ResponsePlan};
+pub use session::SECRET_VARIABLE;
+use session::Sealer;
 use setup::Upstream;
 pub use setup::{Host, SetupError};
 pub use simulator::{Evaluation, Simulator};
@@ -38,10 +43,10 @@ pub use simulator::{Evaluation, Simulator};
 pub struct Gateway {
     settings: Settings,
     upstreams: Vec<Arc<Upstream>>,
-    /// The callers that need no more than a token, or with a bare policy the only one.
-    callers: Vec<Arc<Caller>>,
-    /// Indexes into `callers`, by the hash of a token. `None` with a bare policy.
-    tokens: Option<HashMap<[u8; 32], usize>>,
+    directory: Directory,
+    issuers: Vec<Issuer>,
+    /// `None` with a bare policy, where the server tells callers apart itself.
+    sealer: Option<Sealer>,
     routes_by_path: bool,
     /// `None` on a host that keeps no audit log and no freezes.
     fleet: Option<Fleet>,
@@ -57,15 +62,23 @@ impl Gateway {
         &self.settings
     }
 
-    /// The ledger's accounts that the config alone tells of.
-    pub fn accounts(&self) -> impl Iterator<Item = &str> {
-        let servers = self.upstreams.iter().map(|upstream| upstream.account.as_str());
-        let callers = self.callers.iter().map(|caller| caller.account.as_str());
-        servers.chain([crate::ledger::names::GLOBAL]).chain(callers)
+    /// The providers whose JWTs the host must verify, and pass on by [`RequestHead::add_claims`].
+    pub fn issuers(&self) -> &[Issuer] {
+        &self.issuers
+    }
+
+    /// Whether some grant needs [`RequestHead::set_peer`].
+    pub fn reads_peers(&self) -> bool {
+        !self.directory.spiffe_grants.is_empty()
+    }
+
+    /// The token that a request presents to the gateway, for a host that verifies JWTs itself.
+    pub fn bearer_token<'h>(&self, head: &'h RequestHead<'_>) -> Option<&'h [u8]> {
+        head.bearer_token(self.route(head.path).ok()?)
     }
 
     fn has_grants(&self) -> bool {
-        self.tokens.is_some()
+        self.sealer.is_some()
     }
 
     /// Never the client's choice, or it could pass one record off as another.

@@ -32,7 +32,14 @@ impl Gateway {
     pub fn begin(self: &Arc<Self>, head: &RequestHead<'_>, now: Timestamp) -> (Exchange, Opening) {
         let mut exchange = Exchange::new(self.clone(), now);
         let opening = self.open(&mut exchange, head, now);
-        let opening = opening.unwrap_or_else(|refusal| Opening::Reply(exchange.refuse(refusal)));
+        let opening = opening.unwrap_or_else(|refusal| {
+            let upstream = exchange.record.upstream.as_ref();
+            let unknown = upstream.filter(|_| refusal.cause == Cause::Unauthenticated);
+            let challenge = unknown.map(|it| ("www-authenticate", self.challenge(head, it)));
+            let mut reply = exchange.refuse(refusal);
+            reply.headers.extend(challenge);
+            Opening::Reply(reply)
+        });
         (exchange, opening)
     }
 
@@ -43,14 +50,18 @@ impl Gateway {
         now: Timestamp,
     ) -> Result<Opening, Refusal> {
         if self.settings.bypass.iter().any(|path| path.as_bytes() == head.path) {
-            let (_, upstream) = self.upstream(None)?;
+            let upstream = self.upstream(None)?;
             exchange.is_recorded = false;
             exchange.target = target(upstream, head, true);
-            return Ok(Opening::Bypass(self.client_edits(head)));
+            return Ok(Opening::Bypass(self.client_edits(head, upstream)));
+        }
+        if let Some(reply) = self.metadata(head) {
+            exchange.is_recorded = false;
+            return Ok(Opening::Reply(reply));
         }
 
         let served = self.route(head.path);
-        exchange.record.upstream = served.as_ref().ok().map(|(_, upstream)| Arc::clone(upstream));
+        exchange.record.upstream = served.as_ref().ok().map(|upstream| Arc::clone(upstream));
         if let Some(origin) = &head.origin {
             let refusal = || Refusal::new(Cause::Origin, "This origin is not in allowed_origins.");
             let origin = http::allowed_origin(origin, self.settings.allowed_origins.as_deref())
@@ -63,10 +74,19 @@ impl Gateway {
             exchange.wire.origin = Some(origin);
         }
         head.check_transport()?;
-        let (server, upstream) = served?;
-        let caller = self.identify(head, server, now)?;
+        let upstream = served?;
+        let caller = &*exchange.record.caller.insert(self.directory.identify(head, upstream, now)?);
         let reads_responses = caller.grant.policy.reads_responses;
-        exchange.record.caller = Some(caller);
+        let mut edits = self.client_edits(head, upstream);
+        let mut session = head.session.as_deref();
+        if let Some((sealer, sealed)) = self.sealer.as_ref().zip(session) {
+            // The status on which a client starts a new session.
+            let unknown =
+                || Refusal::new(Cause::UnknownSession, "This caller has no such session.");
+            let id = sealer.open(caller, sealed).ok_or_else(unknown)?;
+            edits.set("mcp-session-id", id.to_owned());
+            session = Some(id.as_bytes());
+        }
         head.check_content()?;
         exchange.check_size(head.declared_length().unwrap_or(0))?;
 
@@ -76,12 +96,11 @@ impl Gateway {
             is_post: head.method == b"POST",
             is_get: head.method == b"GET",
             is_modern: head.is_modern(),
-            session: head.session.as_deref().map(fingerprint),
+            session: session.map(fingerprint),
             mcp_method: head.mcp_method.as_deref().map(Vec::from),
             mcp_name: head.mcp_name.as_deref().map(Vec::from),
         };
 
-        let mut edits = self.client_edits(head);
         let is_plain = head.accept_encoding.as_deref() == Some(b"identity");
         if (reads_responses || exchange.wire.may_be_old_transport()) && !is_plain {
             edits.set("accept-encoding", "identity");
@@ -90,7 +109,7 @@ impl Gateway {
         Ok(Opening::Inspect(edits))
     }
 
-    fn route(&self, path: &[u8]) -> Result<(usize, &Arc<Upstream>), Refusal> {
+    pub(super) fn route(&self, path: &[u8]) -> Result<&Arc<Upstream>, Refusal> {
         if !self.routes_by_path {
             return self.upstream(None);
         }
@@ -101,21 +120,26 @@ impl Gateway {
     }
 
     /// The server of this name, or without one the server that the config makes the default.
-    fn upstream(&self, name: Option<&[u8]>) -> Result<(usize, &Arc<Upstream>), Refusal> {
+    pub(super) fn upstream(&self, name: Option<&[u8]>) -> Result<&Arc<Upstream>, Refusal> {
         let named =
             |name| self.upstreams.iter().position(|upstream| upstream.name.as_bytes() == name);
         let index = name.map_or(self.settings.server, named);
-        index.and_then(|index| Some((index, self.upstreams.get(index)?))).ok_or_else(|| {
+        index.and_then(|index| self.upstreams.get(index)).ok_or_else(|| {
             Refusal::new(Cause::UnknownServer, "No server is here: use /mcp/ and a server's name.")
         })
     }
 
     /// Removes what no client may send to a server.
-    fn client_edits(&self, head: &RequestHead<'_>) -> HeaderEdits {
+    fn client_edits(&self, head: &RequestHead<'_>, upstream: &Upstream) -> HeaderEdits {
         let mut edits = HeaderEdits::default();
         head.proxy_controls.iter().for_each(|name| edits.remove(name.clone()));
-        for (name, value) in [("authorization", &head.authorization), ("cookie", &head.cookie)] {
-            if self.has_grants() && value.is_some() {
+        let private = [
+            ("authorization", head.authorization.is_some() && !upstream.passes_authorization),
+            ("toolweir-authorization", head.toolweir_authorization.is_some()),
+            ("cookie", head.cookie.is_some()),
+        ];
+        for (name, is_sent) in private {
+            if self.has_grants() && is_sent {
                 edits.remove(name);
             }
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Caller, Upstream};
 use crate::Timestamp;
 use crate::document::Pointer;
-use crate::mcp::{Ask, Message, RequestId};
+use crate::mcp::{Ask, Findings, Message, RequestId};
 use crate::policy::{Decision, Names};
 use crate::text::{clip, json_string, printable_json};
 
@@ -30,6 +30,7 @@ pub struct Record {
     pub(super) status: Option<u16>,
     pub(super) upstream_status: Option<u16>,
     pub(super) latency_ms: Option<u128>,
+    pub(super) findings: Findings,
     pub(super) storage: Storage,
     /// As JSON.
     rpc_id: Option<String>,
@@ -72,6 +73,16 @@ impl Record {
         self.tool.as_deref().filter(|tool| policy.names_tool(tool))
     }
 
+    /// The tools that a list had, and that are not as pinned.
+    pub fn unpinned(&self) -> &[String] {
+        &self.findings.unpinned
+    }
+
+    /// How many secrets the response had.
+    pub fn redacted(&self) -> usize {
+        self.findings.redacted
+    }
+
     /// The audit line: one JSON object, without a line feed.
     pub fn to_json(&self) -> String {
         self.whole(None)
@@ -96,6 +107,7 @@ impl Record {
             status: None,
             upstream_status: None,
             latency_ms: None,
+            findings: Findings::default(),
             storage: Storage::NotStored,
             rpc_id: None,
             method: None,
@@ -203,6 +215,12 @@ impl Record {
         line.text("rule", self.rule.as_ref().map(Pointer::as_str));
         line.text("cause", self.cause);
         line.json("shadow", shadow);
+        if !self.unpinned().is_empty() {
+            line.json("unpinned", serde_json::to_string(self.unpinned()).ok());
+        }
+        if self.redacted() > 0 {
+            line.json("redacted", Some(self.redacted()));
+        }
         line.json("status", self.status);
         line.json("upstream_status", self.upstream_status);
         line.json("latency_ms", self.latency_ms);

@@ -5,8 +5,10 @@ use super::http::{self, Value};
 use super::{Exchange, HeaderEdits, Reply};
 use crate::ledger::Request;
 use crate::mcp::{
-    Ask, CallOutcome, Framing, ListFilter, ListKind, Message, Reading, ResponseReader, reply,
+    Ask, CallOutcome, Editing, Findings, Framing, ListKind, Message, Reading, ResponseReader,
+    ResultFilter, reply,
 };
+use crate::policy::Mode;
 
 /// What a host does with a response's head.
 #[non_exhaustive]
@@ -35,7 +37,6 @@ pub(super) struct Watch {
     expects: Option<Expects>,
     pub(super) aftercare: Aftercare,
     reader: Option<Box<ResponseReader>>,
-    filters_lists: bool,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -48,6 +49,10 @@ enum Expects {
 }
 
 impl Watch {
+    pub(super) fn take_findings(&mut self) -> Findings {
+        self.reader.take().map(|reader| reader.findings).unwrap_or_default()
+    }
+
     pub(super) fn expect(&mut self, message: &Message<'_>) {
         self.expects = Some(match message.method.as_deref().and_then(ListKind::of_method) {
             Some(kind) => Expects::List(kind),
@@ -62,10 +67,11 @@ impl Watch {
 struct ResponseHead<'a> {
     content_encoding: Value<'a>,
     content_type: Value<'a>,
+    session: Value<'a>,
     vary: Value<'a>,
     has_length: bool,
-    /// The names of the headers that are meant for whoever holds the server's own credentials.
-    private: Vec<&'static str>,
+    has_challenge: bool,
+    has_cookie: bool,
 }
 
 impl Exchange {
@@ -78,9 +84,7 @@ impl Exchange {
         (self.record.status, self.record.upstream_status) = (Some(status), Some(status));
         let head = ResponseHead::new(headers);
         let mut edits = HeaderEdits::default();
-        if self.gateway.has_grants() {
-            head.private.iter().for_each(|name| edits.remove(*name));
-        }
+        self.keep_private(&head, &mut edits);
         if let Some(origin) = &self.wire.origin {
             http::cors(Some(origin)).for_each(|(name, value)| edits.set(name, value.to_owned()));
             let earlier = head.vary.as_deref().and_then(|vary| str::from_utf8(vary).ok());
@@ -106,9 +110,7 @@ impl Exchange {
         else {
             return Relay { bytes: chunk.into(), requests: Vec::new() };
         };
-        let filter: &dyn ListFilter =
-            if self.watch.filters_lists { &caller.grant.policy.policy } else { &ShowAll };
-        let mut bytes = reader.feed(chunk, is_last, filter);
+        let mut bytes = reader.feed(chunk, is_last, &caller.grant.policy.policy);
         if !self.hold(reader.buffered()) {
             reader.give_up("the gateway holds too many responses (max_buffered_bytes)", &mut bytes);
             self.hold(0);
@@ -137,6 +139,25 @@ impl Exchange {
         self.reply(502, reply::error(self.id.as_ref(), reply::INTERNAL_ERROR, text, None))
     }
 
+    /// With grants, the server's credentials and sessions are the gateway's, and not the caller's.
+    fn keep_private(&self, head: &ResponseHead<'_>, edits: &mut HeaderEdits) {
+        let Some((sealer, caller)) = self.gateway.sealer.as_ref().zip(self.record.caller.as_ref())
+        else {
+            return;
+        };
+        if head.has_cookie {
+            edits.remove("set-cookie");
+        }
+        if head.has_challenge
+            && !self.record.upstream.as_ref().is_some_and(|it| it.passes_authorization)
+        {
+            edits.remove("www-authenticate");
+        }
+        if let Some(id) = head.session.as_deref() {
+            edits.set("mcp-session-id", sealer.seal(caller, &String::from_utf8_lossy(id)));
+        }
+    }
+
     fn reader(
         &mut self,
         status: u16,
@@ -146,13 +167,20 @@ impl Exchange {
         let policy = &self.record.caller.as_ref()?.grant.policy.policy;
         let expects = if self.wire.is_get { Some(Expects::Stream) } else { self.watch.expects };
         // In a legacy session, a list can come out on any stream.
-        self.watch.filters_lists = match expects {
-            Some(Expects::List(kind)) if self.wire.is_modern => policy.filters(kind),
-            Some(_) if self.wire.is_modern => false,
-            _ => policy.edits_responses(),
+        let may_edit = match expects {
+            Some(Expects::List(kind)) if self.wire.is_modern => {
+                policy.filters(kind) || policy.redacts()
+            }
+            Some(_) if self.wire.is_modern => policy.redacts(),
+            _ => policy.reads_results(),
+        };
+        let editing = match policy.mode {
+            _ if !may_edit => Editing::Needless,
+            Mode::Shadow => Editing::Shadow,
+            Mode::Enforce => Editing::On,
         };
         let refuse_endpoint = self.wire.may_be_old_transport();
-        if !self.watch.filters_lists && !refuse_endpoint && self.watch.aftercare.is_empty() {
+        if !may_edit && !refuse_endpoint && self.watch.aftercare.is_empty() {
             return None;
         }
 
@@ -160,7 +188,7 @@ impl Exchange {
         let bears_results =
             (200..300).contains(&status) && status != 202 && expects != Some(Expects::Nothing);
         let fail_closed =
-            self.watch.filters_lists && bears_results && (self.wire.is_post || self.wire.is_get);
+            editing == Editing::On && bears_results && (self.wire.is_post || self.wire.is_get);
         let content_type = head.content_type.as_deref().unwrap_or_default();
         let is_events = http::has_type(content_type, "text/event-stream");
         let framing = match expects {
@@ -169,7 +197,7 @@ impl Exchange {
             _ => Framing::Whole,
         };
         let (id, max_bytes) = (self.id.clone(), self.gateway.settings.max_response_bytes);
-        let reading = Reading { framing, id, max_bytes, fail_closed, refuse_endpoint };
+        let reading = Reading { framing, id, max_bytes, editing, fail_closed, refuse_endpoint };
 
         let flaw = if http::is_encoded(&head.content_encoding) {
             "it has a content encoding, though none was asked for"
@@ -199,24 +227,13 @@ impl<'a> ResponseHead<'a> {
                 b"content-encoding" => http::join(&mut head.content_encoding, value),
                 b"content-length" => head.has_length = true,
                 b"content-type" => http::join(&mut head.content_type, value),
-                b"set-cookie" => head.private.push("set-cookie"),
+                b"set-cookie" => head.has_cookie = true,
                 b"vary" => http::join(&mut head.vary, value),
-                b"www-authenticate" => head.private.push("www-authenticate"),
+                b"www-authenticate" => head.has_challenge = true,
+                b"mcp-session-id" => http::join(&mut head.session, value),
                 _ => {}
             }
         }
         head
-    }
-}
-
-struct ShowAll;
-
-impl ListFilter for ShowAll {
-    fn filters(&self, _: ListKind) -> bool {
-        false
-    }
-
-    fn shows(&self, _: ListKind, _: &str) -> bool {
-        true
     }
 }

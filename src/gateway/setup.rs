@@ -1,10 +1,9 @@
 //! From a config to a gateway: looks up secrets, and refuses what the host could not enforce.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::config::{Grant, Server, Url};
-use super::{Caller, Config, Fleet, Gateway};
+use super::{Caller, Config, Directory, Fleet, Gateway, SECRET_VARIABLE, Sealer};
 use crate::ledger::names;
 use crate::text::quote;
 
@@ -19,6 +18,11 @@ pub trait Host {
     /// Whether a request's path picks its server, and the host sends it to that server's URL.
     /// Otherwise there is one server to guard, and routing is someone else's job.
     fn routes_by_path(&self) -> bool {
+        false
+    }
+
+    /// Whether it can tell the SPIFFE id in a client's certificate.
+    fn sees_peers(&self) -> bool {
         false
     }
 
@@ -40,19 +44,30 @@ pub trait Host {
 pub struct SetupError(pub(crate) Vec<String>);
 
 /// A server, with its secrets filled in.
+#[derive(Default)]
 pub(super) struct Upstream {
+    /// Among the config's servers.
+    pub(super) index: usize,
     pub(super) name: String,
     pub(super) account: String,
     pub(super) headers: Vec<(String, String)>,
     /// Only where the host routes.
     pub(super) url: Option<Url>,
     pub(super) service: Option<String>,
+    pub(super) passes_authorization: bool,
+}
+
+impl Upstream {
+    /// Where a caller puts its grant's token.
+    pub(super) fn token_header(&self) -> &'static str {
+        if self.passes_authorization { "Toolweir-Authorization" } else { "Authorization" }
+    }
 }
 
 impl Gateway {
     /// Readies a config to be served by `host`.
     pub fn new(config: Config, host: &dyn Host) -> Result<Arc<Self>, SetupError> {
-        let Config { settings, servers, grants, bare, .. } = config;
+        let Config { settings, servers, grants, bare, issuers, .. } = config;
         let mut setup = Setup { host, faults: Vec::new() };
         let routes_by_path = host.routes_by_path();
         if !routes_by_path && settings.server.is_none() {
@@ -63,19 +78,14 @@ impl Gateway {
         let upstreams = servers
             .iter()
             .enumerate()
-            .map(|(index, server)| setup.upstream(server, is_served(index)));
+            .map(|(index, server)| setup.upstream(index, server, is_served(index)));
         let upstreams = upstreams.collect();
 
-        let has_grants = bare.is_none();
+        let sealer = bare.is_none().then(|| setup.sealer()).flatten();
         let grants = grants.into_iter().chain(bare.map(Grant::anonymous));
-        let grants = grants.filter(|grant| grant.server.is_none_or(is_served));
-        let callers: Vec<_> = grants.map(|grant| Arc::new(Caller::of(grant.into()))).collect();
-        setup.check_approvals(&callers);
-        let tokens = callers
-            .iter()
-            .enumerate()
-            .flat_map(|(index, caller)| caller.grant.tokens.iter().map(move |hash| (*hash, index)));
-        let tokens = has_grants.then(|| tokens.collect::<HashMap<_, _>>());
+        let grants: Vec<_> = grants.filter(|grant| grant.server.is_none_or(is_served)).collect();
+        setup.check_approvals(&grants);
+        let directory = setup.directory(grants);
 
         if !setup.faults.is_empty() {
             return Err(SetupError(setup.faults));
@@ -83,8 +93,9 @@ impl Gateway {
         Ok(Arc::new(Self {
             settings,
             upstreams,
-            callers,
-            tokens,
+            directory,
+            issuers,
+            sealer,
             routes_by_path,
             fleet: host.keeps_log().then(Fleet::default),
             buffered: 0.into(),
@@ -101,12 +112,14 @@ struct Setup<'h> {
 
 impl Setup<'_> {
     /// A host is asked only for the secrets of the servers that it serves.
-    fn upstream(&mut self, server: &Server, is_served: bool) -> Arc<Upstream> {
+    fn upstream(&mut self, index: usize, server: &Server, is_served: bool) -> Arc<Upstream> {
         let Server { name, headers, service, .. } = server;
         let headers = headers.iter().filter(|_| is_served);
         let headers = headers
             .map(|(header, value)| (header.clone(), value.fill(|secret| self.secret(secret))));
         Arc::new(Upstream {
+            index,
+            passes_authorization: server.passes_authorization,
             name: name.clone(),
             account: names::server_account(name),
             headers: headers.collect(),
@@ -141,11 +154,38 @@ impl Setup<'_> {
         value
     }
 
-    fn check_approvals(&mut self, callers: &[Arc<Caller>]) {
+    fn sealer(&mut self) -> Option<Sealer> {
+        let sealer = Sealer::new(self.host.secret(SECRET_VARIABLE).unwrap_or_default().trim());
+        if sealer.is_none() {
+            self.fault(format!(
+                "with grants, the secret {SECRET_VARIABLE} must be set to 16 or more random characters"
+            ));
+        }
+        sealer
+    }
+
+    fn directory(&mut self, grants: Vec<Grant>) -> Directory {
+        let mut directory = Directory::default();
+        for grant in grants {
+            if !grant.spiffe_ids.is_empty() && !self.host.sees_peers() {
+                let name = quote(&grant.name);
+                self.fault(format!(
+                    "the grant {name} has a spiffe_id, which only Envoy can verify"
+                ));
+            }
+            match grant.server {
+                Some(_) => directory.add(grant.into()),
+                None => directory.anonymous = Some(Caller::of(grant.into()).into()),
+            }
+        }
+        directory
+    }
+
+    fn check_approvals(&mut self, grants: &[Grant]) {
         if self.host.keeps_approvals() {
             return;
         }
-        let mut policies: Vec<_> = callers.iter().map(|caller| &caller.grant.policy).collect();
+        let mut policies: Vec<_> = grants.iter().map(|grant| &grant.policy).collect();
         policies.sort_by_key(|named| &named.name);
         policies.dedup_by_key(|named| &named.name);
         for named in policies {

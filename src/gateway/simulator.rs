@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::config::{DEFAULT, Grant, NamedPolicy};
 use super::exchange::Wire;
-use super::{Caller, Config, Exchange, Gateway, Settings, SetupError, Step, Upstream};
+use super::{Caller, Config, Directory, Exchange, Gateway, Settings, SetupError, Step, Upstream};
 use crate::Timestamp;
 use crate::document::suggest;
 use crate::ledger::approval::{Decided, Reply};
@@ -80,15 +80,14 @@ impl Simulator {
         let upstream = Upstream {
             name: DEFAULT.into(),
             account: names::server_account(DEFAULT),
-            headers: Vec::new(),
-            url: None,
-            service: None,
+            ..Upstream::default()
         };
         let gateway = Gateway {
             settings,
             upstreams: vec![upstream.into()],
-            callers: Vec::new(),
-            tokens: None,
+            directory: Directory::default(),
+            issuers: Vec::new(),
+            sealer: None,
             routes_by_path: false,
             fleet: None,
             buffered: 0.into(),

@@ -3,13 +3,15 @@
 //! A list is known by its shape, not by the request that it answers: a legacy server may send it
 //! on any stream of the session.
 
-use std::ops::Range;
-
+use super::edits::{Edits, Findings, ResultFilter};
 use super::json::{Kind, Lookalike, Node};
 use crate::number::Number;
+use crate::text::clip;
 
 /// How long a client may keep a filtered list, so that a change of policy soon shows.
 const MAX_TTL_MS: u64 = 60_000;
+
+const MAX_UNPINNED_NAMES: usize = 32;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum ListKind {
@@ -37,23 +39,12 @@ const LISTS: [(&str, ListKind, &str); 4] = [
     ("prompts", ListKind::Prompts, "name"),
 ];
 
-/// Says which entries a caller may see.
-pub(crate) trait ListFilter {
-    /// Whether any entry of such a list could be left out.
-    fn filters(&self, kind: ListKind) -> bool;
-
-    fn shows(&self, kind: ListKind, name: &str) -> bool;
-}
-
-/// Changes to a text, none of which overlap.
-#[derive(Default)]
-pub(super) struct Edits(Vec<(Range<usize>, String)>);
-
 /// Notes the edits that filter `result`, or says why it cannot be done safely.
 pub(super) fn filter(
     result: Node<'_>,
-    filter: &dyn ListFilter,
+    filter: &dyn ResultFilter,
     edits: &mut Edits,
+    findings: &mut Findings,
 ) -> Result<(), String> {
     let mut is_filtered = false;
     for (key, kind, name_key) in LISTS.into_iter().filter(|(_, kind, _)| filter.filters(*kind)) {
@@ -66,7 +57,12 @@ pub(super) fn filter(
         // An entry without one clear name cannot be judged, so it is not shown.
         edits.retain(list, |entry| {
             let name = entry.get(name_key).ok().flatten().and_then(Node::as_str);
-            name.is_some_and(|name| filter.shows(kind, &name))
+            let Some(name) = name.filter(|name| filter.shows(kind, name)) else { return false };
+            let is_as_pinned = kind != ListKind::Tools || filter.is_as_pinned(&name, entry.raw());
+            if !is_as_pinned && findings.unpinned.len() < MAX_UNPINNED_NAMES {
+                findings.unpinned.push(clip(&name, 128).into());
+            }
+            is_as_pinned
         });
     }
     if is_filtered {
@@ -74,10 +70,10 @@ pub(super) fn filter(
         let is_short =
             |ttl: &Node| Number::parse(ttl.raw()).is_some_and(|n| n <= MAX_TTL_MS.into());
         if let Some(scope) = scope {
-            edits.0.push((scope.range(), "\"private\"".into()));
+            edits.replace(scope.range(), "\"private\"");
         }
         if let Some(ttl) = ttl.filter(|ttl| !is_short(ttl)) {
-            edits.0.push((ttl.range(), MAX_TTL_MS.to_string()));
+            edits.replace(ttl.range(), MAX_TTL_MS.to_string());
         }
     }
     Ok(())
@@ -85,39 +81,4 @@ pub(super) fn filter(
 
 pub(super) fn ambiguous(Lookalike(key): Lookalike) -> String {
     format!("its key {key} is repeated, or a variant of another")
-}
-
-impl Edits {
-    /// Cuts the items of `list` that `keep` rejects, each with one of the commas beside it.
-    fn retain(&mut self, list: Node<'_>, mut keep: impl FnMut(Node<'_>) -> bool) {
-        let mut items = list.items().peekable();
-        let mut end_of_previous = None;
-        while let Some(item) = items.next() {
-            let Range { start, end } = item.range();
-            if keep(item) {
-                end_of_previous = Some(end);
-            } else if let Some(previous) = &mut end_of_previous {
-                self.0.push((std::mem::replace(previous, end)..end, String::new()));
-            } else {
-                let next = items.peek().map_or(end, |next| next.range().start);
-                self.0.push((start..next, String::new()));
-            }
-        }
-    }
-
-    /// The edited text, or `None` if there is nothing to change.
-    pub(super) fn apply(mut self, text: &str) -> Option<String> {
-        if self.0.is_empty() {
-            return None;
-        }
-        self.0.sort_by_key(|(range, _)| range.start);
-        let (mut edited, mut copied) = (String::with_capacity(text.len()), 0);
-        for (range, replacement) in self.0 {
-            edited.push_str(text.get(copied..range.start).unwrap_or_default());
-            edited.push_str(&replacement);
-            copied = range.end;
-        }
-        edited.push_str(text.get(copied..).unwrap_or_default());
-        Some(edited)
-    }
 }

@@ -1,7 +1,9 @@
 //! The Model Context Protocol on the wire: reading requests, and writing and editing replies.
 
+mod edits;
 pub(crate) mod json;
 mod listing;
+mod masking;
 mod message;
 pub(crate) mod mirror;
 mod refusal;
@@ -9,7 +11,8 @@ pub(crate) mod reply;
 mod response;
 mod sse;
 
-pub(crate) use listing::{ListFilter, ListKind};
+pub(crate) use edits::{Findings, ResultFilter};
+pub(crate) use listing::ListKind;
 pub(crate) use message::{Ask, Message, RequestId};
 pub(crate) use refusal::{Cause, Refusal};
-pub(crate) use response::{CallOutcome, Framing, Reading, ResponseReader};
+pub(crate) use response::{CallOutcome, Editing, Framing, Reading, ResponseReader};

@@ -1,9 +1,11 @@
-//! Reads a response body as it streams: filters its lists, and notes how the call came out.
+//! Reads a response body as it streams: filters its lists, masks its secrets, and notes how the call came out.
 
 use serde::de::IgnoredAny;
 
+use super::edits::{Edits, Findings, ResultFilter};
 use super::json::{Json, Kind, Node};
-use super::listing::{self, Edits, ListFilter};
+use super::listing;
+use super::masking::Masker;
 use super::sse::{Event, Splitter};
 use super::{RequestId, reply};
 
@@ -27,10 +29,21 @@ pub(crate) struct Reading {
     pub(crate) framing: Framing,
     pub(crate) id: Option<RequestId>,
     pub(crate) max_bytes: usize,
-    /// A message that cannot be read might be a list to filter, and must become an error.
+    pub(crate) editing: Editing,
+    /// A message that cannot be read might have had to be edited, and must become an error.
     pub(crate) fail_closed: bool,
     /// The stream may be that of the 2024 transport, which sends the client to another URL.
     pub(crate) refuse_endpoint: bool,
+}
+
+/// What is done with a message that its filter would change.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Editing {
+    /// No message that could come is of that kind.
+    Needless,
+    /// Only the findings are noted.
+    Shadow,
+    On,
 }
 
 /// How the server answered the request.
@@ -49,6 +62,7 @@ pub(crate) struct ResponseReader {
     text: Vec<u8>,
     outcome: Option<CallOutcome>,
     met_unreadable: bool,
+    pub(crate) findings: Findings,
 }
 
 enum State {
@@ -68,6 +82,7 @@ impl ResponseReader {
             text: Vec::new(),
             outcome: None,
             met_unreadable: false,
+            findings: Findings::default(),
         }
     }
 
@@ -77,7 +92,12 @@ impl ResponseReader {
     }
 
     /// Takes the next chunk, and gives what the client may have now.
-    pub(crate) fn feed(&mut self, chunk: &[u8], is_last: bool, filter: &dyn ListFilter) -> Vec<u8> {
+    pub(crate) fn feed(
+        &mut self,
+        chunk: &[u8],
+        is_last: bool,
+        filter: &dyn ResultFilter,
+    ) -> Vec<u8> {
         let mut out = Vec::new();
         match &self.state {
             State::Reading => self.read(chunk, is_last, filter, &mut out),
@@ -121,7 +141,7 @@ impl ResponseReader {
         &mut self,
         mut chunk: &[u8],
         is_last: bool,
-        filter: &dyn ListFilter,
+        filter: &dyn ResultFilter,
         out: &mut Vec<u8>,
     ) {
         if self.reading.framing == Framing::Unlabelled {
@@ -154,7 +174,7 @@ impl ResponseReader {
         }
     }
 
-    fn complete_texts(&mut self, filter: &dyn ListFilter, out: &mut Vec<u8>) {
+    fn complete_texts(&mut self, filter: &dyn ResultFilter, out: &mut Vec<u8>) {
         let held = std::mem::take(&mut self.text);
         let mut texts = serde_json::Deserializer::from_slice(&held).into_iter::<IgnoredAny>();
         let mut done = 0;
@@ -166,7 +186,7 @@ impl ResponseReader {
         if rest.trim_ascii().is_empty() { out } else { &mut self.text }.extend_from_slice(rest);
     }
 
-    fn text(&mut self, text: &[u8], filter: &dyn ListFilter, out: &mut Vec<u8>) {
+    fn text(&mut self, text: &[u8], filter: &dyn ResultFilter, out: &mut Vec<u8>) {
         match self.edit(text, filter) {
             Ok(Some(edited)) => out.extend(edited.into_bytes()),
             Err(why) if self.reading.fail_closed => out.extend(self.error(&why).into_bytes()),
@@ -174,7 +194,7 @@ impl ResponseReader {
         }
     }
 
-    fn event(&mut self, bytes: &[u8], filter: &dyn ListFilter, out: &mut Vec<u8>) {
+    fn event(&mut self, bytes: &[u8], filter: &dyn ResultFilter, out: &mut Vec<u8>) {
         let event = Event::new(bytes);
         if self.reading.refuse_endpoint && event.is_named(b"endpoint") {
             self.reading.fail_closed = true;
@@ -194,7 +214,7 @@ impl ResponseReader {
     }
 
     /// The filtered text, `None` if it needs no change, or why it cannot be read.
-    fn edit(&mut self, bytes: &[u8], filter: &dyn ListFilter) -> Result<Option<String>, String> {
+    fn edit(&mut self, bytes: &[u8], filter: &dyn ResultFilter) -> Result<Option<String>, String> {
         if bytes.len() > self.reading.max_bytes {
             return Err(self.too_large());
         } else if bytes.trim_ascii().is_empty() {
@@ -207,13 +227,13 @@ impl ResponseReader {
         for message in single.into_iter().chain(json.root().items()) {
             self.message(message, filter, &mut edits)?;
         }
-        Ok(edits.apply(text))
+        Ok(if self.reading.editing == Editing::On { edits.apply(text) } else { None })
     }
 
     fn message(
         &mut self,
         message: Node<'_>,
-        filter: &dyn ListFilter,
+        filter: &dyn ResultFilter,
         edits: &mut Edits,
     ) -> Result<(), String> {
         if message.kind() != Kind::Object {
@@ -224,7 +244,17 @@ impl ResponseReader {
         if self.reading.id.as_ref().zip(id).is_some_and(|(ours, theirs)| ours.is(theirs)) {
             self.outcome = self.outcome.take().or_else(|| CallOutcome::of(result, error));
         }
-        result.map_or(Ok(()), |result| listing::filter(result, filter, edits))
+        if self.reading.editing == Editing::Needless {
+            return Ok(());
+        }
+        if let Some(result) = result {
+            listing::filter(result, filter, edits, &mut self.findings)?;
+        }
+        if filter.redacts() {
+            let mut masker = Masker { filter, edits, masked: &mut self.findings.redacted };
+            result.into_iter().chain(error).for_each(|answer| masker.answer(answer));
+        }
+        Ok(())
     }
 
     fn too_large(&self) -> String {
@@ -265,15 +295,29 @@ mod tests {
     use crate::mcp::ListKind;
     use crate::testing::{any_json, seeded};
 
+    const SECRET: &str = "k\n😀\"y";
+
     struct HideSecrets;
 
-    impl ListFilter for HideSecrets {
+    impl ResultFilter for HideSecrets {
         fn filters(&self, kind: ListKind) -> bool {
             kind == ListKind::Tools
         }
 
         fn shows(&self, _: ListKind, name: &str) -> bool {
             name != "secret"
+        }
+
+        fn is_as_pinned(&self, _: &str, _: &str) -> bool {
+            true
+        }
+
+        fn redacts(&self) -> bool {
+            true
+        }
+
+        fn secrets(&self, text: &str) -> Vec<std::ops::Range<usize>> {
+            text.match_indices(SECRET).map(|(at, _)| at..at + SECRET.len()).collect()
         }
     }
 
@@ -282,6 +326,7 @@ mod tests {
             framing,
             id: None,
             max_bytes: 1 << 20,
+            editing: Editing::On,
             fail_closed: true,
             refuse_endpoint: false,
         };
@@ -327,6 +372,27 @@ mod tests {
                 serde_json::from_slice::<Value>(&data).unwrap(),
                 serde_json::from_str::<Value>(&expected.to_string()).unwrap()
             );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn a_secret_is_masked_however_it_is_escaped_and_nothing_else_changes(
+            around in any_json(),
+            escaped in prop::collection::vec(any::<bool>(), 5),
+            chunk_size in 1..40_usize,
+        ) {
+            let spell = |(c, is_escaped): (char, bool)| match is_escaped {
+                true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04X}")).collect(),
+                false => json!(c).to_string().replacen('"', "", 1).strip_suffix('"').unwrap().to_owned(),
+            };
+            let written: String = SECRET.chars().zip(escaped).map(spell).collect();
+            let body = |it: &str| format!(
+                r#"{{"id":1,"result":{{"structuredContent":[{around},[[[[{{"{it}":"\u00e9\\{it}{it}\ud83d"}}]]]],{around}]}}}}"#
+            );
+            prop_assert_eq!(read(Framing::Whole, &body(&written), chunk_size), body("[redacted]"));
         }
     }
 

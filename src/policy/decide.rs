@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::access::{Access, Listed};
+use super::access::Listed;
 use super::condition::{self, Quantifier};
 use super::ruling::sentence;
 use super::{
@@ -11,7 +11,7 @@ use super::{
     Mode, Policy, Predicate, RuleTrace, Rules, Ruling, Terms, Tracer, Truth, Verdict, Who,
 };
 use crate::document::Pointer;
-use crate::mcp::{Ask, ListFilter, ListKind, Message};
+use crate::mcp::{Ask, Message};
 use crate::text::quote;
 
 impl Policy {
@@ -115,11 +115,11 @@ impl Policy {
         Ruling { disguise: Some(disguise), ..ruling }
     }
 
-    fn resource(&self, uri: &str) -> Ruling {
+    pub(super) fn resource(&self, uri: &str) -> Ruling {
         self.listed(self.resources.of_uri(uri), "resource", uri)
     }
 
-    fn prompt(&self, name: &str) -> Ruling {
+    pub(super) fn prompt(&self, name: &str) -> Ruling {
         self.listed(self.prompts.of_name(name), "prompt", name)
     }
 
@@ -154,29 +154,6 @@ fn dead_end<'p>(entries: &[&'p Rules]) -> Option<&'p Pointer> {
         limit.mode == Mode::Enforce && limit.when.is_empty() && never_fits
     });
     predicates.map(|predicate| &predicate.rule).chain(limits.map(|limit| &limit.rule)).next()
-}
-
-impl ListFilter for Policy {
-    fn filters(&self, kind: ListKind) -> bool {
-        let restricts = |access: &Access| !self.allows_by_default || !access.deny.is_empty();
-        self.mode == Mode::Enforce
-            && match kind {
-                ListKind::Tools => self.hide_denied || !self.hide.is_empty(),
-                // Any list at all makes ambiguous URIs unreadable.
-                ListKind::Resources => restricts(&self.resources) || !self.resources.is_empty(),
-                ListKind::Prompts => restricts(&self.prompts),
-            }
-    }
-
-    fn shows(&self, kind: ListKind, name: &str) -> bool {
-        match kind {
-            ListKind::Tools => {
-                self.permit(name).err().is_none_or(|denial| denial.disguise.is_none())
-            }
-            ListKind::Resources => self.resource(name).allows(),
-            ListKind::Prompts => self.prompt(name).allows(),
-        }
-    }
 }
 
 /// Takes a permitted call through the stages that look at its arguments. A denial breaks off.

@@ -8,6 +8,9 @@ mod location;
 mod names;
 mod operator;
 mod path;
+mod pins;
+mod redact;
+mod results;
 mod ruling;
 mod sequence;
 mod trace;
@@ -17,8 +20,12 @@ use std::sync::Arc;
 pub(crate) use access::Access;
 pub(crate) use condition::Condition;
 pub(crate) use load::{read_version, tool_list};
-pub(crate) use names::Names;
+pub(crate) use names::{Glob, Names};
 pub(crate) use path::{Call, Product, Who};
+pub(crate) use pins::Pins;
+#[cfg(feature = "authoring")]
+pub(crate) use pins::pin_of;
+pub(crate) use redact::{Detector, Redaction};
 pub use ruling::Decision;
 pub(crate) use ruling::{Disguise, Due, Ruling, Verdict, sentence};
 use sequence::Echoes;
@@ -29,7 +36,7 @@ pub use trace::{ConditionTrace, Effect, RuleTrace, Truth};
 use crate::Number;
 use crate::document::{Diagnostic, Diagnostics, Pointer, Reader, Source};
 use crate::ledger::Window;
-use crate::mcp::{ListFilter, ListKind};
+use crate::mcp::{ListKind, ResultFilter};
 
 /// A policy that has been checked and compiled. The default one denies everything.
 #[derive(Debug, Default)]
@@ -49,6 +56,8 @@ pub struct Policy {
     pub(crate) resources: Access,
     pub(crate) prompts: Access,
     pub(crate) methods: Access,
+    pub(crate) pins: Option<Pins>,
+    pub(crate) redact: Vec<Redaction>,
     /// An index of the history and `void_after` rules in `all_tools` and `tools`.
     pub(crate) echoes: Echoes,
 }
@@ -72,11 +81,10 @@ impl Policy {
         self.tool_names.has_literal(name) || self.hide.has_literal(name)
     }
 
-    /// Whether some response could reach the client changed.
-    pub(crate) fn edits_responses(&self) -> bool {
-        [ListKind::Tools, ListKind::Resources, ListKind::Prompts]
-            .into_iter()
-            .any(|kind| self.filters(kind))
+    /// Whether some result could be changed, or in shadow mode be recorded as one that would be.
+    pub(crate) fn reads_results(&self) -> bool {
+        let kinds = [ListKind::Tools, ListKind::Resources, ListKind::Prompts];
+        self.redacts() || kinds.into_iter().any(|kind| self.filters(kind))
     }
 
     /// Whether the answer to some call could matter: for a refund, or for its next round.

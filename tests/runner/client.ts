@@ -62,7 +62,7 @@ function openHttp2(port: number, { request, received }: Trip, done: () => void):
   const session = connect(`http://127.0.0.1:${port}`).on("error", () => {});
   const stream = session.request(
     { ":method": method, ":path": path, ...toNodeHeaders(request.headers) },
-    { waitForTrailers: trailers !== undefined },
+    { waitForTrailers: trailers !== undefined, endStream: false },
   );
   stream.on("wantTrailers", () => stream.sendTrailers(trailers ?? {}));
   stream.on("response", (headers, _flags, raw) => {

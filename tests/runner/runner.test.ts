@@ -67,7 +67,7 @@ test("an audit line must have exactly the schema's keys, and describe its own ex
     request_id: "r1",
     rpc_id: 1,
     server: "default",
-    grant: "anonymous",
+    grant: "anonymous", caller: "anonymous", approval: null,
     method: "tools/call",
     tool: "a",
     target: null,

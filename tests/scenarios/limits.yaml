@@ -9,7 +9,7 @@ config:
       tools:
         backtest: { rate_limit: 10/minute }
         rush: { rate_limit: 10/hour }
-        rush_spend: { limits: [{ counter: rush, window: hour, max: 100, increment_from: args.amount }] }
+        rush_spend: { limits: [{ counter: rushed, window: hour, max: 100, increment_from: args.amount }] }
         rush_shared: { limits: [{ counter: own, window: hour, max: 11 }, &rush { counter: shared, window: hour, max: 10, scope: global }] }
         rush_own: { limits: [{ counter: own, window: hour, max: 11 }] }
         brief: { rate_limit: { max: 1, window: 3 } }

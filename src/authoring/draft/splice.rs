@@ -153,7 +153,9 @@ impl Draft {
         Some(match (before, self.gap(child.end..end).comma) {
             (_, Some(comma)) if is_bare(child.end..comma) => vec![cut(child.start..comma + 1)],
             (_, Some(comma)) => vec![cut(child.clone()), (comma..comma + 1, String::new())],
-            (Some(comma), None) if self.slice(comma + 1..child.start).trim_matches(' ').is_empty() => {
+            (Some(comma), None)
+                if self.slice(comma + 1..child.start).trim_matches(' ').is_empty() =>
+            {
                 vec![(comma..child.end, String::new())]
             }
             (Some(comma), None) => vec![(comma..comma + 1, String::new()), cut(child.clone())],

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::identity::{self, JwtMatch};
 use super::{ANONYMOUS, Config, NamedPolicy, check_name};
 use crate::Timestamp;
-use crate::document::{Fields, Member, Node, Reader, Value, suggest};
-use crate::text::{quote, sha256};
+use crate::document::{Fields, Member, Node, Reader, suggest};
+use crate::text::{quote, sha256, unhex};
 
 #[derive(Debug)]
 pub(crate) struct Grant {
@@ -16,22 +17,53 @@ pub(crate) struct Grant {
     pub(crate) policy: Arc<NamedPolicy>,
     /// The SHA-256 of each token. There are several while one is rotated.
     pub(crate) tokens: Vec<[u8; 32]>,
+    pub(crate) jwt: Option<JwtMatch>,
+    /// Globs.
+    pub(crate) spiffe_ids: Vec<String>,
     pub(crate) expires: Option<Timestamp>,
 }
 
+/// Looking for grants that overlap takes the square of their number.
+const MAX_COMPARED: usize = 200;
+
 impl Grant {
     pub(crate) fn anonymous(policy: Arc<NamedPolicy>) -> Self {
-        Self { name: ANONYMOUS.into(), server: None, policy, tokens: Vec::new(), expires: None }
+        Self {
+            name: ANONYMOUS.into(),
+            server: None,
+            policy,
+            tokens: Vec::new(),
+            jwt: None,
+            spiffe_ids: Vec::new(),
+            expires: None,
+        }
+    }
+
+    /// Whether some caller certainly matches both.
+    fn overlaps(&self, other: &Self) -> bool {
+        let jwts = self.jwt.as_ref().zip(other.jwt.as_ref());
+        self.server == other.server
+            && (jwts.is_some_and(|(ours, theirs)| ours.covers(theirs) || theirs.covers(ours))
+                || identity::share_an_id(&self.spiffe_ids, &other.spiffe_ids))
     }
 }
 
 pub(super) fn grants(reader: &mut Reader<'_>, node: Option<&Node>, config: &Config) -> Vec<Grant> {
     let mut loader = Loader { config, owners: HashMap::new(), no_policy: Arc::default() };
-    let grants = reader.entries(node).into_iter().filter_map(|member| {
+    let mut grants = Vec::<Grant>::new();
+    for member in reader.entries(node) {
         check_name(reader, member);
-        reader.object(&member.node, |reader, fields| loader.grant(reader, fields, member))
-    });
-    grants.collect()
+        let grant = reader.object(&member.node, |reader, it| loader.grant(reader, it, member));
+        let Some(grant) = grant else { continue };
+        let mut earlier =
+            grants.iter().rev().take(MAX_COMPARED).filter(|_| grant.tokens.is_empty());
+        if let Some(other) = earlier.find(|other| other.overlaps(&grant)) {
+            let message = format!("a caller who matches {} too will be denied", quote(&other.name));
+            reader.warning(&member.key_span, message).help("make each identity match one grant");
+        }
+        grants.push(grant);
+    }
+    grants
 }
 
 struct Loader<'c> {
@@ -63,9 +95,17 @@ impl<'c> Loader<'c> {
                 Some(self.no_policy.clone())
             }
         };
-        let tokens =
-            fields.required(reader, "token_sha256", "the hash that `toolweir grant add` writes");
+        let proofs = ["token_sha256", "jwt", "spiffe_id"].map(|key| fields.optional(key));
+        if proofs.iter().flatten().count() != 1 {
+            reader
+                .error(&member.key_span, "a grant needs one of token_sha256, jwt and spiffe_id")
+                .help("`toolweir grant add` makes a token and writes its hash");
+        }
+        let [tokens, jwt, spiffe_ids] = proofs;
         let tokens = tokens.map(|node| self.tokens(reader, node, &member.key));
+        let issuers = &self.config.issuers;
+        let jwt = jwt.and_then(|node| reader.object(node, |r, it| JwtMatch::read(r, it, issuers)));
+        let spiffe_ids = spiffe_ids.map(|node| identity::spiffe_ids(reader, node));
         let expires = fields.optional("expires").and_then(|node| {
             let time = Timestamp::parse(node.as_str().unwrap_or_default());
             if time.is_none() {
@@ -79,7 +119,9 @@ impl<'c> Loader<'c> {
             name: member.key.clone(),
             server: Some(server?),
             policy: policy?,
-            tokens: tokens?,
+            tokens: tokens.unwrap_or_default(),
+            jwt,
+            spiffe_ids: spiffe_ids.unwrap_or_default(),
             expires,
         })
     }
@@ -95,8 +137,7 @@ impl<'c> Loader<'c> {
     }
 
     fn tokens(&mut self, reader: &mut Reader<'_>, node: &Node, grant: &'c str) -> Vec<[u8; 32]> {
-        let items =
-            if let Value::List(items) = &node.value { items } else { std::slice::from_ref(node) };
+        let items = node.one_or_many();
         if items.is_empty() {
             reader
                 .warning(&node.span, "this grant has no token, so nobody can use it")
@@ -116,13 +157,8 @@ impl<'c> Loader<'c> {
 }
 
 /// The value is never quoted in an error: it may be the token itself.
-pub(crate) fn token_hash(reader: &mut Reader<'_>, node: &Node) -> Option<[u8; 32]> {
-    let digits = node.as_str().unwrap_or_default().trim().chars().map(|c| c.to_digit(16));
-    let digits: Vec<u32> = digits.collect::<Option<_>>().unwrap_or_default();
-    let (pairs, odd) = digits.as_chunks();
-    let bytes: Vec<u8> = pairs.iter().map(|[high, low]| (high * 16 + low) as u8).collect();
-    let hash = <[u8; 32]>::try_from(bytes).ok().filter(|_| odd.is_empty());
-    let flaw = match hash {
+pub(super) fn token_hash(reader: &mut Reader<'_>, node: &Node) -> Option<[u8; 32]> {
+    let flaw = match node.as_str().and_then(|text| unhex(text.trim())) {
         Some(hash) if hash == sha256(b"") || hash == sha256(b"\n") => {
             "this is the hash of an empty token"
         }

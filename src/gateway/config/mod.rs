@@ -1,15 +1,21 @@
 //! The document that a host loads: a bare policy, or servers, policies and grants.
 
+mod admins;
 mod grant;
+mod identity;
 mod server;
 mod settings;
+mod url;
 
 use std::sync::Arc;
 
 pub(crate) use grant::Grant;
-pub(crate) use server::{Server, Url};
+pub use identity::Issuer;
+pub(crate) use server::Server;
 pub use settings::{AuditSink, Settings};
+pub(crate) use url::Url;
 
+use crate::admin;
 use crate::document::{Diagnostic, Diagnostics, Fields, Member, Node, Reader, Source, Value};
 use crate::policy::{Policy, read_version};
 use crate::text::quote;
@@ -28,6 +34,8 @@ pub struct Config {
     pub(crate) grants: Vec<Grant>,
     /// The policy of every caller, if the config is a bare one.
     pub(crate) bare: Option<Arc<NamedPolicy>>,
+    pub(crate) issuers: Vec<Issuer>,
+    admin: admin::Settings,
     /// With each policy in place of its path.
     document: Node,
 }
@@ -42,7 +50,7 @@ pub(crate) struct NamedPolicy {
 
 impl NamedPolicy {
     pub(crate) fn new(name: &str, policy: Policy) -> Arc<Self> {
-        let reads_responses = policy.edits_responses() || policy.watches_answers();
+        let reads_responses = policy.reads_results() || policy.watches_answers();
         Arc::new(Self { name: name.into(), policy, reads_responses })
     }
 }
@@ -90,6 +98,11 @@ impl Config {
         self.grants.iter().map(|grant| grant.name.as_str())
     }
 
+    /// What the config says to the admin API.
+    pub fn admin_settings(&self) -> admin::Settings {
+        self.admin.clone()
+    }
+
     /// Whether this is a bare policy, which every caller shares.
     pub fn is_bare(&self) -> bool {
         self.bare.is_some()
@@ -126,29 +139,41 @@ impl Config {
             policies: Vec::new(),
             grants: Vec::new(),
             bare: None,
+            issuers: Vec::new(),
+            admin: admin::Settings::default(),
             document: root.clone(),
         };
 
         let has = |key| root.get(key).is_some();
         if !has("grants") && !has("policies") && (has("default") || has("tools") || !has("servers"))
         {
-            config.bare =
-                Some(NamedPolicy::new(DEFAULT, Policy::read_fields(reader, fields, root)?));
+            let policy = Policy::read_fields(reader, fields, root).unwrap_or_default();
+            config.bare = Some(NamedPolicy::new(DEFAULT, policy));
             config.policies.extend(config.bare.clone());
-            return Some(config);
+        } else {
+            config.read_grants(reader, fields, include);
         }
+        config.admin = admins::read(reader, fields, &config);
+        Some(config)
+    }
 
+    fn read_grants(
+        &mut self,
+        reader: &mut Reader<'_>,
+        fields: &mut Fields<'_>,
+        include: Include<'_>,
+    ) {
         let mut bundled = Vec::new();
         for member in reader.entries(fields.optional("policies")) {
             check_name(reader, member);
             // One that failed still has its name, so that its grants raise no second error.
             let (policy, node) = policy(reader, &member.node, include).unzip();
-            config.policies.push(NamedPolicy::new(&member.key, policy.unwrap_or_default()));
+            self.policies.push(NamedPolicy::new(&member.key, policy.unwrap_or_default()));
             bundled.extend(node.map(|node| Member { node, ..member.clone() }));
         }
-        config.document.set("policies", Value::Object(bundled));
-        config.grants = grant::grants(reader, fields.optional("grants"), &config);
-        Some(config)
+        self.document.set("policies", Value::Object(bundled));
+        self.issuers = identity::issuers(reader, fields.optional("issuers"));
+        self.grants = grant::grants(reader, fields.optional("grants"), self);
     }
 }
 

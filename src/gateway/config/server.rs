@@ -1,6 +1,6 @@
 //! The MCP servers behind the gateway, and the credentials that it holds for them.
 
-use super::DEFAULT;
+use super::{DEFAULT, Url};
 use crate::document::{Fields, Member, Node, Reader};
 use crate::text::quote;
 
@@ -16,6 +16,8 @@ pub(crate) struct Server {
     pub(crate) service: Option<String>,
     /// With names in lower case.
     pub(crate) headers: Vec<(String, Template)>,
+    /// Each caller's `Authorization` is for the server, and a grant's token is in another header.
+    pub(crate) passes_authorization: bool,
 }
 
 pub(super) fn servers(reader: &mut Reader<'_>, node: Option<&Node>) -> Vec<Server> {
@@ -59,6 +61,8 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
         }
         Some(name.into())
     });
+    let passes = fields.optional("pass_authorization").and_then(|node| reader.boolean(node));
+    let passes_authorization = passes.unwrap_or(false);
     let mut headers = Vec::<(String, Template)>::new();
     for member in
         fields.optional("headers").and_then(|node| reader.members(node)).unwrap_or_default()
@@ -73,6 +77,9 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
                 Some("belongs to the protocol, and cannot be set")
             }
             () if headers.iter().any(|(earlier, _)| *earlier == name) => Some("is repeated"),
+            () if passes_authorization && name == "authorization" => {
+                Some("would replace the one that pass_authorization passes")
+            }
             () => None,
         };
         if let Some(flaw) = flaw {
@@ -90,7 +97,7 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
         }
         headers.push((name, value));
     }
-    Some(Server { name: String::new(), url, service, headers })
+    Some(Server { name: String::new(), url, service, headers, passes_authorization })
 }
 
 impl Server {
@@ -148,63 +155,4 @@ impl Template {
 fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit())
         && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-}
-
-/// An http(s) URL, cut into the parts that a host needs.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) struct Url {
-    pub(crate) is_https: bool,
-    /// The host, and the port if one is written.
-    pub(crate) authority: String,
-    /// An IPv6 address is without its brackets.
-    pub(crate) host: String,
-    pub(crate) port: u16,
-    /// It starts with a slash.
-    pub(crate) path: String,
-    pub(crate) query: Option<String>,
-}
-
-impl Url {
-    /// The error says what is wrong, without quoting the URL, which may hold a secret.
-    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        let (is_https, rest) = match text.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (true, rest),
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (false, rest),
-            _ => return Err("must start with http:// or https://"),
-        };
-        if !rest.bytes().all(|b| b.is_ascii_graphic() && !b"\\\"#<>".contains(&b)) {
-            return Err(
-                "has a space, a fragment or another character that must be percent-encoded",
-            );
-        }
-        let (rest, query) =
-            rest.split_once('?').map_or((rest, None), |(rest, query)| (rest, Some(query.into())));
-        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-        if authority.contains('@') {
-            return Err("has a user or a password, which belong in \"headers\"");
-        }
-        let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
-            Some((host, port)) => {
-                (host, port.parse().ok().filter(|port| *port > 0).ok_or("has no valid port")?)
-            }
-            None => (authority, if is_https { 443 } else { 80 }),
-        };
-        let ipv6 = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-        let is_valid = match ipv6 {
-            Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
-            None => {
-                !host.is_empty()
-                    && host.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
-            }
-        };
-        let (authority, host, path) =
-            (authority.into(), ipv6.unwrap_or(host).into(), format!("/{path}"));
-        is_valid
-            .then_some(Self { is_https, authority, host, port, path, query })
-            .ok_or("has no valid host")
-    }
-
-    pub(crate) fn origin(&self) -> String {
-        format!("{}://{}", if self.is_https { "https" } else { "http" }, self.authority)
-    }
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::{Server, Url, grant};
+use super::{Server, Url, grant, identity};
 use crate::document::{Fields, Node, Reader, Value};
 use crate::policy::{Names, tool_list};
 
@@ -30,6 +30,8 @@ pub struct Settings {
     /// `None` is any page on the caller's own machine.
     pub(crate) allowed_origins: Option<Vec<String>>,
     pub(crate) bypass: Vec<String>,
+    /// Where clients reach `/mcp`.
+    pub(crate) public_url: Option<Url>,
     /// The index of the server to guard where the path does not name one.
     pub(crate) server: Option<usize>,
     /// The tools whose arguments are recorded.
@@ -58,6 +60,7 @@ impl Default for Settings {
             max_buffered_bytes: 32 << 20,
             allowed_origins: None,
             bypass: Vec::new(),
+            public_url: None,
             server: Some(0),
             audit_values: Names::default(),
         }
@@ -111,6 +114,7 @@ impl Settings {
                 .map(|node| reader.list(Some(node), |reader, _, item| origin(reader, item))),
             bypass: reader
                 .list(fields.optional("bypass"), |reader, _, item| bypass(reader, item, servers)),
+            public_url: fields.optional("public_url").and_then(|node| public_url(reader, node)),
             server: server.or((servers.len() == 1).then_some(0)),
             audit_values: audit_values(reader, fields.optional("audit_values")),
         }
@@ -166,6 +170,17 @@ fn bypass(reader: &mut Reader<'_>, node: &Node, servers: &[Server]) -> Option<St
             .help("to watch without enforcing, set the policy's \"mode\" to \"shadow\"");
     }
     Some(path.into())
+}
+
+fn public_url(reader: &mut Reader<'_>, node: &Node) -> Option<Url> {
+    let mut url = identity::secure_url(reader, node)?;
+    url.path.truncate(url.path.trim_end_matches('/').len());
+    if url.path.is_empty() || url.query.is_some() {
+        reader
+            .expected(node, "the URL of the MCP endpoint, with no query")
+            .help("such as \"https://mcp.example/mcp\"");
+    }
+    Some(url)
 }
 
 fn audit_values(reader: &mut Reader<'_>, node: Option<&Node>) -> Names {

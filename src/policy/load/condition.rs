@@ -184,15 +184,17 @@ fn literal(
             return Some((Against::Value(test), words));
         }
         Err(Unsuitable::Type) => unsuitable(reader, node, op),
-        Err(Unsuitable::Pattern(error)) => {
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            reader.error(&node.span, format!("not a usable regular expression: {cause}")).help(
-                "the syntax is that of Rust's regex crate: no look-around or back-references",
-            );
-        }
+        Err(Unsuitable::Pattern(error)) => bad_pattern(reader, node, &error),
     }
     None
+}
+
+pub(super) fn bad_pattern(reader: &mut Reader<'_>, node: &Node, error: &regex::Error) {
+    let error = error.to_string();
+    let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    reader
+        .error(&node.span, format!("not a usable regular expression: {cause}"))
+        .help("the syntax is that of Rust's regex crate: no look-around or back-references");
 }
 
 fn unsuitable(reader: &mut Reader<'_>, node: &Node, op: Op) {

@@ -2,6 +2,7 @@
 
 mod condition;
 mod limit;
+mod results;
 mod sequence;
 
 use super::access::{self, Access};
@@ -48,7 +49,11 @@ impl Policy {
         let resources = lists(reader, fields.optional("resources"), uri_globs);
         let prompts = lists(reader, fields.optional("prompts"), [Glob::new; 2]);
         let methods = lists(reader, fields.optional("methods"), [Glob::new; 2]);
+        let pins = fields.optional("pins").and_then(|node| results::pins(reader, node));
+        let redact = reader.list(fields.optional("redact"), |r, _, it| results::redaction(r, it));
         Some(Self {
+            pins,
+            redact,
             hash: hash(node),
             echoes: Echoes::new(all_tools.iter().chain(&tools)),
             allows_by_default: default?,
@@ -75,7 +80,7 @@ pub(crate) fn read_version(reader: &mut Reader<'_>, fields: &mut Fields<'_>) {
 
 /// Covers the keys that decide, and not the settings that may stand beside a bare policy.
 fn hash(node: &Node) -> String {
-    const KEYS: [&str; 9] = [
+    const KEYS: [&str; 11] = [
         "default",
         "mode",
         "hide",
@@ -85,6 +90,8 @@ fn hash(node: &Node) -> String {
         "resources",
         "prompts",
         "methods",
+        "pins",
+        "redact",
     ];
     let members = KEYS.into_iter().filter_map(|key| Some((key, node.get(key)?.canonical())));
     let mut hash = fingerprint(crate::document::canonical_object(members).as_bytes());

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{judge, load, outcome};
-use crate::mcp::{ListFilter, ListKind};
+use crate::mcp::{ListKind, ResultFilter};
 
 fn ask(policy: &str, method: &str, params: Value) -> String {
     let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});

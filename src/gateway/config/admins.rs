@@ -1,0 +1,74 @@
+//! Who may use the admin API, and how long its log is kept.
+
+use std::time::Duration;
+
+use super::{Config, check_name, grant};
+use crate::admin::{self, Admin, BUILT_IN_ADMIN, Names, Role};
+use crate::clock::parse_seconds;
+use crate::document::{Fields, Member, Node, Reader};
+
+const ROLES: [(&str, Role); 3] =
+    [("viewer", Role::Viewer), ("approver", Role::Approver), ("admin", Role::Admin)];
+
+/// The config's grants must have been read.
+pub(super) fn read(
+    reader: &mut Reader<'_>,
+    fields: &mut Fields<'_>,
+    config: &Config,
+) -> admin::Settings {
+    let grant_tokens: Vec<_> = config.grants.iter().flat_map(|it| &it.tokens).copied().collect();
+    let mut admins = Vec::<Admin>::new();
+    for member in reader.entries(fields.optional("admins")) {
+        let is_taken = |hash: &[u8; 32]| {
+            grant_tokens.contains(hash) || admins.iter().any(|it| it.tokens.contains(hash))
+        };
+        let admin = admin(reader, member, is_taken);
+        admins.extend(admin);
+    }
+    let anonymous = config.is_bare().then_some(super::ANONYMOUS);
+    let names = Names {
+        servers: config.servers().map(String::from).collect(),
+        grants: config.grants().chain(anonymous).map(String::from).collect(),
+    };
+    let retention = fields.optional("audit_retention").and_then(|node| retention(reader, node));
+    admin::Settings { admins, retention, names: Some(names), grant_tokens }
+}
+
+fn admin(
+    reader: &mut Reader<'_>,
+    member: &Member,
+    is_taken: impl Fn(&[u8; 32]) -> bool,
+) -> Option<Admin> {
+    check_name(reader, member);
+    if member.key == BUILT_IN_ADMIN {
+        reader
+            .error(&member.key_span, format!("this name is that of {}", admin::TOKEN_VARIABLE))
+            .help("use the person's own name");
+    }
+    reader.object(&member.node, |reader, fields| {
+        let role = fields.required(reader, "role", "\"approver\"");
+        let role = role.and_then(|node| reader.keyword(node, &ROLES));
+        let hashes =
+            fields.required(reader, "token_sha256", "the hash that `toolweir admin add` writes");
+        let tokens = hashes?.one_or_many().iter().filter_map(|item| {
+            let hash = grant::token_hash(reader, item)?;
+            if is_taken(&hash) {
+                reader
+                    .error(&item.span, "a grant or another admin has this token too")
+                    .help("give each admin a token of their own");
+            }
+            Some(hash)
+        });
+        Some(Admin { tokens: tokens.collect(), name: member.key.clone(), role: role? })
+    })
+}
+
+/// A bare number is refused: whoever writes 90 means days, and would lose the log.
+fn retention(reader: &mut Reader<'_>, node: &Node) -> Option<Duration> {
+    let days = node.as_str().filter(|text| text.ends_with(['d', 'D'])).and_then(parse_seconds);
+    let days = days.filter(|seconds| *seconds > 0);
+    if days.is_none() {
+        reader.expected(node, "a number of days").help("such as \"90d\"");
+    }
+    days.map(Duration::from_secs)
+}

@@ -1,0 +1,74 @@
+//! The URLs in a config.
+
+use std::fmt;
+use std::net::IpAddr;
+
+/// An http(s) URL, cut into the parts that a host needs.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) struct Url {
+    pub(crate) is_https: bool,
+    /// The host, and the port if one is written.
+    pub(crate) authority: String,
+    /// An IPv6 address is without its brackets.
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    /// It starts with a slash.
+    pub(crate) path: String,
+    pub(crate) query: Option<String>,
+}
+
+impl Url {
+    /// The error says what is wrong, without quoting the URL, which may hold a secret.
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
+        let (is_https, rest) = match text.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (true, rest),
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (false, rest),
+            _ => return Err("must start with http:// or https://"),
+        };
+        if !rest.bytes().all(|b| b.is_ascii_graphic() && !b"\\\"#<>".contains(&b)) {
+            return Err(
+                "has a space, a fragment or another character that must be percent-encoded",
+            );
+        }
+        let (rest, query) =
+            rest.split_once('?').map_or((rest, None), |(rest, query)| (rest, Some(query.into())));
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        if authority.contains('@') {
+            return Err("has a user or a password, which belong in \"headers\"");
+        }
+        let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
+            Some((host, port)) => {
+                (host, port.parse().ok().filter(|port| *port > 0).ok_or("has no valid port")?)
+            }
+            None => (authority, if is_https { 443 } else { 80 }),
+        };
+        let ipv6 = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        let is_valid = match ipv6 {
+            Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
+            None => {
+                !host.is_empty()
+                    && host.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+            }
+        };
+        let (authority, host, path) =
+            (authority.into(), ipv6.unwrap_or(host).into(), format!("/{path}"));
+        is_valid
+            .then_some(Self { is_https, authority, host, port, path, query })
+            .ok_or("has no valid host")
+    }
+
+    pub(crate) fn origin(&self) -> String {
+        format!("{}://{}", if self.is_https { "https" } else { "http" }, self.authority)
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.origin(), self.path)?;
+        self.query.iter().try_for_each(|query| write!(f, "?{query}"))
+    }
+}

@@ -1,0 +1,106 @@
+//! Finds the one grant that a request's token, JWT or certificate matches.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::config::Grant;
+use super::{Caller, RequestHead, Upstream};
+use crate::Timestamp;
+use crate::mcp::json::{Json, Node};
+use crate::mcp::{Cause, Refusal};
+use crate::policy::{Glob, Names};
+use crate::text::{quote, sha256};
+
+/// A clock that is this far behind the issuer's does not refuse a new token.
+const NOT_BEFORE_LEEWAY_SECONDS: f64 = 60.0;
+
+/// The grants that a gateway serves.
+#[derive(Default)]
+pub(super) struct Directory {
+    /// With a bare policy, the only caller.
+    pub(super) anonymous: Option<Arc<Caller>>,
+    /// The caller of each grant that a token opens, by the token's hash.
+    tokens: HashMap<[u8; 32], Arc<Caller>>,
+    pub(super) jwt_grants: Vec<Arc<Grant>>,
+    pub(super) spiffe_grants: Vec<Arc<Grant>>,
+    /// Owned by their index in `spiffe_grants`.
+    spiffe_ids: Names,
+}
+
+impl Directory {
+    pub(super) fn add(&mut self, grant: Arc<Grant>) {
+        let caller = Arc::new(Caller::of(grant.clone()));
+        self.tokens.extend(grant.tokens.iter().map(|hash| (*hash, caller.clone())));
+        for id in &grant.spiffe_ids {
+            self.spiffe_ids.insert(self.spiffe_grants.len(), Glob::new(id));
+        }
+        self.spiffe_grants.extend((!grant.spiffe_ids.is_empty()).then(|| grant.clone()));
+        self.jwt_grants.extend(grant.jwt.is_some().then_some(grant));
+    }
+
+    /// Tokens are looked up by their hash, so the time that takes tells nothing of a real one.
+    pub(super) fn identify(
+        &self,
+        head: &RequestHead<'_>,
+        upstream: &Upstream,
+        now: Timestamp,
+    ) -> Result<Arc<Caller>, Refusal> {
+        if let Some(anonymous) = &self.anonymous {
+            return Ok(anonymous.clone());
+        }
+        let token = head.bearer_token(upstream);
+        let mut found = Vec::from_iter(token.and_then(|it| self.tokens.get(&sha256(it))).cloned());
+        found.extend(head.claims.iter().flat_map(|claims| self.by_claims(claims, now)));
+        found.extend(head.peer.into_iter().flat_map(|id| self.by_spiffe_id(id)));
+        found.retain(|caller| caller.grant.server == Some(upstream.index));
+        found.dedup_by(|a, b| a.account == b.account);
+
+        let is_known = !found.is_empty();
+        found.retain(|caller| caller.grant.expires.is_none_or(|end| now < end));
+        let refuse = |why: &str| Err(Refusal::new(Cause::Unauthenticated, why));
+        match found.as_slice() {
+            [caller] => Ok(caller.clone()),
+            [a, b, ..] => {
+                let (a, b) = (quote(&a.grant.name), quote(&b.grant.name));
+                let why =
+                    format!("The caller matches two grants, {a} and {b}, and may match only one.");
+                Err(Refusal::new(Cause::SeveralGrants, why))
+            }
+            [] if is_known => refuse("The caller's grant has expired."),
+            [] if token.is_some() || !head.claims.is_empty() => {
+                refuse("The token is not that of any grant for this server.")
+            }
+            [] => refuse(&format!(
+                "Send a grant's token as \"{}: Bearer TOKEN\".",
+                upstream.token_header()
+            )),
+        }
+    }
+
+    fn by_claims(&self, text: &str, now: Timestamp) -> Vec<Arc<Caller>> {
+        let Ok(json) = Json::strict(text) else { return Vec::new() };
+        let Some(subject) = current_subject(json.root(), now) else { return Vec::new() };
+        let takes =
+            |grant: &&Arc<Grant>| grant.jwt.as_ref().is_some_and(|it| it.matches(json.root()));
+        let caller = |grant: &Arc<Grant>| {
+            Caller::new(grant.clone(), Some(subject.clone()), Some(text.into()))
+        };
+        self.jwt_grants.iter().filter(takes).map(|grant| caller(grant).into()).collect()
+    }
+
+    fn by_spiffe_id(&self, id: &str) -> impl Iterator<Item = Arc<Caller>> {
+        let matches = self.spiffe_ids.matches(id).into_iter().filter(|found| found.is_exact);
+        let grants = matches.filter_map(|found| self.spiffe_grants.get(found.owner));
+        grants.map(move |grant| Caller::new(grant.clone(), Some(id.into()), None).into())
+    }
+}
+
+/// Whose token it is, if it is in force. One that never expires, or names nobody, never is.
+fn current_subject(claims: Node<'_>, now: Timestamp) -> Option<String> {
+    let [subject, expires, not_before] = claims.get_each(["sub", "exp", "nbf"]).ok()?;
+    let (seconds, now) =
+        (|node: Node| node.raw().parse::<f64>().ok(), now.as_millis() as f64 / 1e3);
+    let starts = not_before.map_or(Some(0.0), seconds)? - NOT_BEFORE_LEEWAY_SECONDS;
+    let subject = subject?.as_str().filter(|subject| !subject.is_empty())?;
+    (starts..seconds(expires?)?).contains(&now).then(|| subject.into())
+}

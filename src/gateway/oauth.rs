@@ -1,0 +1,95 @@
+//! What tells an OAuth client where to get a token: RFC 9728's metadata, and the challenge.
+
+use serde::Serialize;
+
+use super::config::Issuer;
+use super::{Gateway, Reply, RequestHead, Upstream};
+
+const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+
+#[derive(Serialize)]
+struct Metadata<'a> {
+    resource: String,
+    authorization_servers: Vec<&'a str>,
+    bearer_methods_supported: [&'static str; 1],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    scopes_supported: Vec<&'a str>,
+}
+
+/// One endpoint as clients see it, and the providers whose tokens it takes.
+struct Resource<'a> {
+    origin: String,
+    path: String,
+    issuers: Vec<&'a Issuer>,
+}
+
+impl Gateway {
+    /// The answer, if the request is for the metadata of an endpoint that takes JWTs.
+    pub(super) fn metadata(&self, head: &RequestHead<'_>) -> Option<Reply> {
+        let rest = str::from_utf8(head.path.strip_prefix(WELL_KNOWN.as_bytes())?).ok()?;
+        let public = &self.settings.public_url.as_ref()?.path;
+        let name = match rest.trim_end_matches('/') {
+            "" => "",
+            path => path.strip_prefix(public.as_str())?,
+        };
+        let name = if name.is_empty() { None } else { Some(name.strip_prefix('/')?.as_bytes()) };
+        let resource = self.resource(self.upstream(name).ok()?, name.is_some())?;
+        if head.is_preflight() {
+            return Some(Reply::preflight(
+                "*",
+                head.requested_headers.as_deref().unwrap_or_default(),
+            ));
+        }
+        let metadata = Metadata {
+            resource: format!("{}{}", resource.origin, resource.path),
+            authorization_servers: resource.issuers.iter().map(|it| it.issuer.as_str()).collect(),
+            bearer_methods_supported: ["header"],
+            scopes_supported: resource.scopes(),
+        };
+        // It is public, so any page may read it.
+        let reply = || Some(Reply::json(200, serde_json::to_string(&metadata).ok()?, Some("*")));
+        (head.method == b"GET").then(reply).flatten()
+    }
+
+    /// The `WWW-Authenticate` of a 401. It names the configured URL, never the request's `Host`.
+    pub(super) fn challenge(&self, head: &RequestHead<'_>, upstream: &Upstream) -> String {
+        let mut challenge = String::from("Bearer realm=\"toolweir\"");
+        if head.bearer_token(upstream).is_some() {
+            challenge += ", error=\"invalid_token\"";
+        }
+        let path = head.path.strip_suffix(b"/").unwrap_or(head.path);
+        let is_named = path.ends_with(format!("/mcp/{}", upstream.name).as_bytes());
+        if let Some(resource) = self.resource(upstream, is_named) {
+            let Resource { origin, path, .. } = &resource;
+            challenge += &format!(", resource_metadata=\"{origin}{WELL_KNOWN}{path}\"");
+            let scopes = Some(resource.scopes().join(" ")).filter(|scopes| !scopes.is_empty());
+            challenge.extend(scopes.map(|scopes| format!(", scope=\"{scopes}\"")));
+        }
+        challenge
+    }
+
+    /// `None` where `Authorization` is the server's: a client could not send the token it gets.
+    fn resource(&self, upstream: &Upstream, is_named: bool) -> Option<Resource<'_>> {
+        let url = self.settings.public_url.as_ref().filter(|_| !upstream.passes_authorization)?;
+        let is_taken = |issuer: &&Issuer| {
+            self.directory.jwt_grants.iter().any(|grant| {
+                grant.server == Some(upstream.index)
+                    && grant.jwt.as_ref().is_some_and(|jwt| jwt.issuer == issuer.issuer)
+            })
+        };
+        let issuers: Vec<_> = self.issuers.iter().filter(is_taken).collect();
+        let path =
+            if is_named { format!("{}/{}", url.path, upstream.name) } else { url.path.clone() };
+        (!issuers.is_empty()).then(|| Resource { origin: url.origin(), path, issuers })
+    }
+}
+
+impl<'a> Resource<'a> {
+    fn scopes(&self) -> Vec<&'a str> {
+        let mut scopes: Vec<_> =
+            self.issuers.iter().flat_map(|it| &it.scopes).map(String::as_str).collect();
+        scopes.sort_unstable();
+        scopes.dedup();
+        scopes
+    }
+}

@@ -1,0 +1,43 @@
+//! Ties a legacy session to its caller. Behind a shared credential, the server cannot.
+
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+use super::Caller;
+use crate::text::{hex, unhex};
+
+/// The secret that seals session ids. Every replica must have the same.
+pub const SECRET_VARIABLE: &str = "TOOLWEIR_SECRET";
+
+const TAG_BYTES: usize = 16;
+
+/// A client sees `ID.TAG`, where the tag is an HMAC of its account and the server's id.
+pub(super) struct Sealer(Hmac<Sha256>);
+
+impl Sealer {
+    /// `None` if the secret is short enough to be guessed from a tag.
+    pub(super) fn new(secret: &str) -> Option<Self> {
+        Hmac::new_from_slice(secret.as_bytes()).ok().filter(|_| secret.len() >= 16).map(Self)
+    }
+
+    pub(super) fn seal(&self, caller: &Caller, id: &str) -> String {
+        let tag = self.mac(caller, id).finalize().into_bytes();
+        format!("{id}.{}", hex(tag.split_at(TAG_BYTES).0))
+    }
+
+    /// The server's own id, if this caller was given `sealed`.
+    pub(super) fn open<'s>(&self, caller: &Caller, sealed: &'s [u8]) -> Option<&'s str> {
+        let (id, tag) = str::from_utf8(sealed).ok()?.rsplit_once('.')?;
+        self.mac(caller, id).verify_truncated_left(&unhex::<TAG_BYTES>(tag)?).is_ok().then_some(id)
+    }
+
+    /// An account's name has no space, and its grant is for one server.
+    fn mac(&self, caller: &Caller, id: &str) -> Hmac<Sha256> {
+        self.0
+            .clone()
+            .chain_update("session ")
+            .chain_update(&caller.account)
+            .chain_update(" ")
+            .chain_update(id)
+    }
+}

@@ -2,36 +2,47 @@
 RUN := scripts/env
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 WASM_TARGET := wasm32-unknown-unknown
-WASM_PACKAGES := --package toolweir-envoy
+WASM_DIR := $(TARGET_DIR)/$(WASM_TARGET)/wasm
+WASM_PACKAGES := $(addprefix --package toolweir-,envoy worker)
 # What rustc emits for this target. Naming them keeps wasm-opt from using any that a host lacks.
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue mutable-globals \
 	nontrapping-float-to-int reference-types sign-ext simd)
 WASM_OPT_LEVEL ?= -O3
+WASM_OPT := $(RUN) wasm-opt $(WASM_OPT_LEVEL) $(WASM_FEATURES)
 # The tests and the demo take the command line unoptimised, which saves compiling it twice.
 CLI_PROFILE ?= release
-SHELL_SCRIPTS := .ci/run $(filter-out %.txt,$(wildcard scripts/*))
+SHELL_SCRIPTS := .ci/run $(filter-out %.txt %.capnp,$(wildcard scripts/*))
 
-.PHONY: build demo test lint format console bench clean
+WORKER := dist/worker/toolweir.wasm dist/worker/worker.js
+BINDINGS := build/worker/core.js
+
+.PHONY: build demo demo-worker test lint format console bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
+.SECONDARY:
+.DELETE_ON_ERROR:
 
-build: setup-build dist/toolweir dist/toolweir-envoy.wasm
+build: setup-build dist/toolweir dist/toolweir-envoy.wasm $(WORKER)
 
-demo test: CLI_PROFILE = dev
+demo demo-worker test: CLI_PROFILE = dev
 
-demo: setup-demo build
+demo: setup-demo dist/toolweir dist/toolweir-envoy.wasm
 	@$(RUN) node examples/demo/main.ts envoy
 
-test: setup-test lint build
-	$(RUN) cargo test --locked --workspace --quiet
-	$(RUN) node --test --test-reporter=spec --test-concurrency=2 --test-timeout=600000 'tests/**/*.test.ts'
+demo-worker: setup-build dist/toolweir $(WORKER)
+	@$(RUN) node examples/demo/main.ts wrangler
 
-lint: setup-lint
+test: setup-test build lint
+	$(RUN) cargo test --locked --workspace --quiet
+	$(RUN) node --test --test-reporter=spec --test-concurrency=2 --test-timeout=900000 'tests/**/*.test.ts'
+
+lint: setup-lint $(BINDINGS)
 	$(RUN) cargo fmt --all --check
 	$(RUN) shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(RUN) biome ci --error-on-warnings
 	$(RUN) tsc
 	$(RUN) tsc --project web
+	$(RUN) tsc --project wasm/worker/host
 	$(RUN) cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
 
@@ -48,7 +59,7 @@ console: setup-lint
 	$(RUN) node web/console/build.ts
 
 clean:
-	rm -rf dist $(TARGET_DIR)
+	rm -rf build dist $(TARGET_DIR)
 
 setup-%: FORCE
 	@scripts/setup $*
@@ -59,12 +70,24 @@ dist/toolweir: FORCE
 	$(RUN) cargo build --locked --package toolweir-cli --profile $(CLI_PROFILE)
 	@cp $(TARGET_DIR)/$(CLI_PROFILE:dev=debug)/toolweir $@.new && mv $@.new $@
 
-dist/toolweir-envoy.wasm: $(TARGET_DIR)/$(WASM_TARGET)/wasm/toolweir_envoy.wasm
+dist/toolweir-envoy.wasm: $(WASM_DIR)/toolweir_envoy.wasm
 	@mkdir -p dist
-	$(RUN) wasm-opt $(WASM_OPT_LEVEL) $(WASM_FEATURES) $< -o $@.new && mv $@.new $@
+	$(WASM_OPT) $< -o $@.new && mv $@.new $@
+
+dist/worker/toolweir.wasm: build/worker/core.js
+	@mkdir -p dist/worker
+	$(WASM_OPT) build/worker/core_bg.wasm -o $@.new && mv $@.new $@
+
+dist/worker/worker.js: build/worker/core.js $(wildcard wasm/worker/host/*) package-lock.json
+	$(RUN) esbuild wasm/worker/host/main.ts --bundle --format=esm --target=es2024 --log-level=warning \
+		'--external:cloudflare:*' '--external:*/toolweir.wasm' '--external:*/config.json' --outfile=$@
+
+build/%/core.js: $(WASM_DIR)/toolweir_%.wasm
+	$(RUN) wasm-bindgen --target web --omit-default-module-path --out-dir $(@D) --out-name core $<
 
 # Cargo knows when this is stale, and leaves it untouched when it is not.
-$(TARGET_DIR)/$(WASM_TARGET)/wasm/toolweir_envoy.wasm: FORCE
-	$(RUN) cargo build --locked --package toolweir-envoy --target $(WASM_TARGET) --profile wasm
+$(WASM_DIR)/toolweir_%.wasm: FORCE
+	$(RUN) cargo build --locked --package toolweir-$* --target $(WASM_TARGET) --profile wasm
 
+.PHONY: FORCE
 FORCE:

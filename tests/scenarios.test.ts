@@ -5,12 +5,11 @@ import { describe, test } from "node:test";
 import { coreHost } from "./fake-host/host.ts";
 import { loadDecisions } from "./runner/decisions.ts";
 import { loadSuite } from "./runner/format.ts";
-import { realHost } from "./runner/real-host.ts";
+import { REAL_HOSTS } from "./runner/real-host.ts";
 import { runSuite, scenariosFor } from "./runner/run.ts";
-import { HOSTS } from "./support/hosts.ts";
 import { fromRoot } from "./support/paths.ts";
 
-const hosts = [coreHost, ...HOSTS.map(realHost)];
+const hosts = [coreHost, ...REAL_HOSTS];
 const suites = [
   ...globSync(fromRoot("tests/scenarios/*.yaml")).sort().map(loadSuite),
   ...loadDecisions(fromRoot("tests/scenarios/decisions.jsonl")),

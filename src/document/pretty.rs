@@ -15,16 +15,16 @@ impl Node {
         out
     }
 
-    /// Replaces or adds a member of an object.
-    pub(crate) fn set(&mut self, key: &str, value: Value) {
+    /// Replaces or adds the value under a path of keys, and any object on the way that is missing.
+    pub(crate) fn set(&mut self, path: &[&str], value: Value) {
+        let Some((key, rest)) = path.split_first() else { return self.value = value };
         let Value::Object(members) = &mut self.value else { return };
-        match members.iter_mut().find(|member| member.key == key) {
-            Some(member) => member.node.value = value,
-            None => members.push(Member {
-                key: key.into(),
-                key_span: 0..0,
-                node: Node { span: 0..0, value },
-            }),
+        if members.iter().all(|member| member.key != *key) {
+            let node = Node { span: 0..0, value: Value::Object(Vec::new()) };
+            members.push(Member { key: (*key).into(), key_span: 0..0, node });
+        }
+        if let Some(member) = members.iter_mut().find(|member| member.key == *key) {
+            member.node.set(rest, value);
         }
     }
 

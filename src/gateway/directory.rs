@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::config::Grant;
+use super::config::{Grant, token_header};
 use super::{Caller, RequestHead, Upstream};
 use crate::Timestamp;
 use crate::mcp::json::{Json, Node};
@@ -72,7 +72,7 @@ impl Directory {
             }
             [] => refuse(&format!(
                 "Send a grant's token as \"{}: Bearer TOKEN\".",
-                upstream.token_header()
+                token_header(upstream.passes_authorization)
             )),
         }
     }

@@ -227,9 +227,7 @@ impl Exchange {
         if !self.wire.is_post {
             return match body {
                 [] => Ok(self.conclude(Ruling::allow(None).into(), None)),
-                _ => {
-                    Err(Refusal::new(Cause::UnexpectedBody, "A GET or a DELETE must have no body."))
-                }
+                _ => Err(Refusal::unexpected_body()),
             };
         }
         let json = Message::index(body)?;

@@ -151,7 +151,8 @@ impl<'a> RequestHead<'a> {
     pub(super) fn check_content(&self) -> Result<(), Refusal> {
         match self.method {
             b"POST" => {}
-            b"GET" | b"DELETE" => return Ok(()),
+            b"GET" | b"DELETE" if self.declared_length().unwrap_or(0) == 0 => return Ok(()),
+            b"GET" | b"DELETE" => return Err(Refusal::unexpected_body()),
             _ => {
                 return Err(Refusal::new(Cause::HttpMethod, "MCP uses only POST, GET and DELETE."));
             }

@@ -57,13 +57,6 @@ pub(super) struct Upstream {
     pub(super) passes_authorization: bool,
 }
 
-impl Upstream {
-    /// Where a caller puts its grant's token.
-    pub(super) fn token_header(&self) -> &'static str {
-        if self.passes_authorization { "Toolweir-Authorization" } else { "Authorization" }
-    }
-}
-
 impl Gateway {
     /// Readies a config to be served by `host`.
     pub fn new(config: Config, host: &dyn Host) -> Result<Arc<Self>, SetupError> {

@@ -38,6 +38,10 @@ impl Refusal {
         Self { cause, message: message.into(), id: None }
     }
 
+    pub(crate) fn unexpected_body() -> Self {
+        Self::new(Cause::UnexpectedBody, "A GET or a DELETE must have no body.")
+    }
+
     /// A host has called the exchange's steps in the wrong order.
     pub(crate) fn out_of_turn() -> Self {
         Self::new(Cause::OutOfTurn, "The gateway could not judge this request.")

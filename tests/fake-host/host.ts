@@ -3,7 +3,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { configOf } from "../runner/format.ts";
+import { configOf, ENVIRONMENT, TOKEN_PREFIX } from "../runner/format.ts";
+import { claimsText } from "../runner/jwt.ts";
 import type { Host } from "../runner/run.ts";
 import type { HeaderList, Responder, Trip } from "../runner/trip.ts";
 import { exampleBinary } from "../support/paths.ts";
@@ -24,7 +25,8 @@ export const coreHost: Host = {
   offers: ["approvals", "clock"],
   holdsHeaders: true,
   async start(suite) {
-    const child = spawn(exampleBinary("fake-host"), { env: suite.env });
+    const env = { ...ENVIRONMENT, ...suite.env, TOOLWEIR_ADMIN_TOKEN: `${TOKEN_PREFIX}admin` };
+    const child = spawn(exampleBinary("fake-host"), { env });
     const closed = once(child, "close");
     let log = "";
     child.stderr.on("data", (text) => {
@@ -47,6 +49,7 @@ export const coreHost: Host = {
         const { audit } = await ask("finish");
         if (audit) lines.push(JSON.parse(audit));
       },
+      administer: async (request) => (await send({ administer: request })).reply,
       advance: async (seconds) => void (await send({ advance: Math.round(seconds * 1000) })),
       setClock: async (time) => void (await send({ set_clock: time.getTime() })),
       auditLines: () => lines,
@@ -61,7 +64,10 @@ export const coreHost: Host = {
 
 async function carry(trip: Trip, ask: Ask): Promise<void> {
   const { method, path, headers, chunks } = trip.request;
-  const opening = await ask("begin", { method, path, headers });
+  // Verifying a signature is a real host's job, so this one is told the answer.
+  const { jwt, signer } = trip.step;
+  const claims = jwt && signer === "issuer" ? claimsText(jwt) : undefined;
+  const opening = await ask("begin", { method, path, headers, claims });
   let { reply } = opening;
   if (!opening.bypass) {
     let bytes = 0;

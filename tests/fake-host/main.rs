@@ -4,6 +4,8 @@
 //! output. `host.ts` plays the client and the server. Bytes are in Base64.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod admin;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +14,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolweir::Timestamp;
+use toolweir::admin::{Api, TOKEN_VARIABLE};
 use toolweir::document::Source;
 use toolweir::gateway::{
     Config, Exchange, Gateway, HeaderEdits, Host, Opening, Reply, RequestHead, Step,
@@ -23,13 +26,38 @@ use toolweir::ledger::{MemoryStore, Request};
 enum Command {
     SetClock(u64),
     Advance(u64),
-    Begin { id: String, method: String, path: String, headers: Vec<(String, String)> },
-    Buffer { id: String, bytes: usize },
-    Judge { id: String, body: String },
-    Respond { id: String, status: u16, headers: Vec<(String, String)> },
-    Relay { id: String, chunk: String, is_last: bool },
-    Fail { id: String },
-    Finish { id: String },
+    Begin {
+        id: String,
+        method: String,
+        path: String,
+        headers: Vec<(String, String)>,
+        claims: Option<String>,
+    },
+    Administer(admin::Call),
+    Buffer {
+        id: String,
+        bytes: usize,
+    },
+    Judge {
+        id: String,
+        body: String,
+    },
+    Respond {
+        id: String,
+        status: u16,
+        headers: Vec<(String, String)>,
+    },
+    Relay {
+        id: String,
+        chunk: String,
+        is_last: bool,
+    },
+    Fail {
+        id: String,
+    },
+    Finish {
+        id: String,
+    },
 }
 
 struct Environment;
@@ -46,9 +74,14 @@ impl Host for Environment {
     fn keeps_approvals(&self) -> bool {
         true
     }
+
+    fn keeps_log(&self) -> bool {
+        true
+    }
 }
 
 struct FakeHost {
+    api: Api,
     gateway: Arc<Gateway>,
     exchanges: HashMap<String, Exchange>,
     store: MemoryStore,
@@ -59,6 +92,8 @@ fn main() {
     let mut lines = std::io::stdin().lines().map(Result::unwrap);
     let (config, _) = Config::load(&Source::new("config", lines.next().unwrap())).unwrap();
     let mut host = FakeHost {
+        api: Api::new(config.admin_settings(), Environment.secret(TOKEN_VARIABLE).as_deref())
+            .unwrap(),
         gateway: Gateway::new(config, &Environment).unwrap(),
         exchanges: HashMap::new(),
         store: MemoryStore::default(),
@@ -72,9 +107,17 @@ impl FakeHost {
         match command {
             Command::SetClock(millis) => self.now = Timestamp::from_millis(millis),
             Command::Advance(millis) => self.now = self.now.after(Duration::from_millis(millis)),
-            Command::Begin { id, method, path, headers } => {
+            Command::Administer(call) => {
+                let reply = call.answer(&self.api, &mut self.store, self.now);
+                let freezes = self.store.apply(&self.gateway.freeze_request().unwrap(), self.now);
+                self.gateway.learn_freezes(freezes);
+                return json!({ "reply": { "status": reply.status, "body": reply.body } });
+            }
+            Command::Begin { id, method, path, headers, claims } => {
                 let headers = decoded(headers);
-                let head = RequestHead::new(method.as_bytes(), path.as_bytes(), borrowed(&headers));
+                let mut head =
+                    RequestHead::new(method.as_bytes(), path.as_bytes(), borrowed(&headers));
+                claims.iter().for_each(|claims| head.add_claims(claims));
                 let (exchange, opening) = self.gateway.begin(&head, self.now);
                 self.exchanges.insert(id, exchange);
                 return match opening {

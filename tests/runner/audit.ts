@@ -26,6 +26,8 @@ export const auditLine = z.strictObject({
   rule: text,
   cause: text,
   shadow: z.strictObject({ decision, rule: text }).nullable(),
+  unpinned: z.array(z.string()).optional(),
+  redacted: z.int().positive().optional(),
   status,
   upstream_status: status,
   latency_ms: z.number().nonnegative(),

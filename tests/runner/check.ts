@@ -8,14 +8,14 @@ import { assertMatches, assertSameBytes, show } from "./match.ts";
 import { type HeaderList, header, type Trip } from "./trip.ts";
 
 export function isAudited(outcome: Outcome): boolean {
-  return outcome !== "bypass" && outcome !== "preflight";
+  return !["bypass", "preflight", "metadata"].includes(outcome);
 }
 
 export function checkUpstream(trip: Trip, outcome: Outcome, holdsHeaders: boolean): void {
   const { arrivals, request, step } = trip;
   if (!isForwarded(outcome)) {
     // Whatever the headers alone decide is decided before any host releases them.
-    const held = holdsHeaders || outcome === "preflight" || trip.received.status === 401;
+    const held = holdsHeaders || !isAudited(outcome) || trip.received.status === 401;
     if (held) assert.equal(arrivals.length, 0, "the request's headers reached the server");
     for (const { chunks, complete } of arrivals) {
       assertSameBytes(Buffer.concat(chunks), Buffer.alloc(0), "the body that reached the server");
@@ -98,6 +98,8 @@ export function checkAudit(trip: Trip, outcome: Outcome, line: AuditLine): void 
     decision: isForwarded(outcome) ? "allow" : outcome,
     cause: outcome === "refuse" || outcome === "unreadable" ? /./ : null,
     shadow: null,
+    unpinned: null,
+    redacted: null,
   };
   if (outcome === "withheld" || step.answer?.lost || trip.brokenOff) delete usual.cause;
   if (received.status) usual.status = received.status;
@@ -105,7 +107,7 @@ export function checkAudit(trip: Trip, outcome: Outcome, line: AuditLine): void 
   if (step.rule) usual.rule = step.rule;
   if (outcome !== "refuse") {
     usual.server = /./;
-    if (step.as !== undefined) usual.grant = step.as;
+    if (step.as) usual.grant = step.as;
     if (message)
       Object.assign(usual, {
         method: message.method,
@@ -140,6 +142,7 @@ function usualStatus(trip: Trip, outcome: Outcome): number | RegExp {
   switch (outcome) {
     case "deny":
     case "approve":
+    case "metadata":
       return 200;
     case "refuse":
       return 400;

@@ -1,13 +1,14 @@
 // The scenario format, which tests/README.md describes. Every object is strict: a misspelt key would
 // otherwise be an expectation that nobody checks.
 
-import { createHash } from "node:crypto";
+import { createHash, createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import { parseDocument, type ScalarTag } from "yaml";
 import { z } from "zod";
 import { auditLine } from "./audit.ts";
+import { SIGNER_NAMES } from "./jwt.ts";
 import { isMap, Range } from "./match.ts";
 
 /** Scenarios that share a config, and so one start of a host. */
@@ -28,7 +29,8 @@ export interface Scenario {
 export type Need = z.infer<typeof need>;
 export type Outcome = z.infer<typeof outcome>;
 export type Exchange = z.infer<typeof exchange>;
-export type Step = Exchange | z.infer<typeof advance> | z.infer<typeof setClock>;
+export type AdminStep = z.infer<typeof admin>;
+export type Step = Exchange | AdminStep | z.infer<typeof advance> | z.infer<typeof setClock>;
 export type Answer = z.infer<typeof answer>;
 export type Part =
   | Buffer
@@ -40,11 +42,20 @@ export type Part =
 /** Every test token starts with this, so that one search finds any that leaks. */
 export const TOKEN_PREFIX = "test-token-";
 
-/** The suite's config, with `url` as the address of every server in it. */
-export function configOf({ config }: Suite, url: string): Record<string, unknown> {
-  if (!isMap(config.servers)) return config;
-  const urls = Object.keys(config.servers).map((name) => [name, { url }]);
-  return merge(config, { servers: Object.fromEntries(urls) });
+/** What every host has in its environment. */
+export const ENVIRONMENT = { TOOLWEIR_SECRET: `${TOKEN_PREFIX}that-seals-sessions` };
+
+/** The suite's config, with the address of every server and of every issuer's keys. */
+export function configOf({ config }: Suite, url: string, jwks_url = url): Record<string, unknown> {
+  const each = (key: string, fields: object) =>
+    isMap(config[key]) ? { [key]: Object.fromEntries(Object.keys(config[key]).map((name) => [name, fields])) } : {};
+  return merge(config, { ...each("servers", { url }), ...each("issuers", { jwks_url }) });
+}
+
+/** A session's id as the caller with this account, such as `ann`, is given it. */
+export function sealed(id: string, account: string): string {
+  const mac = createHmac("sha256", ENVIRONMENT.TOOLWEIR_SECRET).update(`session caller/${account} ${id}`);
+  return `${id}.${mac.digest("hex").slice(0, 32)}`;
 }
 
 export function tokenHash(name: string): string {
@@ -63,16 +74,17 @@ export function parseSuite(name: string, text: string): Suite {
 }
 
 export function toSuite(name: string, data: unknown): Suite {
-  const { defaults, scenarios, ...rest } = parse(suite, data, name);
+  const { defaults, scenarios, needs: common, ...rest } = parse(suite, data, name);
   return {
     name,
     ...rest,
     scenarios: scenarios.map((raw) => {
       const where = `${name}: ${raw.name}`;
       const steps = toSteps(raw.steps, merge(defaults, raw.defaults), where);
-      const missing = steps.flatMap(needsOf).find((needed) => !raw.needs.includes(needed));
+      const needs = [...common, ...raw.needs];
+      const missing = steps.flatMap(needsOf).find((needed) => !needs.includes(needed));
       if (missing) throw new Error(`${where}: add "${missing}" to its needs`);
-      return { name: raw.name, needs: raw.needs, steps };
+      return { name: raw.name, needs, steps };
     }),
   };
 }
@@ -82,6 +94,7 @@ const MAX_SLEEP_SECONDS = 20;
 
 const TAGS: ScalarTag[] = [
   { tag: "!token", resolve: tokenHash },
+  { tag: "!sealed", resolve: (text) => sealed(...(text.split(" for ") as [string, string])) },
   { tag: "!hex", resolve: (text) => Buffer.from(text.replaceAll(" ", ""), "hex") },
   { tag: "!gzip", resolve: (text) => gzipSync(text) },
   { tag: "!brotli", resolve: (text) => brotliCompressSync(text) },
@@ -92,7 +105,7 @@ const TAGS: ScalarTag[] = [
 const map = z.record(z.string(), z.unknown());
 const count = z.int().positive();
 const texts = z.union([z.string().transform((text) => [text]), z.array(z.string())]);
-const need = z.enum(["approvals", "clock", "http2"]);
+const need = z.enum(["approvals", "clock", "http2", "real_clock"]);
 const outcome = z.enum([
   "allow",
   "deny",
@@ -102,6 +115,7 @@ const outcome = z.enum([
   "withheld",
   "bypass",
   "preflight",
+  "metadata",
 ]);
 
 const piece = z.union([
@@ -115,6 +129,14 @@ const bytes = z.union([piece, z.array(piece).transform((pieces) => Buffer.concat
 
 const advance = z.strictObject({ advance: z.number().positive() });
 const setClock = z.strictObject({ at: z.iso.datetime() });
+
+const admin = z.strictObject({
+  admin: z.string().regex(/^(GET|POST) /),
+  by: z.string().default("admin"),
+  send: map.optional(),
+  status: count.default(200),
+  json: map.default({}),
+});
 
 const part: z.ZodType<Part> = z.union([
   piece,
@@ -152,6 +174,8 @@ const exchange = z
     http: z.string().default("POST"),
     path: z.string().default("/mcp"),
     as: z.string().nullable().optional(),
+    jwt: map.optional(),
+    signer: z.enum(SIGNER_NAMES).default("issuer"),
     era: z.enum(["modern", "legacy"]).optional(),
     session: z.string().optional(),
     headers: sentHeaders.default({}),
@@ -160,6 +184,7 @@ const exchange = z
 
     answer: answer.optional(),
     repeat: count.default(1),
+    held: z.array(map).transform((steps): Step[] => toSteps(steps, {}, "held")).optional(),
 
     expect: z.union([outcome, z.partialRecord(outcome, count)]),
     rule: z.string().optional(),
@@ -198,6 +223,7 @@ const suite = z.strictObject({
   config: map,
   env: z.record(z.string(), z.string()).default({}),
   unlogged: z.array(z.string()).default([]),
+  needs: z.array(need).default([]),
   defaults: map.default({}),
   scenarios: z
     .array(
@@ -218,6 +244,7 @@ function toSteps(steps: Raw[], defaults: Raw, where: string): Step[] {
     const here = `${where}: step ${index + 1}`;
     if ("advance" in raw) return [parse(advance, raw, here)];
     if ("at" in raw) return [parse(setClock, raw, here)];
+    if ("admin" in raw) return [parse(admin, raw, here)];
     const { each = [{}], ...common } = raw;
     return parse(z.array(map).min(1), each, here).map((variant) =>
       parse(exchange, merge(merge(defaults, common), variant), here),
@@ -227,8 +254,10 @@ function toSteps(steps: Raw[], defaults: Raw, where: string): Step[] {
 
 function needsOf(step: Step): Need[] {
   if ("at" in step) return ["clock"];
+  if ("admin" in step) return ["approvals"];
   if ("advance" in step) return step.advance > MAX_SLEEP_SECONDS ? ["clock"] : [];
   const needs: Need[] = step.trailers || step.answer?.trailers ? ["http2"] : [];
+  if (step.held) needs.push("real_clock");
   for (const part of step.answer?.json ?? step.answer?.sse ?? []) {
     if ("advance" in part) needs.push(...needsOf(part));
     if ("meanwhile" in part) needs.push(...part.meanwhile.flatMap(needsOf));

@@ -3,34 +3,38 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type HostName, startHost } from "../support/hosts.ts";
 import { send } from "./client.ts";
-import { configOf } from "./format.ts";
+import { configOf, ENVIRONMENT, TOKEN_PREFIX } from "./format.ts";
+import { startKeyServer } from "./jwt.ts";
 import type { Host, RunningHost } from "./run.ts";
 import { startUpstream, type Upstream } from "./upstream.ts";
 
-const TRAITS: Record<HostName, Pick<Host, "offers" | "holdsHeaders">> = {
-  envoy: { offers: ["http2"], holdsHeaders: true },
-  "envoy-unheld": { offers: ["http2"], holdsHeaders: false },
-};
+export const REAL_HOSTS = [
+  realHost("envoy", "envoy", { offers: ["http2"], holdsHeaders: true }),
+  realHost("envoy-unheld", "envoy-unheld", { offers: ["http2"], holdsHeaders: false }),
+  realHost("envoy-ledger", "envoy", { offers: ["approvals", "http2"], holdsHeaders: true }),
+  realHost("worker", "worker", { offers: ["approvals"], holdsHeaders: true }),
+];
 
-export function realHost(name: HostName): Host {
+function realHost(name: string, runtime: HostName, traits: Pick<Host, "offers" | "holdsHeaders">) {
+  const admin = traits.offers.includes("approvals") ? `${TOKEN_PREFIX}admin` : "";
   return {
     name,
-    ...TRAITS[name],
+    ...traits,
+    offers: [...traits.offers, "real_clock"],
     async start(suite) {
-      const upstream = await startUpstream();
-      const config = configOf(suite, upstream.url);
+      const [upstream, keys] = [await startUpstream(), await startKeyServer()];
+      const config = configOf(suite, upstream.url, keys);
       const server = config.server as string | undefined;
-      const env = { ...suite.env, ENVOY_CONCURRENCY: "2" };
-      return between(
-        await startHost(name, { config, upstream: upstream.url, server, env }),
-        upstream,
-      );
+      const env = { ...ENVIRONMENT, ...suite.env, TOOLWEIR_ADMIN_TOKEN: admin, ENVOY_CONCURRENCY: "2" };
+      const host = await startHost(runtime, { config, upstream: upstream.url, server, env });
+      return between(host, upstream);
     },
-  };
+  } satisfies Host;
 }
 
 export interface Gateway {
   port: number;
+  adminUrl?: string;
   audit: unknown[];
   stderr(): string;
   stop(): Promise<unknown>;
@@ -43,6 +47,11 @@ export function between(gateway: Gateway, upstream: Upstream): RunningHost {
       const played = upstream.expect(trip);
       await send(gateway.port, trip);
       await played();
+    },
+    async administer({ method, path, authorization, body }) {
+      const init = { method, headers: { authorization }, body: body || undefined };
+      const response = await fetch(`${gateway.adminUrl}${path}`, init);
+      return { status: response.status, body: await response.text() };
     },
     advance: (seconds) => sleep(seconds * 1000),
     auditLines: () => gateway.audit,

@@ -6,7 +6,9 @@ import { eventually } from "../support/process.ts";
 import { parseAuditLine } from "./audit.ts";
 import { checkAudit, checkClient, checkUpstream, isAudited } from "./check.ts";
 import {
+  type AdminStep,
   type Exchange,
+  sealed,
   type Need,
   type Outcome,
   type Scenario,
@@ -14,7 +16,7 @@ import {
   type Suite,
   TOKEN_PREFIX,
 } from "./format.ts";
-import { show } from "./match.ts";
+import { assertMatches, show } from "./match.ts";
 import { PATIENCE_MS, Trip } from "./trip.ts";
 
 export interface Host {
@@ -29,6 +31,8 @@ export interface Host {
 export interface RunningHost {
   /** Takes a trip from the client to the server and back, recording what each saw. */
   carry(trip: Trip): Promise<void>;
+  /** Only on hosts that offer `approvals`. */
+  administer(request: AdminRequest): Promise<{ status: number; body: string }>;
   advance(seconds: number): Promise<void>;
   /** Only on hosts that offer `clock`. */
   setClock?(time: Date): Promise<void>;
@@ -38,6 +42,13 @@ export interface RunningHost {
   log(): string;
   /** Returns once the host is gone and all that it wrote has been read. */
   stop(): Promise<void>;
+}
+
+export interface AdminRequest {
+  method: string;
+  path: string;
+  authorization: string;
+  body: string;
 }
 
 export function scenariosFor(host: Host, suite: Suite): Scenario[] {
@@ -64,6 +75,8 @@ class Run {
   readonly #suite: Suite;
   readonly #passed: [Trip, Outcome][] = [];
   #linesRead = 0;
+  /** What `$approval` stands for. */
+  #lastApproval = "";
 
   constructor(host: Host, running: RunningHost, suite: Suite) {
     this.#host = host;
@@ -108,18 +121,46 @@ class Run {
       assert.ok(this.#running.setClock, `${this.#host.name} offers no clock`);
       return this.#running.setClock(new Date(step.at));
     }
-    const newTrip = (id: number) => new Trip(step, id, http2, (inner) => this.#step(inner, http2));
+    if ("admin" in step) return this.#administer(step);
+    const isSealed = step.session && step.as && this.#suite.config.grants;
+    const sent = isSealed ? { ...step, session: sealed(step.session, step.as) } : step;
+    const newTrip = (id: number) => new Trip(sent, id, http2, (inner) => this.#step(inner, http2));
     for (let round = 0; round < step.repeat; round++) {
       if (typeof step.expect === "string") await this.#alone(newTrip(1), step.expect);
       else await this.#together(newTrip, step.expect);
     }
   }
 
+  async #administer({ admin, by, send, status, json }: AdminStep): Promise<void> {
+    const [method, route] = admin.replace("$approval", this.#lastApproval).split(" ");
+    const answer = await this.#running.administer({
+      method,
+      path: `/admin/api/${route}`,
+      authorization: `Bearer ${TOKEN_PREFIX}${by}`,
+      body: JSON.stringify(send) ?? "",
+    });
+    assert.equal(answer.status, status, `${admin}: ${answer.body}`);
+    assertMatches(JSON.parse(answer.body), json, admin);
+  }
+
+  /** Runs a step's `held` once its call is waiting for a person. */
+  async #whileHeld({ step }: Trip): Promise<void> {
+    if (!step.held) return;
+    const path = "/admin/api/approvals?state=pending";
+    const request = { method: "GET", path, authorization: `Bearer ${TOKEN_PREFIX}admin`, body: "" };
+    const waiting = await eventually("the call to be held", async () => {
+      const { approvals } = JSON.parse((await this.#running.administer(request)).body);
+      return approvals.find((it) => it.tool === step.call && it.arguments === JSON.stringify(step.args));
+    }, PATIENCE_MS);
+    this.#lastApproval = waiting.id;
+    for (const inner of step.held) await this.#step(inner, false);
+  }
+
   async #alone(trip: Trip, outcome: Outcome): Promise<void> {
     let line: unknown;
     try {
       try {
-        await this.#running.carry(trip);
+        await Promise.all([this.#running.carry(trip), this.#whileHeld(trip)]);
       } finally {
         // Taken even after a failure, so that the next scenario does not fail on this one's line.
         if (isAudited(outcome)) [line] = await this.#takeLines(1);
@@ -161,7 +202,12 @@ class Run {
   #check(trip: Trip, outcome: Outcome, line: unknown): void {
     checkUpstream(trip, outcome, this.#host.holdsHeaders);
     checkClient(trip, outcome, this.#passed.at(-1)?.[0]);
-    if (line) checkAudit(trip, outcome, parseAuditLine(line));
+    if (line) {
+      const record = parseAuditLine(line);
+      const isSame = record.approval === this.#lastApproval;
+      checkAudit(trip, outcome, { ...record, approval: isSame ? "$approval" : record.approval });
+      this.#lastApproval = record.approval ?? this.#lastApproval;
+    }
     this.#passed.push([trip, outcome]);
   }
 

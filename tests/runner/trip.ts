@@ -3,6 +3,7 @@
 
 import { eventually } from "../support/process.ts";
 import { type Answer, type Exchange, type Part, type Step, TOKEN_PREFIX } from "./format.ts";
+import { makeJwt } from "./jwt.ts";
 
 /** Names in lower case. A value's characters are its bytes (Latin-1), so it need not be UTF-8. */
 export type HeaderList = [name: string, value: string][];
@@ -112,10 +113,11 @@ export class Trip {
     const body = message ? Buffer.from(JSON.stringify({ jsonrpc: "2.0", ...message })) : step.body;
     const modern = (step.era ?? (step.session ? "legacy" : "modern")) === "modern";
     const name = message?.params?.name ?? message?.params?.uri;
+    const token = step.jwt ? makeJwt(step.jwt, step.signer) : step.as && TOKEN_PREFIX + step.as;
     const headers = toList({
       [TRIP_HEADER]: this.key,
       accept: "application/json, text/event-stream",
-      authorization: step.as ? `Bearer ${TOKEN_PREFIX}${step.as}` : null,
+      authorization: token ? `Bearer ${token}` : null,
       "content-type": body ? "application/json" : null,
       "content-length": body && !step.split && !step.trailers ? String(body.length) : null,
       "mcp-protocol-version": modern ? "2026-07-28" : "2025-11-25",

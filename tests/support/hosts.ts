@@ -9,6 +9,7 @@ import { eventually, type Process, startServer } from "./process.ts";
 const SERVE_ARGUMENTS = {
   envoy: ["envoy"],
   "envoy-unheld": ["envoy", "--no-hold-headers"],
+  worker: ["worker"],
 };
 
 export type HostName = keyof typeof SERVE_ARGUMENTS;
@@ -27,6 +28,8 @@ export interface HostOptions {
   server?: string;
   /** Where to serve /stats/prometheus. */
   adminPort?: number;
+  /** Where the ledger is kept, for a later host to take over. */
+  state?: string;
 }
 
 export type AuditLine = Record<string, unknown>;
@@ -35,6 +38,8 @@ export interface Host extends Process {
   port: number;
   /** The MCP endpoint. */
   url: string;
+  /** Where the admin API is, if `env` has TOOLWEIR_ADMIN_TOKEN. */
+  adminUrl?: string;
   /** The audit lines so far. A line follows its response by a moment; `stop` collects the last. */
   audit: AuditLine[];
   /** The first audit line that matches, whether it has come already or is still to come. */
@@ -43,23 +48,31 @@ export interface Host extends Process {
 
 /** Runs what is in dist/ on a real runtime, with fresh state. */
 export async function startHost(name: HostName, options: HostOptions): Promise<Host> {
-  const { config, upstream, env, server, adminPort } = options;
+  const { config, upstream, env, server, adminPort, state } = options;
   const port = await freePort();
   const audit: AuditLine[] = [];
   const args = [...SERVE_ARGUMENTS[name], "--upstream", upstream, "--port", String(port)];
   if (server !== undefined) args.push("--server", server);
   if (adminPort !== undefined) args.push("--admin-port", String(adminPort));
+  if (state !== undefined) args.push("--state", state);
+  let adminUrl: string | undefined;
+  function onLine(line: string) {
+    if (line.startsWith("admin: ")) adminUrl = line.slice("admin: ".length);
+    else audit.push(JSON.parse(line));
+  }
 
   const serve = await withFile(config, (file) =>
     startServer(fromRoot("scripts/serve"), [...args, "--config", file], {
       port,
       env,
-      onLine: (line) => audit.push(JSON.parse(line)),
+      onLine,
     }),
   );
+  if (env?.TOOLWEIR_ADMIN_TOKEN) await eventually("the admin API's URL", () => adminUrl);
   return {
     ...serve,
     port,
+    adminUrl,
     url: `http://127.0.0.1:${port}/mcp`,
     audit,
     waitForAudit: (matches) => eventually("an audit line", () => audit.find(matches), 10_000),

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use toolweir::authoring::export::{EnvoyOptions, envoy};
+use toolweir::authoring::export::{EnvoyOptions, Tls, envoy};
 
 use super::{Common, artifact};
 use crate::files::{self, shown};
@@ -14,9 +14,8 @@ use crate::files::{self, shown};
 pub(crate) struct Args {
     #[command(flatten)]
     common: Common,
-    /// Which server to guard, if the config has several
-    #[arg(long, value_name = "NAME")]
-    server: Option<String>,
+    #[command(flatten)]
+    upstream: super::Upstream,
     /// The address to listen on
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     address: IpAddr,
@@ -35,6 +34,15 @@ pub(crate) struct Args {
     /// The certificates that Envoy is to trust for https
     #[arg(long, value_name = "FILE", default_value = "/etc/ssl/certs/ca-certificates.crt")]
     ca_file: String,
+    /// Serve https, with this certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The private key of --tls-cert
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The certificates that vouch for clients' SPIFFE ids
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    client_ca: Option<PathBuf>,
     /// Hold back only a request's body until it is judged, as in a mesh
     #[arg(long)]
     no_hold_headers: bool,
@@ -54,9 +62,14 @@ pub(super) fn run(args: &Args) -> Result<()> {
     options.wasm = written(&artifact(args.wasm.as_deref(), "toolweir-envoy.wasm", "--wasm")?)?;
     (options.address, options.port, options.admin_port) =
         (args.address, args.port, args.admin_port);
-    (options.server, options.upstream) = (args.server.clone(), args.common.upstream.clone());
+    (options.server, options.upstream) = (args.common.server.clone(), args.upstream.url.clone());
     (options.ledgers, options.ca_file) = (args.ledgers.clone(), args.ca_file.clone());
     options.hold_headers = !args.no_hold_headers;
+    if let Some((certificate, key)) = args.tls_cert.as_ref().zip(args.tls_key.as_ref()) {
+        let tls = options.tls.insert(Tls::default());
+        (tls.certificate, tls.key) = (written(certificate)?, written(key)?);
+        tls.client_ca = args.client_ca.as_deref().map(written).transpose()?;
+    }
     args.common.write(&envoy(&config, &options)?)?;
     let bootstrap = shown(&args.common.out.join("envoy.yaml"));
     anstream::eprintln!("Wrote envoy.yaml and toolweir.yaml. Run: envoy --config-path {bootstrap}");

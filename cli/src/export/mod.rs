@@ -1,6 +1,7 @@
 //! `toolweir export`: writes the files that a platform deploys.
 
 mod envoy;
+mod worker;
 
 use std::path::{Path, PathBuf};
 
@@ -14,11 +15,13 @@ use crate::files::{self, shown};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Envoy(envoy::Args),
+    Worker(worker::Args),
 }
 
 pub(crate) fn run(command: &Command) -> Result<Status> {
     match command {
         Command::Envoy(args) => envoy::run(args)?,
+        Command::Worker(args) => worker::run(args)?,
     }
     Ok(Status::Fine)
 }
@@ -31,14 +34,20 @@ struct Common {
     /// The folder to write to
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
+    /// The server to serve at /mcp, if the config has several
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Upstream {
     /// The URL of the MCP server [default: the one in the config]
-    #[arg(long, value_name = "URL")]
-    upstream: Option<String>,
+    #[arg(long = "upstream", value_name = "URL")]
+    url: Option<String>,
 }
 
 impl Common {
     fn write(&self, files: &[File]) -> Result<()> {
-        files::create_folder(&self.out)?;
         let source = self.config.canonicalize().ok();
         for File { path, .. } in files {
             let path = self.out.join(path);
@@ -49,9 +58,11 @@ impl Common {
                 shown(&path)
             );
         }
-        files
-            .iter()
-            .try_for_each(|File { path, text, .. }| files::replace(&self.out.join(path), text))
+        files.iter().try_for_each(|File { path, text, .. }| {
+            let path = self.out.join(path);
+            files::create_folder(&path.with_file_name(""))?;
+            files::replace(&path, text)
+        })
     }
 }
 

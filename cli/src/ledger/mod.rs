@@ -14,6 +14,7 @@ mod webhook;
 
 use std::env;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -50,10 +51,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PATH_OR_URL", env = "TOOLWEIR_LEDGER_DATABASE")]
     #[arg(default_value = "toolweir-ledger.db", hide_env_values = true)]
     database: String,
+
+    /// The gateways' config, for its admins and its audit_retention
+    #[arg(long, value_name = "FILE", env = "TOOLWEIR_LEDGER_CONFIG")]
+    config: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
-    let settings = Settings::default();
+    let config = args.config.as_deref().map(crate::files::load_config).transpose()?;
+    let settings = config.map(|config| config.admin_settings()).unwrap_or_default();
     let admin_token = variable(admin::TOKEN_VARIABLE);
     let token = gateway_token(&settings, admin_token.as_deref())?;
     let api = Api::new(settings, admin_token.as_deref())?;

@@ -9,7 +9,7 @@ mod stdio;
 pub(crate) mod store;
 pub(crate) mod target;
 
-use std::io::{IsTerminal, Write as _};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;

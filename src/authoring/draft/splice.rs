@@ -19,7 +19,7 @@ impl Draft {
             return self.insert(path, None, Some(key), value);
         };
         let splices = vec![(self.trimmed(old.span.clone()), self.scalar(text))];
-        self.commit(splices, path, |object| object.set(key, value))
+        self.commit(splices, path, |object| object.set(&[key], value))
     }
 
     pub(super) fn set_if_absent(

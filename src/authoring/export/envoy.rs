@@ -1,11 +1,12 @@
 //! A bootstrap for a standalone Envoy, and the filter's config in a file that Envoy reloads.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 
-use super::{ExportError, File, render, scalar};
-use crate::document::{Value, suggest};
-use crate::gateway::Config;
-use crate::gateway::config::{Server, Url};
+use super::{ExportError, File, guarded_server, render, scalar};
+use crate::document::Value;
+use crate::gateway::config::{Grant, Server, Url, token_header};
+use crate::gateway::{Config, Issuer, SECRET_VARIABLE};
 use crate::text::quote;
 
 const LEDGER_CLUSTER: &str = "toolweir_ledger";
@@ -34,6 +35,20 @@ pub struct EnvoyOptions {
     pub ca_file: String,
     /// Whether a request's headers wait until its body is judged.
     pub hold_headers: bool,
+    /// Without it, Envoy serves plain HTTP.
+    pub tls: Option<Tls>,
+}
+
+/// The files with which Envoy serves https, as it is to find them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Tls {
+    /// Its certificate chain.
+    pub certificate: String,
+    /// Its private key.
+    pub key: String,
+    /// The certificates that vouch for clients' SPIFFE ids.
+    pub client_ca: Option<String>,
 }
 
 impl Default for EnvoyOptions {
@@ -49,6 +64,7 @@ impl Default for EnvoyOptions {
             ledgers: Vec::new(),
             ca_file: "/etc/ssl/certs/ca-certificates.crt".into(),
             hold_headers: true,
+            tls: None,
         }
     }
 }
@@ -64,6 +80,15 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Vec<File>, Expor
     if ledgers.is_empty() {
         check_needs_no_ledger(config, server)?;
     }
+    let has_client_ca = options.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some());
+    if let Some(grant) =
+        grants_of(config, server).find(|it| !it.spiffe_ids.is_empty() && !has_client_ca)
+    {
+        let name = quote(&grant.name);
+        return Err(ExportError(format!(
+            "the grant {name} has a spiffe_id, which needs --client-ca"
+        )));
+    }
     Ok(vec![
         File {
             path: "envoy.yaml".into(),
@@ -76,26 +101,27 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Vec<File>, Expor
     ])
 }
 
-pub(super) fn guarded_server<'c>(
+pub(super) fn grants_of<'c>(
     config: &'c Config,
-    name: Option<&str>,
-) -> Result<&'c Server, ExportError> {
-    let names = || config.servers.iter().map(|server| server.name.as_str());
-    let index = name.map_or(config.settings.server, |name| names().position(|known| known == name));
-    index.and_then(|index| config.servers.get(index)).ok_or_else(|| {
-        let help = suggest(name.unwrap_or_default(), names());
-        ExportError(match name {
-            Some(name) => format!("there is no server called {} ({help})", quote(name)),
-            None => format!("one filter guards one server: name it with --server ({help})"),
-        })
-    })
+    server: &Server,
+) -> impl Iterator<Item = &'c Grant> {
+    let index = config.servers.iter().position(|own| own.name == server.name);
+    config.grants.iter().filter(move |grant| grant.server == index)
+}
+
+/// The names of the secrets that the filter reads.
+pub(super) fn secrets_of<'c>(
+    config: &Config,
+    server: &'c Server,
+    has_ledger: bool,
+) -> Vec<&'c str> {
+    let ours = [(!config.is_bare(), SECRET_VARIABLE), (has_ledger, "TOOLWEIR_LEDGER_TOKEN")];
+    let ours = ours.into_iter().filter_map(|(is_needed, name)| is_needed.then_some(name));
+    Vec::from_iter(BTreeSet::from_iter(server.header_secrets().chain(ours)))
 }
 
 pub(super) fn check_needs_no_ledger(config: &Config, server: &Server) -> Result<(), ExportError> {
-    let is_guarded =
-        |index| config.servers.get(index).is_some_and(|own: &Server| own.name == server.name);
-    let grants = config.grants.iter().filter(|grant| grant.server.is_none_or(is_guarded));
-    let mut policies = grants.map(|grant| &grant.policy).chain(&config.bare);
+    let mut policies = grants_of(config, server).map(|grant| &grant.policy).chain(&config.bare);
     match policies.find_map(|named| Some((&named.name, named.policy.approval_rule()?))) {
         None => Ok(()),
         Some((name, rule)) => Err(ExportError(format!(
@@ -159,12 +185,52 @@ fn bootstrap(
                 "filter_file",
                 &scalar(&format!("{}/toolweir.yaml", options.folder.trim_end_matches('/'))),
             ),
+            ("issuers", &issuer_clusters(config, options)),
+            ("jwt", &jwt_filter(config, server)),
+            ("tls", &options.tls.as_ref().map(listener_tls).unwrap_or_default()),
             ("ledger", &ledger.unwrap_or_default()),
             ("path", &scalar(&format!("{}{query}", upstream.path))),
             ("port", &options.port.to_string()),
             ("server", &cluster("mcp_server", std::slice::from_ref(upstream), options)),
         ],
     )
+}
+
+fn listener_tls(Tls { certificate, key, client_ca }: &Tls) -> String {
+    let clients = client_ca.as_ref().map(|file| {
+        format!("validation_context: {{ trusted_ca: {{ filename: {} }} }}", scalar(file))
+    });
+    let (certificate, key, clients) =
+        (scalar(certificate), scalar(key), clients.unwrap_or_default());
+    render(
+        include_str!("envoy/listener-tls.yaml"),
+        &[("certificate", &certificate), ("clients", &clients), ("key", &key)],
+    )
+}
+
+fn jwt_filter(config: &Config, server: &Server) -> String {
+    let (mut providers, mut requirements) = (String::new(), String::new());
+    for (index, Issuer { issuer, jwks_url, .. }) in config.issuers.iter().enumerate() {
+        let (name, issuer, url) = (format!("issuer_{index}"), scalar(issuer), scalar(jwks_url));
+        let header = token_header(server.passes_authorization);
+        let values = [("header", header), ("issuer", &issuer), ("name", &name), ("url", &url)];
+        providers += &render(include_str!("envoy/jwt-provider.yaml"), &values);
+        requirements += &format!("- provider_name: {name}\n");
+    }
+    if providers.is_empty() {
+        return providers;
+    }
+    render(
+        include_str!("envoy/jwt.yaml"),
+        &[("providers", &providers), ("requirements", &requirements)],
+    )
+}
+
+fn issuer_clusters(config: &Config, options: &EnvoyOptions) -> String {
+    let urls = config.issuers.iter().filter_map(|issuer| Url::parse(&issuer.jwks_url).ok());
+    urls.enumerate()
+        .map(|(index, url)| cluster(&format!("issuer_{index}"), &[url], options))
+        .collect()
 }
 
 fn cluster(name: &str, urls: &[Url], options: &EnvoyOptions) -> String {
@@ -201,15 +267,12 @@ fn filter(config: &Config, options: &EnvoyOptions, server: &Server, has_ledger: 
     settings.extend((config.servers.len() > 1).then(|| ("server", text(&server.name))));
     settings.extend(has_ledger.then(|| ("ledger_cluster", text(LEDGER_CLUSTER))));
 
-    let mut secrets: Vec<_> =
-        server.header_secrets().chain(has_ledger.then_some("TOOLWEIR_LEDGER_TOKEN")).collect();
-    secrets.sort_unstable();
-    secrets.dedup();
+    let secrets = secrets_of(config, server, has_ledger);
     let hold = if options.hold_headers { include_str!("envoy/hold.yaml") } else { "" };
     render(
         include_str!("envoy/toolweir.yaml"),
         &[
-            ("config", &config.bundle_with(settings)),
+            ("config", &config.bundle_with(settings.into_iter().map(|(key, it)| (vec![key], it)))),
             ("hold", hold),
             ("secrets", &secrets.iter().map(|name| scalar(name)).collect::<Vec<_>>().join(", ")),
             ("secrets_text", &scalar(&secrets.join(" "))),

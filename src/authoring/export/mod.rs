@@ -1,10 +1,17 @@
 //! From a config to the files that a platform deploys.
 
 mod envoy;
+mod worker;
 
 use serde::Serialize;
 
-pub use envoy::{EnvoyOptions, envoy};
+pub use envoy::{EnvoyOptions, Tls, envoy};
+pub use worker::{WorkerOptions, worker};
+
+use crate::document::suggest;
+use crate::gateway::Config;
+use crate::gateway::config::Server;
+use crate::text::quote;
 
 /// One file to write.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +27,18 @@ pub struct File {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ExportError(String);
+
+fn guarded_server<'c>(config: &'c Config, name: Option<&str>) -> Result<&'c Server, ExportError> {
+    let names = || config.servers.iter().map(|server| server.name.as_str());
+    let index = name.map_or(config.settings.server, |name| names().position(|known| known == name));
+    index.and_then(|index| config.servers.get(index)).ok_or_else(|| {
+        let help = suggest(name.unwrap_or_default(), names());
+        ExportError(match name {
+            Some(name) => format!("there is no server called {} ({help})", quote(name)),
+            None => format!("the config has several servers: name one with --server ({help})"),
+        })
+    })
+}
 
 /// Fills each `{{name}}` of a template, in one pass, so that a value is never read as a template.
 /// A placeholder that is alone on its line indents all of its value, or leaves no line if it is empty.
@@ -48,7 +67,7 @@ fn render(template: &str, values: &[(&str, &str)]) -> String {
     out
 }
 
-/// Any text as a YAML scalar.
+/// Any text as a YAML scalar, or a TOML string.
 fn scalar(text: &str) -> String {
     crate::text::printable_json(&crate::text::json_string(text)).into()
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use grant::Grant;
 pub use identity::Issuer;
-pub(crate) use server::Server;
+pub(crate) use server::{Server, token_header};
 pub use settings::{AuditSink, Settings};
 pub(crate) use url::Url;
 
@@ -113,14 +113,14 @@ impl Config {
         self.document.pretty()
     }
 
-    /// [`Self::bundle`], with top-level keys added or replaced.
+    /// [`Self::bundle`], with the values under some keys added or replaced.
     #[cfg(feature = "authoring")]
-    pub(crate) fn bundle_with(
+    pub(crate) fn bundle_with<'k>(
         &self,
-        settings: impl IntoIterator<Item = (&'static str, Value)>,
+        settings: impl IntoIterator<Item = (Vec<&'k str>, Value)>,
     ) -> String {
         let mut document = self.document.clone();
-        settings.into_iter().for_each(|(key, value)| document.set(key, value));
+        settings.into_iter().for_each(|(path, value)| document.set(&path, value));
         document.pretty()
     }
 
@@ -171,7 +171,7 @@ impl Config {
             self.policies.push(NamedPolicy::new(&member.key, policy.unwrap_or_default()));
             bundled.extend(node.map(|node| Member { node, ..member.clone() }));
         }
-        self.document.set("policies", Value::Object(bundled));
+        self.document.set(&["policies"], Value::Object(bundled));
         self.issuers = identity::issuers(reader, fields.optional("issuers"));
         self.grants = grant::grants(reader, fields.optional("grants"), self);
     }

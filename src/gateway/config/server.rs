@@ -100,6 +100,11 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
     Some(Server { name: String::new(), url, service, headers, passes_authorization })
 }
 
+/// Where a caller puts its grant's token.
+pub(crate) fn token_header(passes_authorization: bool) -> &'static str {
+    if passes_authorization { "Toolweir-Authorization" } else { "Authorization" }
+}
+
 impl Server {
     /// The names of the secrets in its headers.
     pub(crate) fn header_secrets(&self) -> impl Iterator<Item = &str> {

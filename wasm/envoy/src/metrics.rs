@@ -15,6 +15,8 @@ const OTHER: &str = "other";
 const DECISIONS: &str = "toolweir_decisions_total";
 const SHADOW_DECISIONS: &str = "toolweir_shadow_decisions_total";
 const LOST_RECORDS: &str = "toolweir_audit_records_lost_total";
+const UNPINNED: &str = "toolweir_unpinned_tools_total";
+const REDACTED: &str = "toolweir_redactions_total";
 
 /// The ids of the counters that are defined so far, by tool.
 #[derive(Default)]
@@ -32,8 +34,13 @@ impl Metrics {
         if let Some(decision) = record.shadow_decision() {
             self.add(SHADOW_DECISIONS, server, decision, tool);
         }
-        if ending.lost_records > 0 {
-            add_to(&format!("{LOST_RECORDS}.server={server};"), ending.lost_records);
+        let others = [
+            (LOST_RECORDS, ending.lost_records),
+            (UNPINNED, record.unpinned().len() as u64),
+            (REDACTED, record.redacted() as u64),
+        ];
+        for (family, amount) in others.into_iter().filter(|(_, amount)| *amount > 0) {
+            add_to(&format!("{family}.server={server};"), amount);
         }
     }
 

@@ -61,6 +61,10 @@ impl Host for Envoy {
         system::random()
     }
 
+    fn sees_peers(&self) -> bool {
+        true
+    }
+
     fn keeps_approvals(&self) -> bool {
         self.has_ledger
     }

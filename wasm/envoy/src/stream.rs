@@ -14,7 +14,7 @@ use toolweir::ledger::Request;
 
 use crate::callout::{Response, Token};
 use crate::plugin::Plugin;
-use crate::{shared_data, system};
+use crate::{identity, shared_data, system};
 
 /// Shared, because the root wakes a stream that is held.
 pub(crate) struct Filter {
@@ -83,7 +83,12 @@ impl HttpContext for Filter {
             return Action::Pause;
         };
         let headers = Headers::of(MapType::HttpRequestHeaders);
-        let head = RequestHead::new(headers.get(":method"), headers.get(":path"), headers.iter());
+        let claims = (!plugin.gateway.issuers().is_empty()).then(identity::claims);
+        let peer = plugin.gateway.reads_peers().then(identity::peer).flatten();
+        let mut head =
+            RequestHead::new(headers.get(":method"), headers.get(":path"), headers.iter());
+        claims.iter().flatten().for_each(|claims| head.add_claims(claims));
+        peer.iter().for_each(|uri| head.set_peer(uri));
         let (exchange, opening) = plugin.gateway.begin(&head, system::now());
         let holds_headers = plugin.gateway.settings().hold_headers;
         let mut stream = Stream {

@@ -6,3 +6,4 @@
     no_traffic_interval: 1s
     unhealthy_threshold: 2
     healthy_threshold: 1
+  common_lb_config: { healthy_panic_threshold: { value: 0 } }

@@ -1,0 +1,67 @@
+//! `toolweir export worker`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use toolweir::authoring::export::{WorkerOptions, worker};
+
+use super::{Common, artifact};
+use crate::files::{self, shown};
+
+/// Write a folder that `wrangler deploy` deploys as it is.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    upstream: super::Upstream,
+    /// The Worker's name
+    #[arg(long, default_value = "toolweir")]
+    name: String,
+    /// The prebuilt Worker [default: the folder worker beside this program]
+    #[arg(long, value_name = "DIR")]
+    worker: Option<PathBuf>,
+    /// Also serve the playground, at /playground/
+    #[arg(long)]
+    playground: bool,
+    /// Leave a wrangler.toml that is there as it is
+    #[arg(long)]
+    keep_wrangler: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let (config, out) = (files::load_config(&args.common.config)?, &args.common.out);
+    let mut options = WorkerOptions::default();
+    (options.name, options.has_assets) = (args.name.clone(), args.playground);
+    (options.server, options.upstream) = (args.common.server.clone(), args.upstream.url.clone());
+    let mut written = worker(&config, &options)?;
+    if args.keep_wrangler && out.join("wrangler.toml").exists() {
+        written.retain(|file| file.path != "wrangler.toml");
+    }
+    let built = artifact(args.worker.as_deref(), "worker", "--worker")?;
+
+    args.common.write(&written)?;
+    for name in ["worker.js", "toolweir.wasm"] {
+        copy(&built.join(name), &out.join("src").join(name))?;
+    }
+    if args.playground {
+        copy(&built.with_file_name("playground"), &out.join("public/playground"))?;
+    }
+    anstream::eprintln!("Wrote the Worker. In {}, run: npx wrangler deploy", shown(out));
+    Ok(())
+}
+
+/// A file, or a folder with all that is in it.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let unreadable = || format!("cannot read {}", shown(from));
+    if !from.is_dir() {
+        return files::replace(to, fs::read(from).with_context(unreadable)?);
+    }
+    files::create_folder(to)?;
+    for entry in fs::read_dir(from).with_context(unreadable)? {
+        let name = entry.with_context(unreadable)?.file_name();
+        copy(&from.join(&name), &to.join(&name))?;
+    }
+    Ok(())
+}

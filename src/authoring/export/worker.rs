@@ -1,0 +1,91 @@
+//! The files of a Worker that are made from its config. The script and the wasm are the same for all.
+
+use std::collections::BTreeSet;
+
+use super::{ExportError, File, guarded_server, render, scalar};
+use crate::document::Value;
+use crate::gateway::config::{Server, Url};
+use crate::gateway::{Config, SECRET_VARIABLE};
+use crate::text::quote;
+
+/// What a config does not say of a Worker.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WorkerOptions {
+    /// The Worker's name, which starts its `workers.dev` address.
+    pub name: String,
+    /// Which server `upstream` is the URL of, and `/mcp` reaches.
+    pub server: Option<String>,
+    /// That server's URL, in place of the config's.
+    pub upstream: Option<String>,
+    /// Whether it also serves the files in `public/`.
+    pub has_assets: bool,
+}
+
+impl Default for WorkerOptions {
+    fn default() -> Self {
+        Self { name: "toolweir".into(), server: None, upstream: None, has_assets: false }
+    }
+}
+
+/// `wrangler.toml` and `src/config.json`. The prebuilt Worker goes beside the latter.
+pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Vec<File>, ExportError> {
+    let WorkerOptions { name, server, upstream, has_assets } = options;
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    if !(1..=63).contains(&name.len()) || !name.bytes().all(is_plain) {
+        return Err(ExportError("a Worker's name has up to 63 of a-z, 0-9 and -".into()));
+    }
+    if let Some(grant) = config.grants.iter().find(|grant| !grant.spiffe_ids.is_empty()) {
+        let name = quote(&grant.name);
+        return Err(ExportError(format!(
+            "the grant {name} has a spiffe_id, which only Envoy can verify"
+        )));
+    }
+
+    let chosen =
+        (server.is_some() || upstream.is_some()).then(|| guarded_server(config, server.as_deref()));
+    let chosen = chosen.transpose()?.map(|server| server.name.as_str());
+    let mut edits = Vec::from_iter(server.iter().map(|name| (vec!["server"], name)));
+    edits.extend(
+        chosen.zip(upstream.as_ref()).map(|(name, url)| (vec!["servers", name, "url"], url)),
+    );
+
+    let mut secrets = BTreeSet::from_iter((!config.is_bare()).then_some(SECRET_VARIABLE));
+    for server in &config.servers {
+        let given = upstream.as_deref().filter(|_| chosen == Some(&server.name));
+        check_address(server, given)?;
+        secrets.extend(server.header_secrets());
+        secrets.extend(server.url.iter().filter(|_| given.is_none()).flat_map(|url| url.secrets()));
+    }
+    let services =
+        BTreeSet::from_iter(config.servers.iter().filter_map(|it| it.service.as_deref()));
+    let services = services.into_iter().map(|binding| {
+        let (service, binding) = (scalar(&binding.to_lowercase().replace('_', "-")), scalar(binding));
+        format!("\n[[services]]\nbinding = {binding}\n# The name of the server's own Worker.\nservice = {service}\n")
+    });
+    let wrangler = render(
+        include_str!("worker/wrangler.toml"),
+        &[
+            ("assets", if *has_assets { "\n[assets]\ndirectory = \"public\"\n" } else { "" }),
+            ("name", &scalar(name)),
+            ("secrets", &Vec::from_iter(secrets.into_iter().map(scalar)).join(", ")),
+            ("services", &services.collect::<String>()),
+        ],
+    );
+    let edits = edits.into_iter().map(|(path, text)| (path, Value::String(text.clone())));
+    Ok(vec![
+        File { path: "wrangler.toml".into(), text: wrangler },
+        File { path: "src/config.json".into(), text: config.bundle_with(edits) },
+    ])
+}
+
+fn check_address(server: &Server, given: Option<&str>) -> Result<(), ExportError> {
+    let flaw = match given.map(Url::parse) {
+        Some(Err(flaw)) => flaw,
+        None if server.url.is_none() && server.service.is_none() => {
+            "is not known: give it with --upstream"
+        }
+        _ => return Ok(()),
+    };
+    Err(ExportError(format!("the URL of the server {} {flaw}", quote(&server.name))))
+}

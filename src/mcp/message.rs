@@ -141,6 +141,13 @@ impl<'j> Message<'j> {
     }
 }
 
+/// A regular expression for the folded names that `methods` never sees: the protocol's own.
+#[cfg(feature = "authoring")]
+pub(crate) fn protocol_methods() -> String {
+    let names = Vec::from_iter(METHODS.iter().map(|(name, _)| name.to_ascii_lowercase()));
+    format!(r"^\s*(?:(?:{})\s*$|{NOTIFICATIONS}|{TASKS})", names.join("|"))
+}
+
 fn params_reader(method: &str) -> Result<ReadParams, Refusal> {
     if let Some((_, read)) = METHODS.iter().find(|(name, _)| *name == method) {
         return Ok(*read);

@@ -13,6 +13,8 @@ mod sse;
 
 pub(crate) use edits::{Findings, ResultFilter};
 pub(crate) use listing::ListKind;
+#[cfg(feature = "authoring")]
+pub(crate) use message::protocol_methods;
 pub(crate) use message::{Ask, Message, RequestId};
 pub(crate) use refusal::{Cause, Refusal};
 pub(crate) use response::{CallOutcome, Editing, Framing, Reading, ResponseReader};

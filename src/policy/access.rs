@@ -79,7 +79,7 @@ fn flaw(decoded: &str) -> Option<&'static str> {
     }
 }
 
-fn single_slashes(text: &str) -> String {
+pub(crate) fn single_slashes(text: &str) -> String {
     let mut previous = '\0';
     text.chars().filter(|&c| (std::mem::replace(&mut previous, c), c) != ('/', '/')).collect()
 }

@@ -114,7 +114,7 @@ pub(crate) fn all(conditions: &[Condition], call: Call<'_>, quantifier: Quantifi
     !Truth::any(conditions.iter().map(|condition| !condition.truth(call, quantifier)))
 }
 
-pub(super) fn judge_json(test: &Test, json: &str) -> Truth {
+pub(crate) fn judge_json(test: &Test, json: &str) -> Truth {
     Json::strict(json).map_or(Truth::Unknown, |json| test.judge(&json.root().into()))
 }
 

@@ -37,6 +37,12 @@ impl FilePath {
     }
 }
 
+impl std::fmt::Display for FilePath {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", if self.is_absolute { "/" } else { "./" }, self.segments.join("/"))
+    }
+}
+
 /// A host, or with `*.` before it any of its subdomains.
 #[derive(Debug)]
 pub(crate) struct HostPattern {

@@ -32,6 +32,15 @@ use sequence::Echoes;
 pub(crate) use sequence::{History, HistoryKind, Terms};
 pub(crate) use trace::Tracer;
 pub use trace::{ConditionTrace, Effect, RuleTrace, Truth};
+// What `diff` and the lints reason about.
+#[cfg(feature = "authoring")]
+pub(crate) use {
+    access::single_slashes,
+    condition::{Against, Quantifier, Subject, judge_json},
+    names::{Match, Pattern},
+    operator::{Scalar, Test, TestKind},
+    path::{Factor, Path, Root, Step},
+};
 
 use crate::Number;
 use crate::document::{Diagnostic, Diagnostics, Pointer, Reader, Source};

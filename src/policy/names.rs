@@ -17,11 +17,11 @@ pub(crate) struct Pattern {
     /// The list item or the entry that the pattern stands in.
     pub(crate) owner: usize,
     pub(crate) glob: Glob,
-    folded: Glob,
+    pub(crate) folded: Glob,
 }
 
 /// A pattern that matches a name, at least when both are folded.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Match {
     pub(crate) owner: usize,
     pub(crate) is_exact: bool,
@@ -79,6 +79,11 @@ impl Names {
         self.matches(name).first().map(|found| found.owner)
     }
 
+    #[cfg(feature = "authoring")]
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.literals.values().flatten().chain(&self.globs)
+    }
+
     pub(crate) fn has_literal(&self, name: &str) -> bool {
         let candidates = self.literals.get(&*fold(name));
         candidates.into_iter().flatten().any(|pattern| pattern.glob.matches(name))
@@ -100,6 +105,11 @@ impl Glob {
     /// Changes the text between the stars. A star that comes of it is not a wildcard.
     pub(crate) fn map(&self, change: impl Fn(&str) -> String) -> Self {
         Self { parts: self.parts.iter().map(|part| change(part)).collect() }
+    }
+
+    #[cfg(feature = "authoring")]
+    pub(crate) fn parts(&self) -> &[String] {
+        &self.parts
     }
 
     pub(crate) fn literal(&self) -> Option<&str> {

@@ -64,7 +64,7 @@ pub struct ConditionTrace {
 }
 
 /// The three values of a condition. Unknown never lets a call through.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Truth {
     /// It holds.

@@ -157,7 +157,8 @@ scenarios:
           - { rpc: tools/call, params: { name: t, arguments: "{}" }, client: { says: arguments } }
           - { rpc: tools/call, params: { name: t, arguments: [] }, client: { says: arguments } }
           - { rpc: resources/read, params: { uri: null }, client: { says: uri } }
-          - { rpc: resources/subscribe, params: {}, client: { says: uri } }
+          - { rpc: resources/subscribe, params: {}, era: legacy, client: { says: uri } }
+          - { rpc: resources/subscribe, params: {}, client: { status: 404, code: -32601 } }
           - { rpc: prompts/get, params: { name: {} }, client: { says: name } }
           - { rpc: completion/complete, params: { ref: a }, client: { says: ref } }
           - { rpc: completion/complete, params: { ref: { type: ref/resource } } }

@@ -1,0 +1,248 @@
+//! Compares limits, which no single call can show.
+//!
+//! A limit of one policy is *kept* by the other if every run of calls that the other admits also
+//! stays within it. That is proved by finding one limit there that is at least as tight.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::calls::Tool;
+use super::{Moves, Way};
+use crate::Number;
+use crate::authoring::solve::{Gate, Solver, counter_name, negate};
+use crate::ledger::Window;
+use crate::policy::{Factor, Increment, Limit, Mode, Scope};
+use crate::text::quote;
+
+/// A limit that was added, removed or changed.
+#[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LimitChange {
+    /// The limit as it was, in words. `None` if it is new.
+    pub old: Option<String>,
+    /// The limit as it is. `None` if it is gone.
+    pub new: Option<String>,
+    /// Whether its counter starts again from zero, so that what was used is forgotten.
+    pub restarts: bool,
+}
+
+/// What makes two limits count in one place.
+#[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
+struct Counter<'a> {
+    name: &'a str,
+    /// Set if it stands for one counter for each of many tools.
+    is_per_tool: bool,
+    kind: String,
+}
+
+fn counter<'a>(tool: &Tool<'a, '_>, limit: &'a Limit) -> Counter<'a> {
+    Counter {
+        name: counter_name(limit, &tool.class.name),
+        is_per_tool: limit.counter.is_none() && !tool.class.is_single,
+        kind: format!("{:?} {:?} {:?}", limit.scope, limit.window, limit.mode),
+    }
+}
+
+/// A limit of the strict side, on a tool whose calls can reach it.
+struct Charge<'t, 'a, 'p> {
+    index: usize,
+    tool: &'t Tool<'a, 'p>,
+    limit: &'p Limit,
+    /// The limits of the lax side that apply whenever this one does.
+    rivals: Vec<&'p Limit>,
+    /// How sure it is that some call reaches it.
+    reach: Moves,
+}
+
+pub(super) fn compare<'a, 'p: 'a>(solver: &mut Solver<'p>, tools: &mut [Tool<'a, 'p>]) {
+    for way in Way::BOTH {
+        let mut by_counter = BTreeMap::<_, Vec<_>>::new();
+        for charge in tools.iter().enumerate().flat_map(|(i, tool)| charges(solver, i, tool, way)) {
+            by_counter.entry(counter(charge.tool, charge.limit)).or_default().push(charge);
+        }
+        let lost = by_counter.values().flat_map(|charges| not_kept(charges));
+        for (index, reach) in Vec::from_iter(lost.map(|charge| (charge.index, charge.reach))) {
+            tools.get_mut(index).into_iter().for_each(|tool| tool.row.record(way, reach));
+        }
+    }
+    let before = tools.iter().flat_map(|t| all_limits(&t.gates.old).map(|limit| counter(t, limit)));
+    let before: BTreeSet<_> = before.collect();
+    for tool in tools {
+        tool.row.limits = changes(tool, &before);
+    }
+}
+
+fn charges<'t, 'a, 'p>(
+    solver: &mut Solver<'p>,
+    index: usize,
+    tool: &'t Tool<'a, 'p>,
+    way: Way,
+) -> Vec<Charge<'t, 'a, 'p>> {
+    let (strict, lax) = tool.gates.as_ref().strict_and_lax(way);
+    let passable = tool.passable();
+    let charge = |limit: &'p Limit| {
+        let applies = negate(&solver.some_false(&limit.when));
+        let reach = Moves::from(&solver.find(&applies, &passable));
+        let rivals = lax.limits().filter(|rival| {
+            let goal = [applies.clone(), vec![solver.some_false(&rival.when)]].concat();
+            rival.when.is_empty() || solver.find(&goal, &passable).is_impossible()
+        });
+        Charge { index, tool, limit, rivals: rivals.collect(), reach }
+    };
+    strict.limits().map(charge).filter(|charge| charge.reach != Moves::Nothing).collect()
+}
+
+/// Which of the charges on one counter to blame, if its limits are not all kept.
+fn not_kept<'c, 't, 'a, 'p>(charges: &'c [Charge<'t, 'a, 'p>]) -> Vec<&'c Charge<'t, 'a, 'p>> {
+    let (plain, changed): (Vec<_>, Vec<_>) = charges.iter().partition(|c| c.is_kept_in_place());
+    if changed.is_empty() {
+        return changed;
+    }
+    let lost = |some: Vec<&'c Charge<'t, 'a, 'p>>| {
+        Vec::from_iter(some.into_iter().filter(|charge| !charge.is_kept_among(charges)))
+    };
+    // A tool that leaves a joint budget frees some for the rest, but the change is that tool's.
+    Some(lost(changed)).filter(|lost| !lost.is_empty()).unwrap_or_else(|| lost(plain))
+}
+
+impl<'a, 'p: 'a> Charge<'_, 'a, 'p> {
+    /// Whether the same counter is charged as much, against no higher a `max`.
+    fn is_kept_in_place(&self) -> bool {
+        self.rivals.iter().any(|rival| {
+            counter(self.tool, rival) == counter(self.tool, self.limit)
+                && rival.max <= self.limit.max
+                && fills_as_fast(rival, Number::ONE, self.limit, Number::ONE)
+        })
+    }
+
+    /// Whether some rival's counter is filled by all that fills this one, and is full no later.
+    fn is_kept_among(&self, charges: &[Self]) -> bool {
+        let ours = counter(self.tool, self.limit);
+        self.rivals.iter().any(|rival| {
+            let theirs = counter(self.tool, rival);
+            let spans = spans(rival.window, self.limit.window);
+            let keeps_pace = |charge: &Self| {
+                let mut twins = charge.rivals.iter().filter(|t| counter(charge.tool, t) == theirs);
+                twins.any(|twin| {
+                    let max = if spans == 1 { rival.max } else { rival.max.max(twin.max) };
+                    let room = max.checked_mul(spans.into());
+                    room.is_some_and(|room| fills_as_fast(twin, room, charge.limit, self.limit.max))
+                })
+            };
+            covers(rival.scope, self.limit.scope)
+                && (ours.is_per_tool || !theirs.is_per_tool)
+                && charges.iter().all(keeps_pace)
+        })
+    }
+}
+
+/// Whether each call takes as large a share of `room` under `a` as of `other_room` under `b`.
+fn fills_as_fast(a: &Limit, room: Number, b: &Limit, other_room: Number) -> bool {
+    let share = |limit: &Limit, scale: Number| {
+        let (mut paths, mut constant) = (Vec::new(), Some(scale));
+        match &limit.increment {
+            Increment::Fixed(amount) => constant = scale.checked_mul(*amount),
+            Increment::From(product) => product.0.iter().for_each(|factor| match factor {
+                Factor::Path(path) => paths.push(format!("{:?}", path.root)),
+                Factor::Number(number) => constant = constant.and_then(|c| c.checked_mul(*number)),
+            }),
+        }
+        paths.sort_unstable();
+        constant.map(|constant| (paths, constant))
+    };
+    let shares = share(a, other_room).zip(share(b, room));
+    (b.refund_on_error || !a.refund_on_error)
+        && shares.is_some_and(|((paths, ours), (others, theirs))| paths == others && ours >= theirs)
+}
+
+/// How many windows of the first kind it can take to cover one of the second.
+fn spans(tile: Window, window: Window) -> u64 {
+    const DAY: u32 = 86_400;
+    let seconds = |window, month| match window {
+        Window::Rolling(seconds) | Window::Calendar(seconds) => seconds,
+        Window::Month => month * DAY,
+    };
+    let whole = u64::from(seconds(window, 31).div_ceil(seconds(tile, 28).max(1)));
+    match (tile, window) {
+        (Window::Month, Window::Month) => 1,
+        (Window::Calendar(_) | Window::Month, Window::Rolling(_)) => whole + 1,
+        _ => whole,
+    }
+}
+
+/// Whether all who share a counter of the second scope also share one of the first.
+fn covers(wide: Scope, narrow: Scope) -> bool {
+    wide == narrow
+        || matches!(
+            (wide, narrow),
+            (Scope::Global, _)
+                | (_, Scope::Session)
+                | (Scope::Policy | Scope::Server, Scope::Grant)
+        )
+}
+
+/// With those in shadow mode.
+fn all_limits<'p>(gate: &Gate<'p>) -> impl Iterator<Item = &'p Limit> {
+    gate.entries.iter().flat_map(|rules| &rules.limits).map(|limit| &**limit)
+}
+
+fn changes<'a, 'p: 'a>(tool: &Tool<'a, 'p>, before: &BTreeSet<Counter<'a>>) -> Vec<LimitChange> {
+    let [mut old, mut new] = tool.gates.as_ref().both().map(|g| Vec::from_iter(all_limits(g)));
+    // A tool that is denied outright says so with a witness, and its limits are beside the point.
+    if tool.gates.new.entries.is_empty() && !tool.gates.new.hurdles.is_empty() {
+        return Vec::new();
+    }
+    let likenesses: [&dyn Fn(&'p Limit, &'p Limit) -> bool; 5] = [
+        &|a, b| describe(a) == describe(b),
+        &|a, b| counter(tool, a) == counter(tool, b),
+        &|a, b| a.counter == b.counter,
+        &|a, b| a.rule == b.rule,
+        &|a, b| a.window == b.window && fills_as_fast(a, a.max, b, a.max),
+    ];
+    let mut pairs = Vec::new();
+    for is_like in likenesses {
+        old.retain(|&was| {
+            let partner = new.iter().position(|now| is_like(was, now));
+            pairs.extend(partner.map(|at| (Some(was), Some(new.remove(at)))));
+            partner.is_none()
+        });
+    }
+    pairs.extend(old.into_iter().map(|was| (Some(was), None)));
+    pairs.extend(new.into_iter().map(|now| (None, Some(now))));
+    let change = |(was, now): (Option<&'p Limit>, Option<&'p Limit>)| LimitChange {
+        old: was.map(describe),
+        new: now.map(describe),
+        restarts: was.and(now).is_some_and(|now| !before.contains(&counter(tool, now))),
+    };
+    pairs.into_iter().map(change).filter(|change| change.old != change.new).collect()
+}
+
+fn describe(limit: &Limit) -> String {
+    let Limit {
+        rule: _,
+        counter,
+        window,
+        max,
+        scope,
+        when,
+        increment,
+        refund_on_error,
+        on_deny: _,
+        mode,
+    } = limit;
+    let mut parts = vec![match increment {
+        Increment::Fixed(amount) if *amount == Number::ONE => format!("{max} per {window}"),
+        Increment::Fixed(amount) => format!("{max} per {window} at {amount} a call"),
+        Increment::From(product) => format!("{max} of {product} per {window}"),
+    }];
+    parts.extend(counter.as_deref().map(|name| format!("counter {}", quote(name))));
+    parts.extend((*scope != Scope::Grant).then(|| format!("scope {}", scope.name())));
+    parts.extend(when.iter().map(|condition| match &condition.default {
+        Some(default) => format!("when {} (by default {default})", condition.text),
+        None => format!("when {}", condition.text),
+    }));
+    parts.extend(refund_on_error.then(|| "refunded on error".into()));
+    parts.extend((*mode == Mode::Shadow).then(|| "in shadow mode".into()));
+    parts.join(", ")
+}

@@ -1,0 +1,280 @@
+//! What a change of policy lets through that was stopped, and stops that was let through.
+//!
+//! Each direction is settled on its own: by a proof that nothing moves that way, by evidence that
+//! something does, or not at all. A [`Change`] other than `Unknown` has both directions settled.
+
+mod calls;
+mod limits;
+mod names;
+mod sequences;
+mod settings;
+mod witness;
+
+use std::fmt;
+use std::ops::BitOr;
+
+use serde::Serialize;
+
+pub use limits::LimitChange;
+pub use witness::Witness;
+
+use super::solve::{Answer, Solver};
+use crate::policy::{Mode, Policy};
+
+/// How two policies differ.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Diff {
+    /// Of the policy as a whole.
+    pub change: Change,
+    /// False only if it is proved that nothing is looser.
+    pub may_be_looser: bool,
+    /// Each tool that either policy names, then the names that globs match, then `*` for the rest.
+    pub tools: Vec<Entry>,
+    /// The resources that changed.
+    pub resources: Vec<Entry>,
+    /// The prompts that changed.
+    pub prompts: Vec<Entry>,
+    /// The methods that changed.
+    pub methods: Vec<Entry>,
+    /// What else changed, such as `mode` or which tools are listed.
+    pub settings: Vec<Entry>,
+}
+
+/// How one tool, or one set of names, or one setting, has changed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// A name, or the globs that a set of names match.
+    pub name: String,
+    /// Which way it has changed.
+    pub change: Change,
+    /// False only if it is proved that nothing here is looser.
+    pub may_be_looser: bool,
+    /// Requests that the two policies decide differently.
+    pub witnesses: Vec<Witness>,
+    /// Limits that were added, removed or changed.
+    pub limits: Vec<LimitChange>,
+    /// What no single request can show.
+    pub notes: Vec<String>,
+}
+
+/// Which way a policy has changed. Denying is stricter than asking a person, and that than allowing.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Change {
+    /// Every call is decided as before.
+    Same,
+    /// More gets through, and all that did still does.
+    Looser,
+    /// Less gets through, and nothing new.
+    Stricter,
+    /// Some calls go each way.
+    Mixed,
+    /// There is neither a proof nor an example for at least one direction.
+    Unknown,
+}
+
+impl Diff {
+    /// Compares two policies. If both are in shadow mode, it compares what they would do.
+    pub fn between(old: &Policy, new: &Policy) -> Self {
+        let pair = Pair { old, new };
+        let sides = pair.map(|policy| Side {
+            policy,
+            is_idle: policy.mode == Mode::Shadow && old.mode != new.mode,
+        });
+        let mut solver = Solver::default();
+        let tool_names = names::of_tools(pair);
+        let mut tools = calls::compare(&mut solver, sides, &tool_names);
+        tools.retain(|row| row.name != names::MISSPELT || !row.is_unchanged());
+        let [resources, prompts, methods] = settings::access(sides);
+        let settings = settings::others(sides, &tool_names);
+
+        let sections = [tools, resources, prompts, methods, settings];
+        let drift = sections.iter().flatten().fold(Drift::default(), |all, row| all | row.drift);
+        let [tools, resources, prompts, methods, settings] =
+            sections.map(|rows| rows.into_iter().map(Entry::from).collect());
+        let (change, may_be_looser) = (drift.change(), drift.looser != Moves::Nothing);
+        Self { change, may_be_looser, tools, resources, prompts, methods, settings }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Same => "same",
+            Self::Looser => "looser",
+            Self::Stricter => "stricter",
+            Self::Mixed => "mixed",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Pair<T> {
+    old: T,
+    new: T,
+}
+
+impl<T> Pair<T> {
+    fn map<U>(self, mut change: impl FnMut(T) -> U) -> Pair<U> {
+        Pair { old: change(self.old), new: change(self.new) }
+    }
+
+    fn as_ref(&self) -> Pair<&T> {
+        Pair { old: &self.old, new: &self.new }
+    }
+
+    fn both(self) -> [T; 2] {
+        [self.old, self.new]
+    }
+
+    /// The side that would stop a call that moved this way, and the side that would let it pass.
+    fn strict_and_lax(self, way: Way) -> (T, T) {
+        match way {
+            Way::Looser => (self.old, self.new),
+            Way::Stricter => (self.new, self.old),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Side<'p> {
+    policy: &'p Policy,
+    /// In shadow mode while the other is not, and so letting everything through.
+    is_idle: bool,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Way {
+    Looser,
+    Stricter,
+}
+
+impl Way {
+    const BOTH: [Self; 2] = [Self::Looser, Self::Stricter];
+}
+
+/// What is known to move one way.
+#[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
+enum Moves {
+    #[default]
+    Nothing,
+    Perhaps,
+    Something,
+}
+
+impl From<&Answer> for Moves {
+    fn from(answer: &Answer) -> Self {
+        match answer {
+            Answer::Impossible => Self::Nothing,
+            Answer::Unknown => Self::Perhaps,
+            Answer::Found(_) => Self::Something,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Drift {
+    looser: Moves,
+    stricter: Moves,
+}
+
+impl Drift {
+    fn change(self) -> Change {
+        match (self.looser, self.stricter) {
+            (Moves::Perhaps, _) | (_, Moves::Perhaps) => Change::Unknown,
+            (Moves::Nothing, Moves::Nothing) => Change::Same,
+            (Moves::Something, Moves::Nothing) => Change::Looser,
+            (Moves::Nothing, Moves::Something) => Change::Stricter,
+            (Moves::Something, Moves::Something) => Change::Mixed,
+        }
+    }
+}
+
+impl BitOr for Drift {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { looser: self.looser.max(other.looser), stricter: self.stricter.max(other.stricter) }
+    }
+}
+
+/// An [`Entry`] in the making.
+#[derive(Default)]
+struct Row {
+    name: String,
+    drift: Drift,
+    witnesses: Vec<Witness>,
+    limits: Vec<LimitChange>,
+    notes: Vec<String>,
+}
+
+impl Row {
+    fn new(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    fn record(&mut self, way: Way, moves: Moves) {
+        let known = match way {
+            Way::Looser => &mut self.drift.looser,
+            Way::Stricter => &mut self.drift.stricter,
+        };
+        *known = moves.max(*known);
+    }
+
+    /// Takes a witness, unless one already shows the same two rules at work.
+    fn show(&mut self, witness: Witness) {
+        self.record(witness.way(), Moves::Something);
+        if !self.witnesses.iter().any(|shown| shown.is_like(&witness)) {
+            self.witnesses.push(witness);
+        }
+    }
+
+    /// Records what moves for a reason that no witness shows.
+    fn note(&mut self, way: Way, moves: Moves, note: String) {
+        self.record(way, moves);
+        if moves != Moves::Nothing {
+            self.remark(note);
+        }
+    }
+
+    fn remark(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    fn is_unchanged(&self) -> bool {
+        self.drift.change() == Change::Same && self.notes.is_empty()
+    }
+
+    /// Joins the rows that have one name.
+    fn merge(rows: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut merged = Vec::<Self>::new();
+        for row in rows {
+            let Some(first) = merged.iter_mut().find(|first| first.name == row.name) else {
+                merged.push(row);
+                continue;
+            };
+            first.drift = first.drift | row.drift;
+            row.witnesses.into_iter().for_each(|witness| first.show(witness));
+            row.notes.into_iter().for_each(|note| first.remark(note));
+            let fresh =
+                Vec::from_iter(row.limits.into_iter().filter(|l| !first.limits.contains(l)));
+            first.limits.extend(fresh);
+        }
+        merged
+    }
+}
+
+impl From<Row> for Entry {
+    fn from(Row { name, drift, witnesses, limits, notes }: Row) -> Self {
+        let (change, may_be_looser) = (drift.change(), drift.looser != Moves::Nothing);
+        Self { name, change, may_be_looser, witnesses, limits, notes }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,311 @@
+//! The edits that people make, each of which must get a definite answer, forwards and backwards.
+
+use super::diff;
+use crate::authoring::diff::Change::{self, Looser, Mixed, Same, Stricter, Unknown};
+use crate::authoring::diff::{Diff, Entry};
+
+fn of_policy(old: &str, new: &str) -> Diff {
+    diff(&format!("version: 1\n{old}"), &format!("version: 1\n{new}"))
+}
+
+fn of_rules(old: &str, new: &str) -> Diff {
+    let policy = |rules| format!("default: deny\ntools:\n  t: {{ {rules} }}");
+    of_policy(&policy(old), &policy(new))
+}
+
+#[track_caller]
+fn rules(old: &str, new: &str, change: Change) {
+    let reverse = match change {
+        Looser => Stricter,
+        Stricter => Looser,
+        other => other,
+    };
+    for (found, expected) in [(of_rules(old, new), change), (of_rules(new, old), reverse)] {
+        assert_eq!(
+            (found.change, found.tools[0].change),
+            (expected, expected),
+            "{:#?}",
+            found.tools
+        );
+    }
+}
+
+/// One predicate for each `;`, and one condition for each `&`. The path is `args.x` unless given.
+fn stage(key: &str, predicates: &str) -> String {
+    let condition = |text: &str| match text.contains("path:") {
+        true => format!("{{ {text} }}"),
+        false => format!("{{ path: args.x, op: {text} }}"),
+    };
+    let conditions = |text: &str| Vec::from_iter(text.split('&').map(condition)).join(", ");
+    let predicates =
+        predicates.split(';').map(|p| format!("{{ conditions: [{}] }}", conditions(p)));
+    format!("{key}: [{}]", Vec::from_iter(predicates).join(", "))
+}
+
+#[track_caller]
+fn require(old: &str, new: &str, change: Change) {
+    rules(&stage("require", old), &stage("require", new), change);
+}
+
+#[track_caller]
+fn deny_if(old: &str, new: &str, change: Change) {
+    rules(&stage("deny_if", old), &stage("deny_if", new), change);
+}
+
+#[track_caller]
+fn limit(old: &str, new: &str, change: Change) {
+    let limits = |keys| format!("limits: [{{ counter: c, {keys} }}]");
+    rules(&limits(old), &limits(new), change);
+}
+
+fn changed(entries: &[Entry]) -> Vec<String> {
+    let changed = entries.iter().filter(|entry| entry.change != Same);
+    changed.map(|entry| format!("{} {}", entry.name, entry.change)).collect()
+}
+
+#[test]
+fn numeric_ranges() {
+    require("lte, value: 100", "lte, value: 200", Looser);
+    require("lte, value: 100", "lt, value: 100", Stricter);
+    require("lte, value: 0.1", "lte, value: 0.11", Looser);
+    require("eq, value: 5", "gte, value: 5 & lte, value: 5.0", Same);
+    require("lte, value: 5; lte, value: 9", "lte, value: 5", Same);
+    require("gt, value: 0 & lt, value: 10", "gt, value: 5 & lt, value: 15", Mixed);
+    require(
+        "in, value: [9007199254740992]",
+        "in, value: [9007199254740992, 9007199254740993]",
+        Looser,
+    );
+}
+
+#[test]
+fn a_witness_is_a_plain_call_with_both_decisions_and_their_rules() {
+    let policy = |max| {
+        stage("require", &format!("lte, value: {max} & path: args.kind, op: eq, value: limit"))
+    };
+    let found = serde_json::to_value(of_rules(&policy(100), &policy(500))).unwrap();
+    let params = serde_json::json!({"name": "t", "arguments": {"kind": "limit", "x": 101}});
+    let expected = serde_json::json!([{
+        "message": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params},
+        "old": "deny", "old_rule": "/tools/t/require/0", "new": "allow", "new_rule": "/tools/t",
+    }]);
+    assert_eq!(found["tools"][0]["witnesses"], expected);
+}
+
+#[test]
+fn absence_tells_a_requirement_from_the_opposite_denial() {
+    let at_most = stage("require", "lte, value: 100");
+    rules(&at_most, &stage("deny_if", "gt, value: 100"), Looser);
+    rules(&at_most, &stage("deny_if", "gt, value: 100; exists, value: false"), Same);
+    rules(&stage("require", "eq, value: a"), &stage("deny_if", "neq, value: a"), Same);
+    deny_if("eq, value: true", "eq, value: true, default: true", Stricter);
+    deny_if("eq, value: true", "eq, value: true, default: false", Same);
+}
+
+#[test]
+fn sets_and_types() {
+    require("in, value: [a, b]", "in, value: [b, a, c]", Looser);
+    require("in, value: [a, b]", "in, value: [b, c]", Mixed);
+    require("eq, value: a", "in, value: [a]", Same);
+    require("eq, value: limit", "eq, value: limit, ignore_case: true", Looser);
+    require("eq, value: '5'", "eq, value: 5", Looser);
+    require("eq, value: true", "neq, value: false", Same);
+    require("max_length, value: 20", "max_length, value: 5000000000", Looser);
+    require("max_length, value: 1000", "max_length, value: 500", Stricter);
+}
+
+#[test]
+fn patterns() {
+    require("regex, value: '^[A-Z]{1,4}$'", "regex, value: '^[A-Z]{1,5}$'", Looser);
+    require("regex, value: '^(a|b)$'", "in, value: [b, a]", Same);
+    require("regex, value: '^SELECT '", "starts_with, value: 'SELECT '", Same);
+    require(r"regex, value: '^\d+$'", "regex, value: '^[0-9]+$'", Stricter);
+    require("regex, value: main", "regex, value: '^main$'", Stricter);
+    require(r"regex, value: '^[\w.]+@a\.com$'", r"regex, value: '^[\w.]+@(a|b)\.com$'", Looser);
+    require(
+        "regex, value: '^[a-z]+$' & max_length, value: 8",
+        "regex, value: '^[a-z]{1,8}$'",
+        Same,
+    );
+    deny_if(
+        r"regex, value: '(?i)\b(drop|delete)\b'",
+        r"regex, value: '(?i)\b(drop|delete|alter)\b'",
+        Stricter,
+    );
+    deny_if("contains, value: DROP", "contains, value: DROP, ignore_case: true", Stricter);
+}
+
+#[test]
+fn a_long_list_of_denials_costs_no_more_than_a_short_one() {
+    let words =
+        |count| Vec::from_iter((10..count).map(|i| format!("contains, value: w{i}"))).join(";");
+    deny_if(&words(50), &words(51), Stricter);
+}
+
+#[test]
+fn what_the_budget_cannot_settle_is_unknown_and_may_be_looser() {
+    let (old, new) = ("regex, value: 'a.{40}$'", "regex, value: 'a.{39}.$'");
+    let found = of_rules(&stage("require", old), &stage("require", new));
+    assert_eq!((found.change, found.may_be_looser), (Unknown, true));
+    assert!(found.tools[0].notes[0].contains("/tools/t/require/0"));
+}
+
+#[test]
+fn paths_and_hosts() {
+    require("path_within, value: /srv/a", "path_within, value: /srv", Looser);
+    require("path_within, value: [/srv, /srv/a]", "path_within, value: /srv/.", Same);
+    require(
+        "path_within, value: /srv",
+        "path_within, value: /srv & ends_with, value: .md",
+        Stricter,
+    );
+    require("starts_with, value: /srv/", "path_within, value: /srv", Mixed);
+    require("host_in, value: [a.test]", "host_in, value: [a.test, '*.a.test']", Looser);
+    require("host_in, value: [b.a.test]", "host_in, value: ['*.a.test']", Looser);
+}
+
+#[test]
+fn lists_products_and_other_paths() {
+    let each = |test| format!("path: 'args.files[*].size', op: {test}");
+    require(&each("lte, value: 5"), &each("lte, value: 6"), Looser);
+    let (at_most, above) = (each("lte, value: 5, default: 0"), each("gt, value: 5"));
+    rules(&stage("require", &at_most), &stage("deny_if", &above), Same);
+    let worth =
+        |max| format!("lte, value: 100 & path: [args.x, args.price], op: lte, value: {max}");
+    require(&worth(5000), &worth(6000), Looser);
+    require("lte, value: 100", &worth(5000), Stricter);
+    rules("", &stage("require", "eq, value_from: caller.id"), Stricter);
+    let role = |roles| format!("path: caller.claims.role, op: in, value: [{roles}]");
+    require(&role("admin"), &role("admin, ops"), Looser);
+}
+
+#[test]
+fn actions_and_argument_names() {
+    rules("action: deny", "action: require_approval", Looser);
+    rules("action: require_approval", &stage("approve_if", "gt, value: 5"), Looser);
+    rules(&stage("deny_if", "gt, value: 5"), &stage("approve_if", "gt, value: 5"), Looser);
+    rules("reason: Old words., action: deny", "reason: New words., action: deny", Same);
+    rules("", "deny_if: [{ conditions: [], mode: shadow }]", Same);
+    rules("allowed_args: [a]", "allowed_args: [a, x]", Looser);
+    rules("allowed_args: [a]", "", Looser);
+    rules(
+        "allowed_args: [a]",
+        &format!("allowed_args: [a, x], {}", stage("deny_if", "gt, value: 5")),
+        Looser,
+    );
+}
+
+#[test]
+fn limits_are_compared_as_budgets() {
+    rules("rate_limit: 10/minute", "rate_limit: 20/minute", Looser);
+    rules("rate_limit: 10/minute", "", Looser);
+    rules("rate_limit: 10/minute", "rate_limit: 10/hour", Stricter);
+    rules("rate_limit: 10/minute", "rate_limit: 600/hour", Looser);
+    rules("rate_limit: 10/minute", "rate_limit: 100/hour", Mixed);
+    rules("rate_limit: 10/minute", "limits: [{ counter: t, window: 60, max: 10 }]", Same);
+    let daily = "window: day, max: 10";
+    limit(daily, "window: day, max: 20, increment: 2", Same);
+    limit(daily, &format!("{daily}, reset: utc"), Looser);
+    limit(daily, &format!("{daily}, scope: global"), Stricter);
+    limit(daily, &format!("{daily}, refund_on_error: true"), Looser);
+    limit(daily, &format!("{daily}, mode: shadow"), Looser);
+    limit(daily, &format!("{daily}, when: [{{ path: args.x, op: gt, value: 5 }}]"), Looser);
+    let spend = |max| format!("window: day, max: {max}, increment_from: [args.n, args.price]");
+    limit(&spend(50_000), &spend(60_000), Looser);
+}
+
+#[test]
+fn a_counter_that_starts_again_is_reported() {
+    let limits = |old, new| {
+        let found = of_rules(old, new).tools.remove(0).limits;
+        Vec::from_iter(found.into_iter().map(|l| (l.old.unwrap(), l.new.unwrap(), l.restarts)))
+    };
+    let raised = limits("rate_limit: 10/minute", "rate_limit: 20/minute");
+    assert_eq!(raised, [("10 per minute".into(), "20 per minute".into(), false)]);
+    assert!(limits("rate_limit: 10/minute", "rate_limit: 10/hour")[0].2);
+    let (old, new) = (
+        "limits: [{ counter: a, window: day, max: 1 }]",
+        "limits: [{ counter: b, window: day, max: 1 }]",
+    );
+    assert!(limits(old, new)[0].2);
+    rules(old, new, Same);
+}
+
+#[test]
+fn splitting_a_joint_budget_is_looser() {
+    let policy = |buy, sell| {
+        let rules =
+            |counter| format!("{{ limits: [{{ counter: {counter}, window: day, max: 9 }}] }}");
+        format!("default: deny\ntools: {{ buy: {}, sell: {} }}", rules(buy), rules(sell))
+    };
+    let joint = policy("orders", "orders");
+    assert_eq!(changed(&of_policy(&joint, &policy("a", "b")).tools), ["buy looser", "sell looser"]);
+    assert_eq!(changed(&of_policy(&joint, &policy("orders", "b")).tools), ["sell looser"]);
+    assert_eq!(of_policy(&joint, &policy("a", "a")).change, Same);
+    let each = "default: allow\nall_tools: { rate_limit: 9/day }";
+    let all = "default: allow\nall_tools: { limits: [{ counter: calls, window: day, max: 9 }] }";
+    assert_eq!(changed(&of_policy(all, each).tools), ["* looser"]);
+}
+
+#[test]
+fn history_and_the_terms_of_an_approval() {
+    let after = |key, tools, within| format!("{key}: [{{ tools: [{tools}], within: {within} }}]");
+    rules("", &after("not_after", "a", "1h"), Stricter);
+    rules(&after("not_after", "read_a", "1h"), &after("not_after", "read_*", "2h"), Stricter);
+    rules(&after("only_after", "a", "1h"), &after("only_after", "a, b", "2h"), Looser);
+    let asks = |terms| format!("action: require_approval, approval: {{ {terms} }}");
+    rules(&asks(""), &asks("expires: 2h"), Looser);
+    rules(&asks("approvers: [ada]"), &asks("approvers: [bob]"), Mixed);
+    rules(&asks(""), &asks("wait: 30"), Same);
+    rules("approval: { expires: 2h }", "", Same);
+}
+
+#[test]
+fn names_globs_and_defaults() {
+    let tools = |old: &str, new: &str| changed(&of_policy(old, new).tools);
+    let few = "default: deny\ntools: { get_a: {}, get_b: {} }";
+    assert_eq!(tools(few, "default: deny\ntools: { 'get_b, get_a': {} }"), [""; 0]);
+    assert_eq!(
+        tools(few, "default: deny\ntools: { get_a: {}, put: {} }"),
+        ["get_b stricter", "put looser"]
+    );
+    assert_eq!(
+        tools(few, "default: deny\ntools: { 'get_*': { action: allow } }"),
+        ["get_* looser"]
+    );
+    assert_eq!(tools(few, &few.replace("deny", "allow")), ["* looser"]);
+    let hiding = |globs| format!("default: allow\nhide: [{globs}]");
+    let (old, new) = (hiding("'*drop*', '*wipe*'"), hiding("'*drop*', '*wipe*', 'tmp_*'"));
+    assert_eq!(tools(&old, &new), ["tmp_* stricter", "(other spellings) stricter"]);
+}
+
+#[test]
+fn showing_a_denied_tool_changes_the_list_and_no_call() {
+    let found = of_policy("default: deny\nhide: [reset]", "default: deny");
+    assert_eq!((found.change, changed(&found.tools).len()), (Looser, 0));
+    assert_eq!(found.settings[0].notes, ["now listed: reset"]);
+}
+
+#[test]
+fn shadow_mode_lets_everything_through() {
+    let policy = "default: deny\ntools: { get: {}, put: { rate_limit: 1/day } }";
+    let found = of_policy(policy, &format!("mode: shadow\n{policy}"));
+    assert_eq!(changed(&found.tools)[..2], ["put looser", "* looser"]);
+    assert_eq!(changed(&found.resources), ["* looser"]);
+}
+
+#[test]
+fn resources_prompts_and_methods() {
+    let files = |lists| format!("default: deny\nresources: {{ {lists} }}");
+    let (open, fenced) = ("allow: ['file:///srv/*']", "allow: ['file:///srv/*'], deny: ['*.pem']");
+    let found = of_policy(&files(fenced), &files(open));
+    assert_eq!(changed(&found.resources)[0], "*.pem & file:///srv/* looser");
+    let found = of_policy("default: deny", "default: deny\nprompts: { allow: [review] }");
+    assert_eq!(changed(&found.prompts), ["review looser"]);
+    let methods = |glob| format!("default: allow\nmethods: {{ deny: ['{glob}'] }}");
+    assert_eq!(
+        changed(&of_policy("default: allow", &methods("ping*")).methods)[0],
+        "ping* stricter"
+    );
+    assert_eq!(of_policy("default: allow", &methods("tasks/*")).change, Same);
+}

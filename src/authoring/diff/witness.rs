@@ -1,0 +1,91 @@
+//! Evidence: a request, and what the real evaluator made of it under each policy.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{Pair, Side, Way};
+use crate::authoring::solve::{Example, counter_name};
+use crate::mcp::Message;
+use crate::policy::{Decision, Due, Mode, Tracer, Who};
+use crate::text::json_string;
+
+/// A request that two policies decide differently, when no limit has been used and no history rule
+/// objects.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Witness {
+    /// The JSON-RPC request.
+    pub message: Box<RawValue>,
+    /// What the old policy decides.
+    pub old: Decision,
+    /// What the new policy decides.
+    pub new: Decision,
+    /// The rule that decides in the old policy. `None` if that policy is in shadow mode.
+    pub old_rule: Option<String>,
+    /// The rule that decides in the new policy.
+    pub new_rule: Option<String>,
+    /// The `caller.id` that must send it, if that matters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    /// The caller's claims, if they matter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claims: Option<Box<RawValue>>,
+}
+
+impl Witness {
+    pub(super) fn of_call(sides: Pair<Side<'_>>, tool: &str, example: &Example) -> Option<Self> {
+        let params =
+            format!(r#"{{"name":{},"arguments":{}}}"#, json_string(tool), example.arguments);
+        let witness = example
+            .examine(|call| Self::check(sides, "tools/call", &params, tool, call.caller))??;
+        let claims = example.claims.clone().map(RawValue::from_string).transpose().ok()?;
+        Some(Self { caller: example.caller.clone(), claims, ..witness })
+    }
+
+    pub(super) fn of_request(sides: Pair<Side<'_>>, method: &str, params: &str) -> Option<Self> {
+        Self::check(sides, method, params, "", "".into())
+    }
+
+    pub(super) fn way(&self) -> Way {
+        if self.new < self.old { Way::Looser } else { Way::Stricter }
+    }
+
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (self.old, self.new, &self.old_rule, &self.new_rule)
+            == (other.old, other.new, &other.old_rule, &other.new_rule)
+    }
+
+    fn check(
+        sides: Pair<Side<'_>>,
+        method: &str,
+        params: &str,
+        tool: &str,
+        caller: Who<'_>,
+    ) -> Option<Self> {
+        let method = json_string(method);
+        let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":{method},"params":{params}}}"#);
+        let json = Message::index(body.as_bytes()).ok()?;
+        let message = Message::read(&json).ok()?;
+        let Pair { old: (old, old_rule), new: (new, new_rule) } = sides.map(|side| {
+            let verdict = side.policy.judge(&message, caller, &mut Tracer::default());
+            let (decision, rule) = match overdrawn(&verdict.dues, tool) {
+                _ if side.is_idle => (Decision::Allow, None),
+                Some(due) => (Decision::Deny, Some(&due.limit.rule)),
+                None => (verdict.ruling.decision, verdict.ruling.rule.as_ref()),
+            };
+            (decision, rule.map(|rule| rule.as_str().to_owned()))
+        });
+        let message = RawValue::from_string(body.clone()).ok().filter(|_| old != new)?;
+        Some(Self { message, old, new, old_rule, new_rule, caller: None, claims: None })
+    }
+}
+
+/// The first limit for which this one call is too much.
+fn overdrawn<'d>(dues: &'d [Due], tool: &'d str) -> Option<&'d Due> {
+    let enforced = || dues.iter().filter(|due| due.limit.mode == Mode::Enforce);
+    let counter =
+        |Due { limit, .. }: &'d Due| (counter_name(limit, tool), limit.scope, limit.window);
+    enforced().find(|due| {
+        enforced().any(|other| counter(other) == counter(due) && other.amount > due.limit.max)
+    })
+}

@@ -1,0 +1,107 @@
+//! What a policy asks of the first call of one tool, as clauses.
+
+use super::atom::Atom;
+use super::{Clause, Solver};
+use crate::document::Pointer;
+use crate::policy::{Action, Decision, Increment, Limit, Mode, Policy, Quantifier, Rules, Truth};
+
+/// The rules in force for one tool. Those in shadow mode decide nothing, and are left out.
+#[derive(Default)]
+pub(crate) struct Gate<'p> {
+    /// The entries that apply; none if the tool is denied by its name.
+    pub(crate) entries: Vec<&'p Rules>,
+    pub(crate) hurdles: Vec<Hurdle>,
+}
+
+/// A call that does not satisfy `clause` gets `decision`, or worse.
+pub(crate) struct Hurdle {
+    pub(crate) rule: Pointer,
+    pub(crate) decision: Decision,
+    pub(crate) clause: Clause,
+}
+
+impl<'p> Gate<'p> {
+    pub(crate) fn new(solver: &mut Solver<'p>, policy: &'p Policy, tool: &str) -> Self {
+        let mut gate = Self::default();
+        match policy.permit(tool) {
+            Ok((_, entries)) => gate.entries = entries,
+            Err(denial) => gate.add(&denial.rule.unwrap_or_default(), Decision::Deny, Vec::new()),
+        }
+        for rules in gate.entries.clone() {
+            gate.add_rules(solver, rules);
+        }
+        // Limits that share a counter charge it the largest of their amounts.
+        let limits: Vec<_> = gate.limits().collect();
+        let counter = |limit: &'p Limit| (counter_name(limit, tool), limit.scope, limit.window);
+        for &limit in &limits {
+            for &charge in limits.iter().filter(|other| counter(other) == counter(limit)) {
+                let mut clause = solver.some_false(&limit.when);
+                if charge.rule != limit.rule {
+                    clause.extend(solver.some_false(&charge.when));
+                }
+                match &charge.increment {
+                    Increment::Fixed(amount) if *amount <= limit.max => continue,
+                    Increment::Fixed(_) => {}
+                    Increment::From(product) => {
+                        clause.push(solver.literal(Atom::Fits(product, limit.max), Truth::True));
+                    }
+                }
+                gate.add(&limit.rule, Decision::Deny, clause);
+            }
+        }
+        gate
+    }
+
+    pub(crate) fn limits(&self) -> impl Iterator<Item = &'p Limit> {
+        let limits = self.entries.iter().flat_map(|rules| &rules.limits);
+        limits.map(|limit| &**limit).filter(|limit| limit.mode == Mode::Enforce)
+    }
+
+    /// What holds of the calls that get something milder than `decision`.
+    pub(crate) fn milder_than(&self, decision: Decision) -> Vec<Clause> {
+        let hurdles = self.hurdles.iter().filter(|hurdle| hurdle.decision >= decision);
+        hurdles.map(|hurdle| hurdle.clause.clone()).collect()
+    }
+
+    fn add_rules(&mut self, solver: &mut Solver<'p>, rules: &'p Rules) {
+        // Every field is named, so that a new kind of rule cannot be overlooked here.
+        let Rules {
+            rule,
+            action,
+            reason: _,
+            allowed_args,
+            require,
+            deny_if,
+            approve_if,
+            limits: _,
+            history: _,
+            approval: _,
+        } = rules;
+        if let Some(allowed) = allowed_args {
+            let clause = vec![solver.literal(Atom::OnlyArgs(allowed), Truth::True)];
+            self.add(&rule.join("allowed_args"), Decision::Deny, clause);
+        }
+        for predicate in require.iter().filter(|predicate| predicate.mode == Mode::Enforce) {
+            for clause in solver.all_true(&predicate.conditions, Quantifier::Every) {
+                self.add(&predicate.rule, Decision::Deny, clause);
+            }
+        }
+        for (predicates, decision) in [(deny_if, Decision::Deny), (approve_if, Decision::Approve)] {
+            for predicate in predicates.iter().filter(|predicate| predicate.mode == Mode::Enforce) {
+                self.add(&predicate.rule, decision, solver.some_false(&predicate.conditions));
+            }
+        }
+        if *action == Some(Action::RequireApproval) {
+            self.add(&rule.join("action"), Decision::Approve, Vec::new());
+        }
+    }
+
+    fn add(&mut self, rule: &Pointer, decision: Decision, clause: Clause) {
+        self.hurdles.push(Hurdle { rule: rule.clone(), decision, clause });
+    }
+}
+
+/// A `rate_limit` counts under the name of the tool.
+pub(crate) fn counter_name<'a>(limit: &'a Limit, tool: &'a str) -> &'a str {
+    limit.counter.as_deref().unwrap_or(tool)
+}

@@ -2,9 +2,21 @@
 
 pub(crate) mod policies;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
+
+thread_local! {
+    /// The keys that the loaders have asked each kind of object for.
+    pub(crate) static KEYS: RefCell<BTreeSet<BTreeSet<String>>> = RefCell::default();
+}
+
+pub(crate) fn note_keys(keys: &[&str]) {
+    KEYS.with_borrow_mut(|all| all.insert(keys.iter().map(|key| key.to_string()).collect()));
+}
 
 /// The same cases on every run.
 pub(crate) fn seeded(cases: u32) -> ProptestConfig {

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
+use toolweir::authoring::lint::lint;
 use toolweir::document::Severity;
 
 use crate::Status;
 use crate::files::{Loaded, print, print_json, shown};
+use crate::scan::definitions::{self, ContactArgs};
 use crate::style::{BAD, GOOD, count, paint};
 
 /// Check policies and configs, and list all that is wrong with them.
@@ -16,6 +18,11 @@ pub(crate) struct Args {
     /// Policies or configs, as JSON or YAML; - is standard input
     #[arg(required = true)]
     files: Vec<PathBuf>,
+    /// Also check them against a server's tools: its URL, or a saved tools/list result
+    #[arg(long, value_name = "LIST")]
+    tools: Option<String>,
+    #[command(flatten)]
+    contact: ContactArgs,
     /// Exit with status 1 if there is a warning
     #[arg(long)]
     deny_warnings: bool,
@@ -25,11 +32,18 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
+    let listing = args
+        .tools
+        .as_deref()
+        .map(|target| definitions::fetch(target, &args.contact))
+        .transpose()?;
     let statuses = args.files.iter().map(|path| {
-        let loaded = match Loaded::from_file(path) {
+        let mut loaded = match Loaded::from_file(path) {
             Ok(loaded) => loaded,
             Err(error) => return Ok(crate::fail(&error)),
         };
+        let lints = loaded.config.iter().flat_map(|it| lint(it, &loaded.sources, listing.as_ref()));
+        loaded.diagnostics.extend(lints);
         let Loaded { config, diagnostics, .. } = &loaded;
         let errors = diagnostics.iter().filter(|it| it.severity == Severity::Error).count();
         let warnings = diagnostics.len() - errors;

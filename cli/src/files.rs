@@ -1,11 +1,12 @@
 //! Reading what people wrote, and writing files and output.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
+use toolweir::authoring::draft::Draft;
 use toolweir::document::{Diagnostic, Source};
 use toolweir::gateway::Config;
 use toolweir::printable;
@@ -58,6 +59,26 @@ pub(crate) fn load_config(path: &Path) -> Result<Config> {
     Loaded::from_file(path)?.into_config()
 }
 
+/// Warnings are for `check` to show.
+pub(crate) fn load_quietly(source: Source, path: &Path) -> Result<Config> {
+    match Loaded::from_source(source, path) {
+        Loaded { config: Some(config), .. } => Ok(config),
+        failed => failed.into_config(),
+    }
+}
+
+/// Writes an edited config or policy, if it loads.
+pub(crate) fn save(path: &Path, draft: &Draft) -> Result<()> {
+    load_quietly(Source::new(path.to_string_lossy(), draft.text()), path)?;
+    replace(path, draft.text())
+}
+
+/// Two commands that edit a file at once would each write it without the other's change.
+pub(crate) fn take_turn(path: &Path) -> Option<File> {
+    let folder = File::open(std::path::absolute(path).ok()?.parent()?).ok()?;
+    folder.lock().ok().map(|()| folder)
+}
+
 pub(crate) fn read_source(path: &Path) -> Result<Source> {
     // UTF-16 may take twice the bytes of the text that it holds.
     let most = 2 * Source::MAX_BYTES;
@@ -76,6 +97,20 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Read>> {
         return Ok(Box::new(std::io::stdin().lock()));
     }
     Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", shown(path)))?))
+}
+
+/// The lines of a log, without their endings or a byte order mark.
+pub(crate) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<String>>> {
+    const MAX_LINE_BYTES: u64 = 16 << 20;
+    let mut input = BufReader::new(open(path)?);
+    let mut next = move || {
+        let mut line = String::new();
+        let read = (&mut input).take(MAX_LINE_BYTES).read_line(&mut line)? as u64;
+        anyhow::ensure!(read < MAX_LINE_BYTES, "the line is over {} MiB", MAX_LINE_BYTES >> 20);
+        Ok((read > 0)
+            .then(|| line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into()))
+    };
+    Ok(std::iter::from_fn(move || next().transpose()))
 }
 
 /// Writes by renaming, so that no reader sees half of a file. A link and its permissions are kept.

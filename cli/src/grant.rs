@@ -2,19 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use toolweir::authoring::draft::{Draft, NewGrant};
 use toolweir::document::Source;
 use toolweir::gateway::Config;
 use toolweir::printable;
 
-use crate::Status;
-use crate::files::{self, Loaded, print, shown};
+use crate::files::{self, print, shown};
 use crate::style::{STRONG, paint};
-
-/// Lets a secret scanner, and a person, tell a token for what it is.
-const TOKEN_PREFIX: &str = "twr_";
+use crate::{Status, secret};
 
 const EMPTY_CONFIG: &str = "{\n  \"version\": \"1\",\n  \"policies\": {},\n  \"grants\": {}\n}\n";
 
@@ -48,15 +45,13 @@ pub(crate) struct AddArgs {
 
 pub(crate) fn run(Command::Add(args): &Command) -> Result<Status> {
     let path = &args.config;
-    // Two commands at once would each write the config without the other's grant.
     let folder = std::path::absolute(path)?.with_file_name("");
-    let lock = std::fs::File::open(&folder).and_then(|folder| folder.lock().map(|()| folder));
-    let _held = lock.ok();
+    let _turn = files::take_turn(path);
     let source = match path.try_exists()? {
         true => files::read_source(path)?,
         false => Source::new(path.to_string_lossy(), EMPTY_CONFIG),
     };
-    let config = load(source.clone(), path)?;
+    let config = files::load_quietly(source.clone(), path)?;
     ensure!(
         !config.is_bare(),
         "{0} is a bare policy, which has no grants. Start a config with: --config toolweir.json --policy {0}",
@@ -70,11 +65,9 @@ pub(crate) fn run(Command::Add(args): &Command) -> Result<Status> {
     let servers: Vec<_> = config.servers().collect();
     let server = args.server.as_deref().map_or_else(|| only(&servers, "--server"), Ok)?;
 
-    let token = new_token()?;
+    let token = secret::new_token()?;
     let edited = Draft::parse(source)?.with_grant(&grant, &token)?;
-    load(Source::new(path.to_string_lossy(), edited.text()), path)
-        .context("the grant was not added")?;
-    files::replace(path, edited.text())?;
+    files::save(path, &edited).context("the grant was not added")?;
 
     anstream::eprintln!(
         "Added the grant \"{}\" to {}. Its token is not stored, so keep it now:\n",
@@ -82,23 +75,9 @@ pub(crate) fn run(Command::Add(args): &Command) -> Result<Status> {
         shown(path)
     );
     print(&format!("{token}\n"))?;
-    anstream::eprint!("{}", snippets(server, &args.url));
+    anstream::eprintln!("{}", snippets(server, &args.url));
+    secret::supply(&path.with_file_name(""))?;
     Ok(Status::Fine)
-}
-
-/// 256 random bits.
-pub(crate) fn new_token() -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot make a token: {error}"))?;
-    Ok(format!("{TOKEN_PREFIX}{}", hex::encode(bytes)))
-}
-
-/// Warnings are for `check` to show.
-fn load(source: Source, path: &Path) -> Result<Config> {
-    match Loaded::from_source(source, path) {
-        Loaded { config: Some(config), .. } => Ok(config),
-        failed => failed.into_config(),
-    }
 }
 
 /// Its name, and its path from the config's folder if it is new to the config.
@@ -128,7 +107,7 @@ fn only<'n>(names: &[&'n str], option: &str) -> Result<&'n str> {
 }
 
 /// They name the token's variable and not the token, so that a client's config can be committed.
-pub(crate) fn snippets(server: &str, url: &str) -> String {
+fn snippets(server: &str, url: &str) -> String {
     let quoted = shlex::try_quote(url).unwrap_or_default();
     let entry = |token: &str| json!({ "type": "http", "url": url, "headers": { "Authorization": format!("Bearer {token}") } });
     let clients = [

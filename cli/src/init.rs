@@ -16,7 +16,7 @@ use toolweir::printable;
 use crate::Status;
 use crate::scan::target::Address;
 use crate::scan::{self, Endpoint, SourceArgs, report};
-use crate::{files, grant};
+use crate::{files, secret};
 
 const POLICY: &str = "policy.json";
 const CONFIG: &str = "toolweir.json";
@@ -64,7 +64,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     let name = slug(&record.server.name);
     let mut to_do = Vec::new();
     let server = server(&name, upstream.as_ref().or(scanned), scanned, &mut to_do);
-    let token = grant::new_token()?;
+    let token = secret::new_token()?;
     let hash = token_sha256(&token);
     let config = Config {
         version: "1",
@@ -86,6 +86,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     }
     anstream::eprintln!("The token of the grant \"{}\" is not stored, so keep it now:", args.grant);
     files::print(&format!("{token}\n"))?;
+    secret::supply(&args.dir)?;
     Ok(Status::Fine)
 }
 

@@ -1,8 +1,10 @@
 //! The `toolweir` command.
 
+mod admin;
 mod check;
 mod completions;
 mod diagnostics;
+mod diff;
 mod eval;
 mod export;
 mod files;
@@ -11,8 +13,13 @@ mod http;
 mod init;
 mod ledger;
 mod lookup;
+mod pin;
+mod replay;
 mod scan;
+mod schema;
+mod secret;
 mod style;
+mod test;
 
 use std::process::ExitCode;
 
@@ -35,11 +42,27 @@ enum Command {
     Lookup(lookup::Args),
     Check(check::Args),
     Eval(eval::Args),
+    Test(test::Args),
+    Diff(diff::Args),
+    Replay(replay::Args),
+    Pin(pin::Args),
     #[command(subcommand)]
     Grant(grant::Command),
     #[command(subcommand)]
+    Admin(admin::add::Command),
+    #[command(subcommand)]
     Export(export::Command),
     Ledger(ledger::Args),
+    #[command(subcommand)]
+    Approvals(admin::approvals::Command),
+    #[command(subcommand)]
+    Audit(admin::audit::Command),
+    Usage(admin::usage::Args),
+    /// Stop every call of a grant, or to a server, and void its approvals; or list the freezes
+    Freeze(admin::freeze::Args),
+    /// Lift a freeze
+    Unfreeze(admin::freeze::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
@@ -65,11 +88,22 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Grant(command) => grant::run(&command),
         Command::Export(command) => export::run(&command),
         Command::Ledger(args) => ledger::run(&args),
+        Command::Test(args) => test::run(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Replay(args) => replay::run(&args),
+        Command::Pin(args) => pin::run(&args),
+        Command::Admin(command) => admin::add::run(&command),
+        Command::Approvals(command) => admin::approvals::run(&command),
+        Command::Audit(command) => admin::audit::run(&command),
+        Command::Usage(args) => admin::usage::run(&args),
+        Command::Freeze(args) => admin::freeze::freeze(&args),
+        Command::Unfreeze(args) => admin::freeze::unfreeze(&args),
+        Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args, Cli::command()),
     }
 }
 
 fn fail(error: &anyhow::Error) -> Status {
     anstream::eprintln!("{}: {error:#}", style::paint(style::BAD, "error"));
-    Status::BadInput
+    if error.is::<admin::Declined>() { Status::Findings } else { Status::BadInput }
 }

@@ -23,8 +23,17 @@ const DECISIONS: [&str; 4] = ["allow", "deny", "approve", "refuse"];
 const FOLDED: &str = " FROM audit_log e LEFT JOIN audit_log o \
     ON o.request_id = e.request_id AND o.kind = 'outcome' AND e.kind = 'decision'";
 /// What an outcome says about its decision's record.
-const OUTCOME: [&str; 7] =
-    ["decision", "rule", "cause", "shadow", "status", "upstream_status", "latency_ms"];
+const OUTCOME: [&str; 9] = [
+    "decision",
+    "rule",
+    "cause",
+    "shadow",
+    "unpinned",
+    "redacted",
+    "status",
+    "upstream_status",
+    "latency_ms",
+];
 
 const MAX_RECORDS: u64 = 100;
 const MAX_ENTRIES: u64 = 5_000;

@@ -5,11 +5,16 @@ pub mod diff;
 pub mod draft;
 pub mod export;
 mod form;
+pub mod json_schema;
+pub mod lint;
+pub mod pins;
 pub mod recommend;
 pub mod record;
+pub mod replay;
 pub mod risk;
 mod schema;
 mod solve;
+pub mod suite;
 mod tools;
 
 pub use form::Field;

@@ -1,13 +1,16 @@
-//! What a tool's JSON Schema says about each of its top-level arguments.
+//! What a tool's JSON Schema says about its arguments.
 //!
 //! Only what certainly holds is reported: a keyword that is not understood narrows nothing.
 
 use serde_json::Value;
 
+use crate::document::suggest;
+use crate::policy::Step;
+
 /// References and nullable wrappers are followed this far, which also ends any cycle.
 const MAX_INDIRECTIONS: usize = 8;
 
-/// One top-level argument.
+/// One argument, or a part of one.
 pub(super) struct Argument<'a> {
     pub(super) name: &'a str,
     pub(super) required: bool,
@@ -17,9 +20,54 @@ pub(super) struct Argument<'a> {
     resolved: &'a Value,
 }
 
+/// Where a path leads in a schema.
+pub(super) enum Reach<'a> {
+    /// It is `required` only if each step to it is.
+    Argument(Argument<'a>),
+    /// With a suggestion.
+    Nowhere(String),
+    Unknown,
+}
+
 pub(super) fn arguments(root: &Value) -> Vec<Argument<'_>> {
-    let required = root.get("required").and_then(Value::as_array);
-    let properties = root.get("properties").and_then(Value::as_object);
+    properties(root, root)
+}
+
+pub(super) fn follow<'a>(root: &'a Value, steps: &[Step]) -> Reach<'a> {
+    let (resolved, _) = resolve(root, root);
+    let mut at =
+        Argument { name: "args", required: true, nullable: false, declared: root, resolved };
+    for step in steps {
+        let is_open = ["patternProperties", "allOf", "anyOf", "oneOf"]
+            .iter()
+            .any(|it| at.constraint(it).is_some())
+            || at.constraint("additionalProperties").is_some_and(|more| *more != false);
+        let next = match (step, at.kind()) {
+            (Step::Key(key), Some("object") | None) => {
+                let mut known = properties(root, at.resolved);
+                match known.iter().position(|it| it.name == key) {
+                    Some(index) => known.swap_remove(index),
+                    None if is_open || at.constraint("properties").is_none() => {
+                        return Reach::Unknown;
+                    }
+                    None => return Reach::Nowhere(suggest(key, known.iter().map(|it| it.name))),
+                }
+            }
+            (Step::Each | Step::Index(_), Some("array") | None) => {
+                let Some(declared) = at.constraint("items") else { return Reach::Unknown };
+                let (resolved, nullable) = resolve(root, declared);
+                Argument { required: *step == Step::Each, nullable, declared, resolved, ..at }
+            }
+            (_, Some(kind)) => return Reach::Nowhere(format!("{} has the type {kind}", at.name)),
+        };
+        at = Argument { required: at.required && next.required, ..next };
+    }
+    Reach::Argument(at)
+}
+
+fn properties<'a>(root: &'a Value, object: &'a Value) -> Vec<Argument<'a>> {
+    let required = object.get("required").and_then(Value::as_array);
+    let properties = object.get("properties").and_then(Value::as_object);
     properties
         .into_iter()
         .flatten()

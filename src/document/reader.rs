@@ -8,6 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Diagnostic, Diagnostics, Member, Node, Severity, Source, Span, Value};
+use crate::Timestamp;
 use crate::number::Number;
 use crate::text::{clip, quote};
 
@@ -126,6 +127,14 @@ impl<'s> Reader<'s> {
         whole
     }
 
+    pub(crate) fn time(&mut self, node: &Node) -> Option<Timestamp> {
+        let time = Timestamp::parse(node.as_str().unwrap_or_default());
+        if time.is_none() {
+            self.expected(node, "a time").help("write \"2030-01-31\" or \"2030-01-31T18:00:00Z\"");
+        }
+        time
+    }
+
     /// One of a fixed set of words, in any letter case.
     pub(crate) fn keyword<T: Copy>(&mut self, node: &Node, words: &[(&str, T)]) -> Option<T> {
         let text = node.as_str().unwrap_or_default();
@@ -176,6 +185,8 @@ impl<'s> Reader<'s> {
         let members = self.members(node)?;
         let mut fields = Fields { span: &node.span, members, known: Vec::new() };
         let value = read(self, &mut fields);
+        #[cfg(test)]
+        crate::testing::note_keys(&fields.known);
         for member in fields.members {
             if !matches!(member.key.as_str(), "description" | "$schema") {
                 self.error(&member.key_span, format!("unknown key {}", quote(&member.key)))

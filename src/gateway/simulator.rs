@@ -76,7 +76,7 @@ impl Simulator {
         Ok(Self::start(grants.swap_remove(index), settings, now))
     }
 
-    fn start(grant: Grant, settings: Settings, now: Timestamp) -> Self {
+    pub(crate) fn start(grant: Grant, settings: Settings, now: Timestamp) -> Self {
         let upstream = Upstream {
             name: DEFAULT.into(),
             account: names::server_account(DEFAULT),
@@ -117,10 +117,12 @@ impl Simulator {
 
     /// Replaces the policy and keeps the ledger, as a reload does.
     pub fn set_policy(&mut self, policy: Policy) {
-        let grant = Grant::anonymous(NamedPolicy::new(DEFAULT, policy));
+        self.set_grant(Grant::anonymous(NamedPolicy::new(DEFAULT, policy)).into());
+    }
+
+    pub(crate) fn set_grant(&mut self, grant: Arc<Grant>) {
         self.caller =
-            Caller::new(grant.into(), self.caller.subject.clone(), self.caller.claims.clone())
-                .into();
+            Caller::new(grant, self.caller.subject.clone(), self.caller.claims.clone()).into();
     }
 
     /// Sends the next messages as this `caller.id`, which has counters of its own. `claims` is a
@@ -134,6 +136,11 @@ impl Simulator {
     /// Sends the next messages in this legacy session, or in none.
     pub fn set_session(&mut self, session: Option<&str>) {
         self.session = session.map(|session| fingerprint(session.as_bytes()));
+    }
+
+    /// Forgets every counter, approval and earlier call, and sets the clock.
+    pub fn restart(&mut self, now: Timestamp) {
+        (self.store, self.now, self.forwarded) = (MemoryStore::default(), now, None);
     }
 
     /// The time on the clock.

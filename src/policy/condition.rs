@@ -71,6 +71,19 @@ impl Condition {
         ConditionTrace { condition: self.text.clone(), truth, actual, expected }
     }
 
+    /// Every path that it reads.
+    #[cfg(feature = "authoring")]
+    pub(crate) fn paths(&self) -> Vec<&Path> {
+        let mut paths = match &self.subject {
+            Subject::Path(path) => vec![path],
+            Subject::Product(product) => product.paths().collect(),
+        };
+        if let Against::Path { path, .. } = &self.against {
+            paths.push(path);
+        }
+        paths
+    }
+
     fn examine<'a>(&self, call: Call<'a>, quantifier: Quantifier) -> Finding<'a> {
         match &self.against {
             Against::Value(test) => self.apply(test, call, quantifier),

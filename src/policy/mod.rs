@@ -37,8 +37,9 @@ pub use trace::{ConditionTrace, Effect, RuleTrace, Truth};
 pub(crate) use {
     access::single_slashes,
     condition::{Against, Quantifier, Subject, judge_json},
+    load::ACTIONS,
     names::{Match, Pattern},
-    operator::{Scalar, Test, TestKind},
+    operator::{Op, Scalar, Test, TestKind},
     path::{Factor, Path, Root, Step},
 };
 

@@ -210,6 +210,11 @@ impl Product {
         self.multiply(call, |number| number > Number::ZERO)
     }
 
+    #[cfg(feature = "authoring")]
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter_map(|it| if let Factor::Path(path) = it { Some(path) } else { None })
+    }
+
     /// How many of the factors are sums over a `[*]`.
     pub(crate) fn sums(&self) -> usize {
         self.0.iter().filter(|factor| matches!(factor, Factor::Path(p) if p.has_each())).count()

@@ -86,19 +86,24 @@ async fn converse(
     url: &Url,
     headers: &HashMap<HeaderName, HeaderValue>,
 ) -> Result<(ToolList, Contact)> {
-    let transport = || {
-        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-            .custom_headers(headers.clone())
-            .max_json_response_size(MAX_BYTES)
-            .max_sse_event_size(MAX_BYTES);
-        StreamableHttpClientTransport::with_client(client.clone(), config)
-    };
+    let transport =
+        || StreamableHttpClientTransport::with_client(client.clone(), config(url, headers));
     match session::list(transport(), Greeting::Either).await {
         Err(error) if error.is::<Ungreeted>() && challenge(&error).is_none() => {
             session::list(transport(), Greeting::Legacy).await
         }
         listed => listed,
     }
+}
+
+fn config(
+    url: &Url,
+    headers: &HashMap<HeaderName, HeaderValue>,
+) -> StreamableHttpClientTransportConfig {
+    StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        .custom_headers(headers.clone())
+        .max_json_response_size(MAX_BYTES)
+        .max_sse_event_size(MAX_BYTES)
 }
 
 fn http_error(error: &anyhow::Error) -> Option<&StreamableHttpError<reqwest::Error>> {
@@ -126,7 +131,7 @@ fn challenge(error: &anyhow::Error) -> Option<String> {
 }
 
 /// Says what went wrong without the URL or the reply's body, either of which may hold a secret.
-fn explain(error: anyhow::Error) -> anyhow::Error {
+pub(super) fn explain(error: anyhow::Error) -> anyhow::Error {
     if challenge(&error).is_some() {
         return anyhow!("it refused the credentials");
     }
@@ -216,6 +221,10 @@ impl Endpoint {
         };
         let headers = headers.iter().map(header).collect::<Result<_>>()?;
         Ok(Self { url, headers, expanded })
+    }
+
+    pub(super) fn connection(&self) -> Result<(Client, StreamableHttpClientTransportConfig)> {
+        Ok((crate::http::client(&self.url)?, config(&self.url, &self.headers)))
     }
 
     pub(super) fn host(&self) -> &str {

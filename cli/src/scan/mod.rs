@@ -1,6 +1,7 @@
 //! `toolweir scan`: lists servers' tools, and says what each can do. It never calls one.
 
 mod client_config;
+pub(crate) mod definitions;
 mod http;
 pub(crate) mod report;
 mod secrets;
@@ -190,16 +191,18 @@ async fn list_live(target: &Target, args: &SourceArgs) -> Result<Option<(ToolLis
         Address::File(_) | Address::Read(_) => return Ok(None),
     };
     // A server may echo what it was sent, in an error or as its own name.
-    let (mut list, contact) = listed.map_err(|error| {
-        let mut message = secrets.mask(&format!("{error:#}"));
-        message.truncate(message.floor_char_boundary(LONGEST_ERROR));
-        anyhow!(message)
-    })?;
+    let (mut list, contact) = listed.map_err(|error| masked(&error, &secrets))?;
     if let Some(identity) = &mut list.identity {
         identity.name = secrets.mask(&identity.name);
         identity.version = identity.version.as_deref().map(|version| secrets.mask(version));
     }
     Ok(Some((list, Contact { label: target.label.clone(), source: target.source(), ..contact })))
+}
+
+fn masked(error: &anyhow::Error, secrets: &secrets::Secrets) -> anyhow::Error {
+    let mut message = secrets.mask(&format!("{error:#}"));
+    message.truncate(message.floor_char_boundary(LONGEST_ERROR));
+    anyhow!(message)
 }
 
 /// Runs until done or interrupted. Either way the work is dropped, which ends every child process.

@@ -1,4 +1,4 @@
-//! Adds a grant to a config, and keeps the rest of its text.
+//! Adds a grant or an admin to a config, and keeps the rest of its text.
 
 use super::{Draft, EditError};
 use crate::document::Value;
@@ -48,6 +48,19 @@ impl Draft {
         for (key, value) in fields {
             value.map_or(Ok(()), |value| draft.set(&["grants", name], key, &value))?;
         }
+        Ok(draft)
+    }
+
+    /// Adds an admin to a config. Only the token's hash is written.
+    pub fn with_admin(&self, name: &str, role: &str, token: &str) -> Result<Self, EditError> {
+        if self.root.get("admins").is_some_and(|admins| admins.get(name).is_some()) {
+            return Err(EditError::Taken(name.into()));
+        }
+        let mut draft = self.clone();
+        draft.set_if_absent(&[], "admins", Value::Object(Vec::new()))?;
+        draft.set_if_absent(&["admins"], name, Value::Object(Vec::new()))?;
+        draft.set(&["admins", name], "role", role)?;
+        draft.set(&["admins", name], "token_sha256", &token_sha256(token))?;
         Ok(draft)
     }
 }

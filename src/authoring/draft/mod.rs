@@ -10,6 +10,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use self::grant::{NewGrant, token_sha256};
+use super::pins::Listing;
 use super::recommend::can_name;
 use crate::document::{Diagnostic, Diagnostics, Node, Reader, Source, Value};
 use crate::policy::{Action, Limit, Mode, Policy, Rules};
@@ -21,8 +22,8 @@ const FIRST_RATE: &str = "10/minute";
 /// The text of a policy, and its tree.
 #[derive(Clone, Debug)]
 pub struct Draft {
-    source: Source,
-    root: Node,
+    pub(super) source: Source,
+    pub(super) root: Node,
 }
 
 /// What a policy does with a tool, before it looks at the arguments.
@@ -68,8 +69,8 @@ pub enum EditError {
     /// This rule, which is not the tool's own, stands in the way.
     #[error("{0} decides this, and covers other tools too: change that rule in the text")]
     Shared(String),
-    /// The config has a grant of this name.
-    #[error("there is a grant called {} already", quote(.0))]
+    /// The config has a grant or an admin of this name.
+    #[error("the name {} is taken already", quote(.0))]
     Taken(String),
     /// The edit would have changed more than was meant.
     #[error("this part of the text is shared by a YAML alias, or laid out oddly: edit it by hand")]
@@ -129,6 +130,34 @@ impl Draft {
             standing if standing.treatment == treatment => Ok(draft),
             standing => Err(EditError::Shared(standing.rule)),
         }
+    }
+
+    /// Pins these tools as the listing has them. One that it lacks loses its pin.
+    pub fn pin<'t>(
+        &self,
+        listing: &Listing,
+        tools: impl IntoIterator<Item = &'t str>,
+    ) -> Result<Self, EditError> {
+        let mut draft = self.clone();
+        draft.set_if_absent(&[], "pins", Value::Object(Vec::new()))?;
+        for tool in tools {
+            let is_list = |node: &Node| node.as_str().is_none();
+            let hashes = listing.hashes_of(tool);
+            if hashes.len() != 1
+                || draft.root.get("pins").and_then(|it| it.get(tool)).is_some_and(is_list)
+            {
+                draft.unset(&["pins"], tool)?;
+            }
+            if let [hash] = hashes.as_slice() {
+                draft.set(&["pins"], tool, hash)?;
+                continue;
+            }
+            for hash in hashes {
+                draft.set_if_absent(&["pins"], tool, Value::List(Vec::new()))?;
+                draft.insert(&["pins", tool], None, None, Value::String(hash))?;
+            }
+        }
+        Ok(draft)
     }
 
     fn hide(&mut self, tool: &str) -> Result<(), EditError> {

@@ -106,15 +106,7 @@ impl<'c> Loader<'c> {
         let issuers = &self.config.issuers;
         let jwt = jwt.and_then(|node| reader.object(node, |r, it| JwtMatch::read(r, it, issuers)));
         let spiffe_ids = spiffe_ids.map(|node| identity::spiffe_ids(reader, node));
-        let expires = fields.optional("expires").and_then(|node| {
-            let time = Timestamp::parse(node.as_str().unwrap_or_default());
-            if time.is_none() {
-                reader
-                    .expected(node, "a time")
-                    .help("write \"2030-01-31\" or \"2030-01-31T18:00:00Z\"");
-            }
-            time
-        });
+        let expires = fields.optional("expires").and_then(|node| reader.time(node));
         Some(Grant {
             name: member.key.clone(),
             server: Some(server?),

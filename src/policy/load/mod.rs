@@ -11,7 +11,7 @@ use super::{Action, Echoes, HistoryKind, Mode, Policy, Predicate, Rules};
 use crate::document::{Fields, Member, Node, Pointer, Reader, Value};
 use crate::text::{fingerprint, is_invisible, quote};
 
-const ACTIONS: [(&str, Action); 3] = [
+pub(crate) const ACTIONS: [(&str, Action); 3] = [
     ("allow", Action::Allow),
     ("deny", Action::Deny),
     ("require_approval", Action::RequireApproval),

@@ -1,0 +1,50 @@
+//! `toolweir usage`
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Gateway, cell, cells, items, text};
+use crate::Status;
+use crate::files::{print, print_json};
+
+/// Show how much of each limit is used.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Only this grant's own counters
+    #[arg(long, value_name = "NAME")]
+    grant: Option<String>,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    gateway: Gateway,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Status> {
+    let (client, grant) = (args.gateway.connect()?, args.grant.as_deref().unwrap_or_default());
+    let (mut gauges, mut after) = (Vec::new(), String::new());
+    loop {
+        let page = client.get(&["usage"], &[("grant", grant), ("after", &after)])?;
+        gauges.extend_from_slice(items(&page, "gauges"));
+        after = text(&page, "next");
+        if after.is_empty() {
+            break;
+        }
+    }
+    match gauges.as_slice() {
+        all if args.json => print_json(&all)?,
+        [] => print("Nothing is counted.\n")?,
+        all => print(&all.iter().map(describe).collect::<String>())?,
+    }
+    Ok(Status::Fine)
+}
+
+fn describe(gauge: &Value) -> String {
+    let [counter, used, max, window] =
+        ["counter", "used", "max", "window"].map(|key| cell(gauge, key));
+    let shadow = if cell(gauge, "shadow") == "true" { " (shadow)" } else { "" };
+    format!(
+        "{}: {counter} {used} of {max} per {window}{shadow}\n",
+        cells(gauge, &["scope", "caller", "whose"])
+    )
+}

@@ -1,0 +1,348 @@
+//! JSON Schemas for editors. The loader is what decides, and a test holds these to its keys.
+
+use serde_json::{Map, Value, json};
+
+use crate::policy::{ACTIONS, Detector, Op, Scope};
+
+/// A key, its schema, and what it means. A key that ends in `!` is required.
+type Member = (&'static str, Value, &'static str);
+
+/// The schema of a policy, with the settings that may stand beside it.
+pub fn policy() -> Value {
+    document("Toolweir policy", [policy_members(), settings()].concat())
+}
+
+/// The schema of a config with grants.
+pub fn config() -> Value {
+    let inline =
+        object([vec![("version", version(), "The format's version.")], policy_members()].concat());
+    let members = vec![
+        (
+            "policies",
+            map(any_of([text(), inline])),
+            "Policies by name: a path, or the policy itself.",
+        ),
+        ("issuers", map(issuer()), "Identity providers, by the iss of their tokens."),
+        ("grants", map(grant()), "Who may call, by name."),
+    ];
+    document("Toolweir config", [members, settings()].concat())
+}
+
+fn document(title: &str, members: Vec<Member>) -> Value {
+    let mut schema =
+        object([vec![("version!", version(), "The format's version.")], members].concat());
+    let definitions = json!({
+        "rules": object(rules()), "predicate": predicate(), "condition": condition(),
+        "limit": limit(), "history": history(),
+    });
+    let head = [
+        ("$schema", json!("http://json-schema.org/draft-07/schema#")),
+        ("title", json!(title)),
+        ("definitions", definitions),
+    ];
+    schema
+        .as_object_mut()
+        .into_iter()
+        .for_each(|all| all.extend(head.clone().map(|(key, it)| (key.into(), it))));
+    schema
+}
+
+fn policy_members() -> Vec<Member> {
+    let except = ("except", list(text()), "Tools that these rules leave alone.");
+    let access = object(vec![
+        ("allow", list(text()), "Globs that are allowed."),
+        ("deny", list(text()), "Globs that are denied, even if allowed."),
+    ]);
+    let redaction = object(vec![
+        ("detector", words(Detector::ALL.map(|(name, _)| name)), "A kind of secret."),
+        ("regex", text(), "A pattern to mask."),
+    ]);
+    vec![
+        ("default!", words(["allow", "deny"]), "The decision for whatever no rule names."),
+        (
+            "tools",
+            map(defined("rules")),
+            "Rules by a tool's name or glob. A key may list several, with commas.",
+        ),
+        (
+            "all_tools",
+            object([rules(), vec![except]].concat()),
+            "Rules for every call. They permit nothing.",
+        ),
+        ("hide", list(text()), "Tools to remove from lists, and to deny."),
+        ("hide_denied", flag(), "Also hide each tool that can never be called."),
+        ("resources", access.clone(), "Resources, by URI."),
+        ("prompts", access.clone(), "Prompts, by name."),
+        ("methods", access, "Methods that MCP does not define."),
+        (
+            "pins",
+            map(one_or_many(hash())),
+            "The hash of each tool's definition. Others are not listed.",
+        ),
+        ("redact", list(redaction), "What to mask in results."),
+        mode(),
+    ]
+}
+
+fn rules() -> Vec<Member> {
+    let rate = object(vec![
+        ("max!", number(), "The most calls."),
+        ("window!", period(), "In how long."),
+        scope(),
+        ("on_deny", text(), "What the agent is told."),
+        mode(),
+    ]);
+    let approval = object(vec![
+        ("expires", period(), "How long an approval lasts. The default is 1h."),
+        ("wait", period(), "How long to hold the call for one. The default is 0."),
+        ("approvers", list(text()), "The admins who may give it."),
+        ("void_after", list(text()), "Tools whose call by this caller voids it."),
+    ]);
+    vec![
+        ("action", words(ACTIONS.map(|(name, _)| name)), "What to do with every call."),
+        ("reason", text(), "What the agent is told of the action."),
+        ("allowed_args", list(text()), "The only top-level arguments that may be sent."),
+        ("require", list(defined("predicate")), "Predicates that must all be true."),
+        (
+            "deny_if",
+            list(defined("predicate")),
+            "Predicates, any of which denies unless it is false.",
+        ),
+        (
+            "approve_if",
+            list(defined("predicate")),
+            "Predicates, any of which asks a person unless it is false.",
+        ),
+        ("limits", list(defined("limit")), "Quotas on calls or amounts."),
+        (
+            "rate_limit",
+            any_of([text(), rate]),
+            "A limit for each tool on its own, such as \"10/minute\".",
+        ),
+        ("not_after", list(defined("history")), "Deny if the caller has made such a call."),
+        ("only_after", list(defined("history")), "Deny unless the caller has made such a call."),
+        ("approval", approval, "The terms of an approval."),
+    ]
+}
+
+fn predicate() -> Value {
+    object(vec![
+        ("conditions!", list(defined("condition")), "It is true if all of these are."),
+        ("on_deny", text(), "What the agent is told."),
+        mode(),
+    ])
+}
+
+fn condition() -> Value {
+    object(vec![
+        ("path!", product(), "Such as args.items[*].price or caller.id. A list is a product."),
+        ("op!", words(Op::ALL.map(|(name, _)| name)), "How to compare."),
+        ("value", json!({}), "What to compare with."),
+        ("value_from", text(), "A path to compare with, in place of value."),
+        ("default", json!({}), "Stands in for an absent value, as the server's own default does."),
+        ("ignore_case", flag(), "Compare text whatever its letter case."),
+    ])
+}
+
+fn limit() -> Value {
+    object(vec![
+        ("counter!", text(), "Its name. Limits that name the same counter share it."),
+        ("window!", period(), "second, minute, hour, day, or a length such as 15m."),
+        ("max!", number(), "The most that a window may hold."),
+        scope(),
+        ("when", list(defined("condition")), "It applies unless these are false."),
+        ("increment", number(), "What a call adds. The default is 1."),
+        ("increment_from", product(), "A path to the amount, or paths and numbers to multiply."),
+        ("reset", words(["utc"]), "With utc, windows follow the calendar."),
+        ("refund_on_error", flag(), "Give the charge back if the server answers with an error."),
+        ("on_deny", text(), "What the agent is told."),
+        mode(),
+    ])
+}
+
+fn history() -> Value {
+    object(vec![
+        ("tools!", list(text()), "The tools of the earlier call."),
+        ("within!", period(), "How long it counts."),
+        ("where", list(defined("condition")), "Conditions on the earlier call."),
+        ("when", list(defined("condition")), "Conditions on this call."),
+        ("action", words(["deny", "require_approval"]), "What to do. The default is deny."),
+        ("on_deny", text(), "What the agent is told."),
+    ])
+}
+
+fn settings() -> Vec<Member> {
+    let server = object(vec![
+        ("url", text(), "Its MCP endpoint."),
+        ("service", text(), "The Worker's service binding that reaches it."),
+        ("headers", map(text()), "Headers to set. ${NAME} is a secret."),
+        ("pass_authorization", flag(), "Pass each caller's own Authorization on."),
+    ]);
+    let admin = object(vec![
+        ("role!", words(["viewer", "approver", "admin"]), "What this person may do."),
+        ("token_sha256!", one_or_many(hash()), "The hash of their token."),
+    ]);
+    vec![
+        ("servers", map(server), "The MCP servers, by name."),
+        ("server", text(), "The server at /mcp, if there are several."),
+        ("admins", map(admin), "Who may use the admin API, by name."),
+        ("public_url", text(), "Where clients reach /mcp, for OAuth."),
+        ("allowed_origins", list(text()), "Web pages that may call. The default is loopback."),
+        ("bypass", list(text()), "Exact paths that pass unchecked."),
+        (
+            "audit_values",
+            any_of([flag(), list(text())]),
+            "The tools whose argument values are recorded.",
+        ),
+        ("audit_retention", text(), "How long the log is kept, such as 90d."),
+        ("max_body_bytes", number(), "The largest request."),
+        ("max_response_bytes", number(), "The largest message of a response that is read."),
+        ("max_buffered_bytes", number(), "The most that one VM holds at once."),
+        ("ledger_timeout_ms", number(), "How long to wait for the ledger."),
+        ("ledger_cluster", text(), "Envoy: the cluster that reaches the ledger."),
+        ("hold_headers", flag(), "Envoy: hold a request's headers until it is judged."),
+        ("audit_to", words(["log", "filter_state"]), "Envoy: where audit lines go."),
+    ]
+}
+
+fn issuer() -> Value {
+    object(vec![
+        ("jwks_url!", text(), "Where its public keys are."),
+        ("scopes", list(text()), "What a client is to ask for."),
+    ])
+}
+
+fn grant() -> Value {
+    let jwt = object(vec![
+        ("issuer", text(), "One of issuers, if there are several."),
+        ("audience!", text(), "What aud must be, or have."),
+        ("claims", json!({"type": "object"}), "Claims that must have one of these values."),
+    ]);
+    object(vec![
+        ("server", text(), "Its server, if there are several."),
+        ("policy", text(), "Its policy."),
+        ("token_sha256", one_or_many(hash()), "The hash of its token."),
+        ("jwt", jwt, "The JWTs that open it."),
+        ("spiffe_id", one_or_many(text()), "The workloads that it is for."),
+        ("expires", text(), "When it ends."),
+    ])
+}
+
+fn mode() -> Member {
+    ("mode", words(["enforce", "shadow"]), "In shadow mode it is recorded, and changes nothing.")
+}
+
+fn scope() -> Member {
+    let scopes = [Scope::Grant, Scope::Session, Scope::Policy, Scope::Server, Scope::Global];
+    ("scope", words(scopes.map(Scope::name)), "Who shares the counter. The default is grant.")
+}
+
+fn object(members: Vec<Member>) -> Value {
+    let required = Vec::from_iter(members.iter().filter_map(|(key, ..)| key.strip_suffix('!')));
+    let remarks = [("$schema", text(), "For editors."), ("description", text(), "A remark.")];
+    let properties = members.iter().chain(&remarks).map(|(key, schema, description)| {
+        let mut schema = schema.as_object().cloned().unwrap_or_default();
+        schema.insert("description".into(), json!(description));
+        (key.trim_end_matches('!').to_owned(), schema.into())
+    });
+    let properties = Map::from_iter(properties);
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+fn defined(name: &str) -> Value {
+    json!({"$ref": format!("#/definitions/{name}")})
+}
+
+fn map(values: Value) -> Value {
+    json!({"type": "object", "properties": {"description": any_of([text(), values.clone()])}, "additionalProperties": values})
+}
+
+fn list(items: Value) -> Value {
+    json!({"type": "array", "items": items})
+}
+
+fn one_or_many(item: Value) -> Value {
+    any_of([item.clone(), list(item)])
+}
+
+fn any_of<const N: usize>(schemas: [Value; N]) -> Value {
+    json!({"anyOf": schemas.as_slice()})
+}
+
+fn words<const N: usize>(words: [&str; N]) -> Value {
+    json!({"enum": words.as_slice()})
+}
+
+fn product() -> Value {
+    any_of([text(), list(period())])
+}
+
+fn period() -> Value {
+    json!({"type": ["string", "number"]})
+}
+
+fn version() -> Value {
+    json!({"enum": ["1", 1]})
+}
+
+fn hash() -> Value {
+    json!({"type": "string", "pattern": "^[0-9a-fA-F]{64}$"})
+}
+
+fn text() -> Value {
+    json!({"type": "string"})
+}
+
+fn number() -> Value {
+    json!({"type": "number", "minimum": 0})
+}
+
+fn flag() -> Value {
+    json!({"type": "boolean"})
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::document::Source;
+    use crate::gateway::Config;
+    use crate::testing::KEYS;
+
+    /// A document with one of every object that the schema has, and their keys.
+    fn fill(schema: &Value, root: &Value, keys: &mut BTreeSet<BTreeSet<String>>) -> Value {
+        if let Some(Value::String(pointer)) = schema.get("$ref") {
+            return fill(root.pointer(pointer.trim_start_matches('#')).unwrap(), root, keys);
+        } else if let Some(Value::Array(branches)) = schema.get("anyOf") {
+            return fill(branches.last().unwrap(), root, keys);
+        } else if let Some(items) = schema.get("items") {
+            return json!([fill(items, root, keys)]);
+        }
+        match (schema.get("additionalProperties"), schema.get("properties")) {
+            (Some(Value::Bool(false)), Some(Value::Object(properties))) => {
+                let own = properties
+                    .iter()
+                    .filter(|(key, _)| !["$schema", "description"].contains(&key.as_str()));
+                keys.insert(own.clone().map(|(key, _)| key.clone()).collect());
+                own.map(|(key, schema)| (key, fill(schema, root, keys))).collect()
+            }
+            (Some(values), _) => json!({"a": fill(values, root, keys)}),
+            _ => json!("a"),
+        }
+    }
+
+    #[test]
+    fn each_object_has_just_the_keys_that_the_loader_reads() {
+        for schema in [policy(), config()] {
+            let mut keys = BTreeSet::new();
+            let document = fill(&schema, &schema, &mut keys);
+            KEYS.take();
+            Config::load(&Source::new("config", document.to_string())).unwrap_err();
+            assert_eq!(
+                Vec::from_iter(KEYS.take().symmetric_difference(&keys)),
+                [&BTreeSet::new(); 0]
+            );
+        }
+    }
+}

@@ -1,0 +1,146 @@
+use super::*;
+
+const TOOLS: &str = r##"[
+  {"name": "delete", "inputSchema": {"type": "object", "required": ["path"], "$defs": {"file": {"properties": {"size": {"type": "number"}}}},
+    "properties": {"path": {"type": "string"}, "force": {"type": "boolean"}, "env": {"type": "object"},
+      "recursive": {"type": "boolean", "default": true}, "dry": {"type": "boolean", "default": false},
+      "files": {"type": "array", "items": {"$ref": "#/$defs/file"}}}}},
+  {"name": "buy", "inputSchema": {"type": "object", "required": ["side", "count"],
+    "properties": {"side": {"enum": ["long", "short"]}, "count": {"type": "integer", "maximum": 100}}}}
+]"##;
+
+fn warnings(rest: &str) -> Vec<String> {
+    let source = Source::new("policy", format!("version: 1\ndefault: allow\n{rest}"));
+    let (config, _) = Config::load(&source).unwrap();
+    let found = lint(&config, &[source], Some(&Listing::parse(TOOLS).unwrap()));
+    found.iter().map(Diagnostic::to_string).collect()
+}
+
+#[track_caller]
+fn assert_warns(rest: &str, expected: &[&str]) {
+    let found = warnings(rest);
+    let is_alike = found.iter().zip(expected).all(|(found, text)| found.contains(text));
+    assert!(is_alike && found.len() == expected.len(), "{rest}: {found:#?}");
+}
+
+/// `rules` are `stage: condition` pairs.
+#[track_caller]
+fn assert_rules_warn(tool: &str, rules: &[(&str, &str)], expected: &[&str]) {
+    let stage = |(key, conditions): &(&str, &str)| {
+        format!("{key}: [{{ conditions: [{{ {conditions} }}] }}]")
+    };
+    assert_warns(
+        &format!("tools:\n  {tool}: {{ {} }}", Vec::from_iter(rules.iter().map(stage)).join(", ")),
+        expected,
+    );
+}
+
+#[test]
+fn a_name_that_the_server_lacks_is_found_wherever_it_stands() {
+    assert_warns(
+        "tools: { 'buy, delet': {}, 'del*': {} }",
+        &["3:10: warning: the server has no tool \"delet\" (did you mean \"delete\"?)"],
+    );
+    assert_warns("hide: [admin_*]", &["no tool \"admin_*\""]);
+    assert_warns(
+        "tools: { buy: { not_after: [{ tools: [sell], within: 1h }] } }",
+        &["no tool \"sell\""],
+    );
+}
+
+#[test]
+fn a_path_must_be_in_some_schema_unless_that_is_open() {
+    let path = |path: &str, expected| {
+        assert_rules_warn(
+            "delete",
+            &[("require", &format!("path: '{path}', op: exists"))],
+            expected,
+        );
+    };
+    path("args.pth", &["args.pth in its schema (did you mean \"path\"?)"]);
+    path("args.files[*].sise", &["did you mean \"size\"?"]);
+    path("args.files.size", &["files has the type array"]);
+    for known in ["args.files[*].size", "args.env.anything", "caller.claims.team"] {
+        path(known, &[]);
+    }
+    let limit = "{ counter: c, window: day, max: 1, increment_from: [args.count, args.price] }";
+    assert_warns(&format!("all_tools: {{ limits: [{limit}] }}"), &["args.price"]);
+}
+
+#[test]
+fn an_optional_argument_slips_past_unless_its_default_is_harmless_or_stated() {
+    let denies = |condition: &str, expected| {
+        assert_rules_warn("delete", &[("deny_if", condition)], expected)
+    };
+    denies("path: args.force, op: eq, value: true", &["slip past"]);
+    denies("path: args.recursive, op: eq, value: true", &["slip past"]);
+    denies("path: args.recursive, op: eq, value: true, default: false", &["slip past"]);
+    denies("path: args.recursive, op: eq, value: true, default: true", &[]);
+    denies("path: args.force, op: eq, value: true, default: false", &[]);
+    denies("path: args.dry, op: eq, value: true", &[]);
+    denies("path: args.force, op: neq, value: false", &[]);
+    denies("path: args.force, op: exists", &[]);
+    denies("path: args.path, op: eq, value: /", &[]);
+    let both = [
+        ("require", "path: args.force, op: exists"),
+        ("deny_if", "path: args.force, op: eq, value: true"),
+    ];
+    assert_rules_warn("delete", &both, &[]);
+}
+
+#[test]
+fn rules_that_can_never_fire_are_found() {
+    let count = |op: &str, value: u32| format!("path: args.count, op: {op}, value: {value}");
+    let between = format!("{} }}, {{ {}", count("gt", 50), count("lt", 5));
+    assert_rules_warn("buy", &[("deny_if", &between)], &["never all be true"]);
+    assert_rules_warn("buy", &[("require", &between)], &["no call can satisfy"]);
+    assert_rules_warn(
+        "buy",
+        &[("deny_if", &count("gt", 10)), ("approve_if", &count("gt", 20))],
+        &["an earlier rule"],
+    );
+    assert_rules_warn(
+        "buy",
+        &[("deny_if", &count("gt", 20)), ("approve_if", &count("gt", 10))],
+        &[],
+    );
+    assert_rules_warn(
+        "buy",
+        &[("deny_if", &count("gt", 100))],
+        &["no value that the schema allows"],
+    );
+    assert_rules_warn(
+        "buy",
+        &[("deny_if", "path: args.side, op: eq, value: Short")],
+        &["no value that the schema"],
+    );
+    assert_warns(
+        "hide: [buy]\ntools: { buy: { rate_limit: 1/day } }",
+        &["/hide/0 denies every call first"],
+    );
+    assert_warns("tools: { buy: { allowed_args: [side] } }", &["requires the argument \"count\""]);
+}
+
+#[test]
+fn a_pattern_that_allows_must_be_anchored_in_every_branch() {
+    for (pattern, expected) in
+        [("tmp", 1), ("^/tmp", 1), ("^a|b$", 1), ("(?m)^a$", 1), ("^(a|b)$", 0), ("^a$|^b.*$", 0)]
+    {
+        let condition = format!("path: args.path, op: regex, value: '{pattern}'");
+        assert_rules_warn("delete", &[("require", &condition)], &["merely contains"][..expected]);
+        assert_rules_warn("delete", &[("deny_if", &condition)], &[]);
+    }
+}
+
+#[test]
+fn drift_is_shown_until_the_tools_are_pinned_again() {
+    let (stale, listing) = ("1".repeat(64), Listing::parse(TOOLS).unwrap());
+    let pins = format!("pins:\n  buy: '{stale}' # reviewed\n  sell: '{stale}'\n");
+    assert_warns(&pins, &["\"delete\" is new", "\"buy\" has changed", "no tool \"sell\""]);
+
+    let draft =
+        Draft::parse(Source::new("policy", format!("version: 1\ndefault: allow\n{pins}"))).unwrap();
+    let pinned = draft.pin(&listing, ["buy", "delete", "sell"]).unwrap();
+    assert!(pinned.text().contains("# reviewed"), "{}", pinned.text());
+    assert_eq!(listing.drift(&pinned.policy().unwrap().0), [].into());
+}

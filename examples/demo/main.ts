@@ -1,33 +1,36 @@
-// usage: node examples/demo/main.ts [HOST]
+// usage: node examples/demo/main.ts [envoy|wrangler]
 // A real MCP client calls the example brokerage through Toolweir. Whatever the narration claims is
 // asserted first, so the demo fails rather than mislead.
 
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { HOSTS, type Host, startHost } from "../../tests/support/hosts.ts";
+import { toolweir } from "../../tests/support/cli.ts";
+import { type Host, type HostOptions, startHost } from "../../tests/support/hosts.ts";
 import { fromRoot } from "../../tests/support/paths.ts";
+import { startWrangler } from "../../tests/support/wrangler.ts";
 import { startBrokerage } from "../brokerage/server.ts";
 import * as say from "./narrator.ts";
 
-const POLICY = "examples/policies/trader.json";
+const POLICY = "examples/demo/policy.json";
 
-const hostName = HOSTS.find((name) => name === (process.argv[2] ?? "envoy"));
-if (!hostName) {
-  console.error(`demo: unknown host '${process.argv[2]}'. Choose from: ${HOSTS.join(", ")}`);
-  process.exit(2);
-}
+const [runtime, start] =
+  process.argv[2] === "wrangler"
+    ? ["a Cloudflare Worker, under wrangler dev", startWrangler]
+    : ["an Envoy filter", (options: HostOptions) => startHost("envoy", options)];
+const env = { TOOLWEIR_ADMIN_TOKEN: randomUUID() };
 
 /** The tools that the brokerage has run, in order. */
 const ran: string[] = [];
-const tally = { allowed: 0, denied: 0 };
+const tally = { allowed: 0, denied: 0, waiting: 0 };
 
 const brokerage = await startBrokerage({ onCall: (tool) => ran.push(tool) });
-const host = await startHost(hostName, { config: fromRoot(POLICY), upstream: brokerage.url });
+const host = await start({ config: fromRoot(POLICY), upstream: brokerage.url, env });
 try {
   const [agent, unguarded] = await Promise.all([connect(host.url), connect(brokerage.url)]);
   say.title("Toolweir: an agent, a brokerage, and a policy between them", {
     agent: "the official MCP client for TypeScript",
-    gateway: `Toolweir as WebAssembly on ${hostName}, at ${host.url}`,
+    gateway: `Toolweir as ${runtime}, at ${host.url}`,
     server: `a brokerage that does whatever it is asked, at ${brokerage.url}`,
     policy: POLICY,
   });
@@ -36,9 +39,10 @@ try {
   await hiddenTool(agent, unguarded);
   await orders(agent);
   await backtests(agent);
+  await approval(agent);
   await auditTrail(host);
   say.conclusion(
-    `The brokerage ran the ${tally.allowed} allowed calls, and none of the ${tally.denied} denied.`,
+    `The brokerage ran the ${tally.allowed} allowed calls, and none of the ${tally.denied + tally.waiting} others.`,
   );
   await Promise.all([agent.close(), unguarded.close()]);
 } finally {
@@ -53,7 +57,11 @@ async function read(agent: Client) {
 
 async function unlistedTool(agent: Client) {
   say.chapter("A tool that the policy does not name is denied");
-  await showDenied(agent, "reset_backtest", {});
+  await showDenied(agent, "place_sell_order", {
+    symbol: "ACME",
+    quantity: 1,
+    order_type: "market",
+  });
 }
 
 async function hiddenTool(agent: Client, unguarded: Client) {
@@ -86,12 +94,31 @@ async function backtests(agent: Client) {
   assert(wait >= 1 && wait <= 61, `expected a wait of about a minute, not ${wait} s`);
 }
 
+async function approval(agent: Client) {
+  say.chapter("A reset waits for a person, and one approval lets it run once");
+  say.sent("reset_backtest");
+  const { text, meta } = await call(agent, "reset_backtest", {}, "waiting");
+  say.waiting(text);
+
+  const command = ["approvals", "approve", String(meta["toolweir/approval"])];
+  const approved = await toolweir(command, { env: { ...env, TOOLWEIR_URL: `${host.adminUrl}` } });
+  assert.equal(approved.status, 0, approved.stderr);
+  say.note(`$ toolweir ${command.join(" ")}`);
+  await showAllowed(agent, "reset_backtest", {});
+  say.sent("reset_backtest", "a second time");
+  await call(agent, "reset_backtest", {}, "waiting");
+  say.waiting("That approval is used up.");
+}
+
 async function auditTrail(host: Host) {
   say.chapter("Every decision is on record, without the arguments' values");
   const calls = () => host.audit.filter((line) => line.method === "tools/call");
-  await host.waitForAudit(() => calls().length >= tally.allowed + tally.denied);
+  await host.waitForAudit(() => calls().length >= tally.allowed + tally.denied + tally.waiting);
   const count = (decision: string) => calls().filter((line) => line.decision === decision).length;
-  assert.deepEqual({ allowed: count("allow"), denied: count("deny") }, tally);
+  assert.deepEqual(
+    { allowed: count("allow"), denied: count("deny"), waiting: count("approve") },
+    tally,
+  );
   assert.doesNotMatch(JSON.stringify(host.audit), /ACME|GLBX/);
 
   const line = calls().find((line) => line.tool === "place_buy_order" && line.decision === "deny");
@@ -122,7 +149,8 @@ async function call(agent: Client, tool: string, args: Arguments, expected: keyo
   const before = ran.length;
   const result = await agent.callTool({ name: tool, arguments: args });
   const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("");
-  assert.equal(result.isError ? "denied" : "allowed", expected, `${tool} answered: ${text}`);
+  const stopped = result._meta?.["toolweir/decision"] === "approve" ? "waiting" : "denied";
+  assert.equal(result.isError ? stopped : "allowed", expected, `${tool} answered: ${text}`);
   assert.deepEqual(ran.slice(before), expected === "allowed" ? [tool] : []);
   tally[expected]++;
   return { text, meta: result._meta ?? {} };

@@ -29,6 +29,10 @@ export function denied(text: string, rule: string): void {
   note(`           rule ${rule}`);
 }
 
+export function waiting(text: string): void {
+  paragraph(styleText("yellow", "… waiting"), text);
+}
+
 export function note(text: string): void {
   console.log(`   ${styleText("dim", text)}`);
 }

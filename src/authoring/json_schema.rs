@@ -339,10 +339,7 @@ mod tests {
             let document = fill(&schema, &schema, &mut keys);
             KEYS.take();
             Config::load(&Source::new("config", document.to_string())).unwrap_err();
-            assert_eq!(
-                Vec::from_iter(KEYS.take().symmetric_difference(&keys)),
-                [&BTreeSet::new(); 0]
-            );
+            assert_eq!(&KEYS.take() ^ &keys, BTreeSet::new());
         }
     }
 }

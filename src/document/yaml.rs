@@ -9,6 +9,7 @@ use crate::number::Number;
 
 pub(super) fn parse(text: &str) -> Result<Node, SyntaxError> {
     let mut builder = Builder {
+        text,
         events: Parser::new_from_str(text),
         offsets: Offsets::new(text),
         anchors: HashMap::new(),
@@ -30,6 +31,7 @@ pub(super) fn parse(text: &str) -> Result<Node, SyntaxError> {
 }
 
 struct Builder<'t> {
+    text: &'t str,
     events: Parser<'t, StrInput<'t>>,
     offsets: Offsets,
     anchors: HashMap<usize, Node>,
@@ -42,7 +44,9 @@ impl<'t> Builder<'t> {
         match self.events.next() {
             None => Ok((Event::StreamEnd, 0..0)),
             Some(Ok((event, span))) => {
-                Ok((event, self.offsets.of(span.start)..self.offsets.of(span.end)))
+                let (start, end) = (self.offsets.of(span.start), self.offsets.of(span.end));
+                let length = own_length(&event, self.text.get(start..end).unwrap_or_default());
+                Ok((event, start..length.map_or(end, |length| start + length)))
             }
             Some(Err(error)) => {
                 let at = self.offsets.of(*error.marker());
@@ -130,6 +134,28 @@ impl<'t> Builder<'t> {
 /// The span of a collection. One in block style has no closing bracket, and ends with its content.
 fn whole(start: Span, last: Option<&Node>, end: Span) -> Span {
     start.start..last.filter(|_| end.is_empty()).map_or(end.end, |node| node.span.end)
+}
+
+/// The parser counts a comment after a closing bracket or quote as a part of that token.
+fn own_length(event: &Event<'_>, written: &str) -> Option<usize> {
+    let (quote, escape) = match event {
+        Event::SequenceEnd | Event::MappingEnd => {
+            return written.starts_with([']', '}']).then_some(1);
+        }
+        Event::Scalar(_, ScalarStyle::DoubleQuoted, ..) => (b'"', b'\\'),
+        Event::Scalar(_, ScalarStyle::SingleQuoted, ..) => (b'\'', b'\''),
+        _ => return None,
+    };
+    let mut rest = written.as_bytes().strip_prefix(&[quote])?;
+    loop {
+        rest = match rest {
+            [first, second, after @ ..] if *first == escape && [quote, escape].contains(second) => {
+                after
+            }
+            [first, after @ ..] if *first == quote => return Some(written.len() - after.len()),
+            _ => rest.get(1..)?,
+        };
+    }
 }
 
 fn spend(budget: &mut usize, node: &Node, depth: usize) -> Result<(), SyntaxError> {

@@ -86,7 +86,8 @@ function responder(trip: Trip, ask: Ask): Responder {
   const { received } = trip;
   let reads = false;
   async function data(bytes: Buffer, end: boolean) {
-    const relayed = reads && (await ask("relay", { chunk: bytes.toString("base64"), is_last: end }));
+    const relayed =
+      reads && (await ask("relay", { chunk: bytes.toString("base64"), is_last: end }));
     received.chunks.push(relayed ? Buffer.from(relayed.chunk ?? "", "base64") : bytes);
     received.complete = end;
   }

@@ -1,6 +1,6 @@
 // An HTTP client that sends what it is told to: `fetch` would tidy the very requests under test.
 
-import { type ClientRequest, request as http1Request } from "node:http";
+import { ClientRequest, request as http1Request } from "node:http";
 import { type ClientHttp2Stream, connect } from "node:http2";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HeaderList, Trip } from "./trip.ts";
@@ -15,7 +15,11 @@ export async function send(port: number, trip: Trip): Promise<void> {
     ? openHttp2(port, trip, resolve)
     : openHttp1(port, trip, resolve);
   stream.setTimeout(SILENCE_MS, () => reject(new Error("the host went silent")));
-  trip.hangUp.signal.addEventListener("abort", () => stream.destroy());
+  trip.hangUp.signal.addEventListener("abort", () => {
+    // workerd takes a plain close for a client that is still reading, until a write to it fails.
+    if (stream instanceof ClientRequest) stream.socket?.resetAndDestroy();
+    stream.destroy();
+  });
   try {
     await Promise.all([write(stream, trip), promise]);
   } finally {

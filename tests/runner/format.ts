@@ -7,6 +7,7 @@ import { basename } from "node:path";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import { parseDocument, type ScalarTag } from "yaml";
 import { z } from "zod";
+import { fromRoot } from "../support/paths.ts";
 import { auditLine } from "./audit.ts";
 import { SIGNER_NAMES } from "./jwt.ts";
 import { isMap, Range } from "./match.ts";
@@ -48,13 +49,17 @@ export const ENVIRONMENT = { TOOLWEIR_SECRET: `${TOKEN_PREFIX}that-seals-session
 /** The suite's config, with the address of every server and of every issuer's keys. */
 export function configOf({ config }: Suite, url: string, jwks_url = url): Record<string, unknown> {
   const each = (key: string, fields: object) =>
-    isMap(config[key]) ? { [key]: Object.fromEntries(Object.keys(config[key]).map((name) => [name, fields])) } : {};
+    isMap(config[key])
+      ? { [key]: Object.fromEntries(Object.keys(config[key]).map((name) => [name, fields])) }
+      : {};
   return merge(config, { ...each("servers", { url }), ...each("issuers", { jwks_url }) });
 }
 
 /** A session's id as the caller with this account, such as `ann`, is given it. */
 export function sealed(id: string, account: string): string {
-  const mac = createHmac("sha256", ENVIRONMENT.TOOLWEIR_SECRET).update(`session caller/${account} ${id}`);
+  const mac = createHmac("sha256", ENVIRONMENT.TOOLWEIR_SECRET).update(
+    `session caller/${account} ${id}`,
+  );
   return `${id}.${mac.digest("hex").slice(0, 32)}`;
 }
 
@@ -95,6 +100,7 @@ const MAX_SLEEP_SECONDS = 20;
 const TAGS: ScalarTag[] = [
   { tag: "!token", resolve: tokenHash },
   { tag: "!sealed", resolve: (text) => sealed(...(text.split(" for ") as [string, string])) },
+  { tag: "!file", resolve: (path) => parseDocument(readFileSync(fromRoot(path), "utf8")).toJS() },
   { tag: "!hex", resolve: (text) => Buffer.from(text.replaceAll(" ", ""), "hex") },
   { tag: "!gzip", resolve: (text) => gzipSync(text) },
   { tag: "!brotli", resolve: (text) => brotliCompressSync(text) },
@@ -184,7 +190,10 @@ const exchange = z
 
     answer: answer.optional(),
     repeat: count.default(1),
-    held: z.array(map).transform((steps): Step[] => toSteps(steps, {}, "held")).optional(),
+    held: z
+      .array(map)
+      .transform((steps): Step[] => toSteps(steps, {}, "held"))
+      .optional(),
 
     expect: z.union([outcome, z.partialRecord(outcome, count)]),
     rule: z.string().optional(),

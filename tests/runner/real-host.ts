@@ -25,7 +25,12 @@ function realHost(name: string, runtime: HostName, traits: Pick<Host, "offers" |
       const [upstream, keys] = [await startUpstream(), await startKeyServer()];
       const config = configOf(suite, upstream.url, keys);
       const server = config.server as string | undefined;
-      const env = { ...ENVIRONMENT, ...suite.env, TOOLWEIR_ADMIN_TOKEN: admin, ENVOY_CONCURRENCY: "2" };
+      const env = {
+        ...ENVIRONMENT,
+        ...suite.env,
+        TOOLWEIR_ADMIN_TOKEN: admin,
+        ENVOY_CONCURRENCY: "2",
+      };
       const host = await startHost(runtime, { config, upstream: upstream.url, server, env });
       return between(host, upstream);
     },

@@ -8,12 +8,12 @@ import { checkAudit, checkClient, checkUpstream, isAudited } from "./check.ts";
 import {
   type AdminStep,
   type Exchange,
-  sealed,
   type Need,
   type Outcome,
   type Scenario,
   type Step,
   type Suite,
+  sealed,
   TOKEN_PREFIX,
 } from "./format.ts";
 import { assertMatches, show } from "./match.ts";
@@ -148,10 +148,16 @@ class Run {
     if (!step.held) return;
     const path = "/admin/api/approvals?state=pending";
     const request = { method: "GET", path, authorization: `Bearer ${TOKEN_PREFIX}admin`, body: "" };
-    const waiting = await eventually("the call to be held", async () => {
-      const { approvals } = JSON.parse((await this.#running.administer(request)).body);
-      return approvals.find((it) => it.tool === step.call && it.arguments === JSON.stringify(step.args));
-    }, PATIENCE_MS);
+    const waiting = await eventually(
+      "the call to be held",
+      async () => {
+        const { approvals } = JSON.parse((await this.#running.administer(request)).body);
+        return approvals.find(
+          (it) => it.tool === step.call && it.arguments === JSON.stringify(step.args),
+        );
+      },
+      PATIENCE_MS,
+    );
     this.#lastApproval = waiting.id;
     for (const inner of step.held) await this.#step(inner, false);
   }

@@ -23,7 +23,7 @@ config:
 defaults: { as: ann, expect: allow }
 
 scenarios:
-  - name: nothing is posted publicly after a private read, in any session
+  - name: only an earlier call that was let through and fits `where` counts
     steps:
       - { call: read_repository, args: { private: false }, session: one }
       - { call: read_repository, args: { private: true, name: forbidden }, expect: deny }

@@ -79,7 +79,7 @@ export async function startHost(name: HostName, options: HostOptions): Promise<H
   };
 }
 
-async function withFile<T>(config: string | object, use: (file: string) => Promise<T>) {
+export async function withFile<T>(config: string | object, use: (file: string) => Promise<T>) {
   if (typeof config === "string") return use(config);
   const folder = await mkdtemp(join(tmpdir(), "toolweir-config-"));
   try {

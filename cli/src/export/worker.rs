@@ -22,6 +22,9 @@ pub(crate) struct Args {
     /// The prebuilt Worker [default: the folder worker beside this program]
     #[arg(long, value_name = "DIR")]
     worker: Option<PathBuf>,
+    /// Require this secret too, such as TOOLWEIR_ADMIN_TOKEN; may be repeated
+    #[arg(long = "secret", value_name = "NAME")]
+    secrets: Vec<String>,
     /// Also serve the playground, at /playground/
     #[arg(long)]
     playground: bool,
@@ -35,6 +38,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let mut options = WorkerOptions::default();
     (options.name, options.has_assets) = (args.name.clone(), args.playground);
     (options.server, options.upstream) = (args.common.server.clone(), args.upstream.url.clone());
+    options.secrets.clone_from(&args.secrets);
     let mut written = worker(&config, &options)?;
     if args.keep_wrangler && out.join("wrangler.toml").exists() {
         written.retain(|file| file.path != "wrangler.toml");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{ExportError, File, guarded_server, render, scalar};
+use crate::admin::TOKEN_VARIABLE;
 use crate::document::Value;
 use crate::gateway::config::{Server, Url};
 use crate::gateway::{Config, SECRET_VARIABLE};
@@ -18,19 +19,27 @@ pub struct WorkerOptions {
     pub server: Option<String>,
     /// That server's URL, in place of the config's.
     pub upstream: Option<String>,
+    /// Secrets to require beside those that the config names.
+    pub secrets: Vec<String>,
     /// Whether it also serves the files in `public/`.
     pub has_assets: bool,
 }
 
 impl Default for WorkerOptions {
     fn default() -> Self {
-        Self { name: "toolweir".into(), server: None, upstream: None, has_assets: false }
+        Self {
+            name: "toolweir".into(),
+            server: None,
+            upstream: None,
+            secrets: Vec::new(),
+            has_assets: false,
+        }
     }
 }
 
 /// `wrangler.toml` and `src/config.json`. The prebuilt Worker goes beside the latter.
 pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Vec<File>, ExportError> {
-    let WorkerOptions { name, server, upstream, has_assets } = options;
+    let WorkerOptions { name, server, upstream, secrets, has_assets } = options;
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     if !(1..=63).contains(&name.len()) || !name.bytes().all(is_plain) {
         return Err(ExportError("a Worker's name has up to 63 of a-z, 0-9 and -".into()));
@@ -50,7 +59,10 @@ pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Vec<File>, Exp
         chosen.zip(upstream.as_ref()).map(|(name, url)| (vec!["servers", name, "url"], url)),
     );
 
-    let mut secrets = BTreeSet::from_iter((!config.is_bare()).then_some(SECRET_VARIABLE));
+    let mut secrets = BTreeSet::from_iter(secrets.iter().map(String::as_str));
+    secrets.extend((!config.is_bare()).then_some(SECRET_VARIABLE));
+    let asks = config.policies().any(|(_, policy)| policy.approval_rule().is_some());
+    secrets.extend((asks && config.admin_settings().admins.is_empty()).then_some(TOKEN_VARIABLE));
     for server in &config.servers {
         let given = upstream.as_deref().filter(|_| chosen == Some(&server.name));
         check_address(server, given)?;
@@ -63,12 +75,16 @@ pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Vec<File>, Exp
         let (service, binding) = (scalar(&binding.to_lowercase().replace('_', "-")), scalar(binding));
         format!("\n[[services]]\nbinding = {binding}\n# The name of the server's own Worker.\nservice = {service}\n")
     });
+    let required = (!secrets.is_empty()).then(|| {
+        let names = Vec::from_iter(secrets.into_iter().map(scalar)).join(", ");
+        render(include_str!("worker/secrets.toml"), &[("names", &names)])
+    });
     let wrangler = render(
         include_str!("worker/wrangler.toml"),
         &[
             ("assets", if *has_assets { "\n[assets]\ndirectory = \"public\"\n" } else { "" }),
             ("name", &scalar(name)),
-            ("secrets", &Vec::from_iter(secrets.into_iter().map(scalar)).join(", ")),
+            ("secrets", &required.unwrap_or_default()),
             ("services", &services.collect::<String>()),
         ],
     );

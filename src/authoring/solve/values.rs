@@ -99,7 +99,10 @@ enum Reading {
     Url,
 }
 
-fn reading(test: &Test) -> Reading {
+/// Lengths are read together, so that they are related to each other.
+fn reading(test: &Test, among: &[&Test]) -> Reading {
+    let is_long =
+        |test: &&Test| matches!(test.kind, K::MaxLength(most) if most > MAX_COUNTED_LENGTH);
     match &test.kind {
         K::OneOf(values) | K::NoneOf(values) => match values.first() {
             Some(Scalar::String(_)) => Reading::Text,
@@ -107,7 +110,7 @@ fn reading(test: &Test) -> Reading {
             Some(Scalar::Bool(_)) | None => Reading::None,
         },
         K::Compare(..) => Reading::Number,
-        K::MaxLength(most) if *most > MAX_COUNTED_LENGTH => Reading::Length,
+        K::MaxLength(_) if among.iter().any(is_long) => Reading::Length,
         K::Regex(_) | K::MaxLength(_) | K::StartsWith(_) | K::EndsWith(_) => Reading::Text,
         K::Contains(Scalar::String(_)) => Reading::Text,
         K::Contains(_) | K::Exists(_) => Reading::None,
@@ -128,13 +131,14 @@ impl Values<'_> {
     }
 
     fn reading(&self, wanted: Reading) -> Vec<&Test> {
-        self.tests.iter().copied().filter(|test| reading(test) == wanted).collect()
+        self.tests.iter().copied().filter(|test| reading(test, self.tests) == wanted).collect()
     }
 
     fn strings(&mut self) -> Option<()> {
         let tests = self.tests;
         let row = |text: &String| truths(tests, &json_string(text));
-        let is_read = |as_| move |i: usize| tests.get(i).is_some_and(|test| reading(test) == as_);
+        let is_read =
+            |as_| move |i: usize| tests.get(i).is_some_and(|test| reading(test, tests) == as_);
         let bounds: Vec<_> = tests.iter().flat_map(|test| bounds(test)).collect();
         let texts = texts(&self.reading(Reading::Text), !bounds.is_empty())?;
         let mut samples = texts.clone();

@@ -50,7 +50,9 @@ export class Account extends DurableObject<Env> {
         this.#store(commit);
       });
       const expiries = commit.entries.map(([, , end]) => Math.max(end, now) + SWEEP_DELAY_MS);
-      this.#wakeBy(commit.asked ? now : commit.record ? now + RECORD_DELAY_MS : Math.min(...expiries));
+      this.#wakeBy(
+        commit.asked ? now : commit.record ? now + RECORD_DELAY_MS : Math.min(...expiries),
+      );
     }
     return commit.answer;
   }
@@ -85,8 +87,11 @@ export class Account extends DurableObject<Env> {
     // Names are printable, and hold no space.
     const ranges = [...keys].map((key) => [key, `${key} `]);
     if (prefix !== undefined) ranges.push([prefix, `${prefix}\x7f`]);
-    const rows = ranges.flatMap((range) => this.#sql.exec<EntryRow>(select, ...range, now).toArray());
-    for (const { name, bytes, expires } of rows) operation.load(name, new Uint8Array(bytes), expires);
+    const rows = ranges.flatMap((range) =>
+      this.#sql.exec<EntryRow>(select, ...range, now).toArray(),
+    );
+    for (const { name, bytes, expires } of rows)
+      operation.load(name, new Uint8Array(bytes), expires);
     if (prefix === undefined && rows.length === keys.size) return rows.length;
     const count = "SELECT count(*) AS live FROM entries WHERE expires > ?";
     return this.#sql.exec<{ live: number }>(count, now).one().live;
@@ -124,7 +129,10 @@ export class Account extends DurableObject<Env> {
 
   async #postNotices(): Promise<void> {
     const select = `SELECT id, approval, failures FROM notices WHERE due <= ? LIMIT ${NOTICES_AT_ONCE}`;
-    const due = this.#sql.exec<{ id: number; approval: string; failures: number }>(select, Date.now());
+    const due = this.#sql.exec<{ id: number; approval: string; failures: number }>(
+      select,
+      Date.now(),
+    );
     const posts = due.toArray().map(async ({ id, approval, failures }) => {
       const pause = await postNotice(gatewayOf(this.env), approval, failures);
       const postpone = "UPDATE notices SET failures = failures + 1, due = ? WHERE id = ?";

@@ -60,7 +60,9 @@ export class Call {
     const opening = this.#exchange.opening();
     if (opening) {
       const verdict: Verdict = JSON.parse(opening);
-      return verdict.kind === "reply" ? toResponse(verdict) : this.#send(verdict, this.#request.body);
+      return verdict.kind === "reply"
+        ? toResponse(verdict)
+        : this.#send(verdict, this.#request.body);
     }
 
     let refusal: string | undefined;
@@ -133,7 +135,10 @@ export class Call {
     return readable;
   }
 
-  async #pump(reader: ReadableStreamDefaultReader<Uint8Array>, writer: WritableStreamDefaultWriter) {
+  async #pump(
+    reader: ReadableStreamDefaultReader<Uint8Array>,
+    writer: WritableStreamDefaultWriter,
+  ) {
     for (let isLast = false; !isLast; ) {
       const chunk = await reader.read();
       this.#request.signal.throwIfAborted();
@@ -151,7 +156,8 @@ export class Call {
     if (this.#state === "finished") return;
     this.#state = "finished";
     const [line, ...requests] = this.#exchange.finish(Date.now()).split("\n");
-    if (requests.length > 0) this.#context.waitUntil(this.#tell(requests.map((it) => JSON.parse(it))));
+    if (requests.length > 0)
+      this.#context.waitUntil(this.#tell(requests.map((it) => JSON.parse(it))));
     if (!line) return;
     console.log(line);
     this.#site.ledger.sendRecordsSoon(this.#context);

@@ -4,7 +4,18 @@ import { compactVerify, createRemoteJWKSet, decodeJwt, errors } from "jose";
 import { logError, type Settings } from "./core.ts";
 
 /** Public-key algorithms only: no token chooses how it is checked. */
-const ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"];
+const ALGORITHMS = [
+  "RS256",
+  "RS384",
+  "RS512",
+  "PS256",
+  "PS384",
+  "PS512",
+  "ES256",
+  "ES384",
+  "ES512",
+  "EdDSA",
+];
 
 /** A key that is not known has the set fetched again, unless it is newer than the cooldown. */
 const KEYS = { cacheMaxAge: 300_000, cooldownDuration: 5_000, timeoutDuration: 5_000 };
@@ -13,7 +24,9 @@ export class Verifier {
   readonly #keys: Map<string, ReturnType<typeof createRemoteJWKSet>>;
 
   constructor(issuers: Settings["issuers"]) {
-    this.#keys = new Map(issuers.map(([name, url]) => [name, createRemoteJWKSet(new URL(url), KEYS)]));
+    this.#keys = new Map(
+      issuers.map(([name, url]) => [name, createRemoteJWKSet(new URL(url), KEYS)]),
+    );
   }
 
   /** The token's claims, as its issuer wrote them, if that issuer's key has signed it. */

@@ -16,9 +16,12 @@ export async function postNotice(
   const { url, ...message }: Notice = JSON.parse(notice);
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   // An error could name the URL, which is a secret.
-  const response = await fetch(url, { ...message, method: "POST", redirect: "manual", signal }).catch(
-    () => undefined,
-  );
+  const response = await fetch(url, {
+    ...message,
+    method: "POST",
+    redirect: "manual",
+    signal,
+  }).catch(() => undefined);
   await response?.body?.cancel();
   if (response?.ok) return undefined;
 

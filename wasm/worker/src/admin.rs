@@ -82,11 +82,13 @@ pub async fn append(log: Log, records: Vec<String>) -> Result<usize, JsError> {
     Ok(admin::append(&log, &records, now()).await?)
 }
 
+/// The SQL that makes the log's table.
 #[wasm_bindgen(js_name = logSchema)]
 pub fn log_schema() -> String {
     admin::SCHEMA.join(";")
 }
 
+/// No more of a body than this, and one byte, need be read.
 #[wasm_bindgen(js_name = maxAdminBodyBytes)]
 pub fn max_admin_body_bytes() -> usize {
     admin::MAX_BODY_BYTES

@@ -108,7 +108,8 @@ fn sets_and_types() {
     require("in, value: [a, b]", "in, value: [b, c]", Mixed);
     require("eq, value: a", "in, value: [a]", Same);
     require("eq, value: limit", "eq, value: limit, ignore_case: true", Looser);
-    require("eq, value: '5'", "eq, value: 5", Looser);
+    // What a string says as text is not related to what it says as a number.
+    require("eq, value: '5'", "eq, value: 5", Unknown);
     require("eq, value: true", "neq, value: false", Same);
     require("max_length, value: 20", "max_length, value: 5000000000", Looser);
     require("max_length, value: 1000", "max_length, value: 500", Stricter);
@@ -271,7 +272,7 @@ fn names_globs_and_defaults() {
     );
     assert_eq!(
         tools(few, "default: deny\ntools: { 'get_*': { action: allow } }"),
-        ["get_* looser"]
+        ["get_* looser", "(other spellings) looser"]
     );
     assert_eq!(tools(few, &few.replace("deny", "allow")), ["* looser"]);
     let hiding = |globs| format!("default: allow\nhide: [{globs}]");

@@ -3,7 +3,7 @@ RUN := scripts/env
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 WASM_TARGET := wasm32-unknown-unknown
 WASM_DIR := $(TARGET_DIR)/$(WASM_TARGET)/wasm
-WASM_PACKAGES := $(addprefix --package toolweir-,envoy worker)
+WASM_PACKAGES := $(addprefix --package toolweir-,envoy playground worker)
 # What rustc emits for this target. Naming them keeps wasm-opt from using any that a host lacks.
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue mutable-globals \
 	nontrapping-float-to-int reference-types sign-ext simd)
@@ -14,15 +14,16 @@ CLI_PROFILE ?= release
 SHELL_SCRIPTS := .ci/run $(filter-out %.txt %.capnp,$(wildcard scripts/*))
 
 WORKER := dist/worker/toolweir.wasm dist/worker/worker.js
-BINDINGS := build/worker/core.js
+PLAYGROUND := dist/playground/index.html dist/npm/package.json
+BINDINGS := build/worker/core.js build/playground/core.js
 
-.PHONY: build demo demo-worker test lint format console bench clean
+.PHONY: build demo demo-worker test lint format console playground bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-build: setup-build dist/toolweir dist/toolweir-envoy.wasm $(WORKER)
+build: setup-build dist/toolweir dist/toolweir-envoy.wasm $(WORKER) $(PLAYGROUND)
 
 demo demo-worker test: CLI_PROFILE = dev
 
@@ -31,6 +32,9 @@ demo: setup-demo dist/toolweir dist/toolweir-envoy.wasm
 
 demo-worker: setup-build dist/toolweir $(WORKER)
 	@$(RUN) node examples/demo/main.ts wrangler
+
+playground: setup-build dist/playground/index.html
+	@$(RUN) vite preview web/playground
 
 test: setup-test build lint
 	$(RUN) cargo test --locked --workspace --quiet
@@ -42,6 +46,8 @@ lint: setup-lint $(BINDINGS)
 	$(RUN) biome ci --error-on-warnings
 	$(RUN) tsc
 	$(RUN) tsc --project web
+	$(RUN) tsc --project web/playground
+	$(RUN) tsc --project wasm/playground/package --noEmit
 	$(RUN) tsc --project wasm/worker/host
 	$(RUN) cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
@@ -81,6 +87,20 @@ dist/worker/toolweir.wasm: build/worker/core.js
 dist/worker/worker.js: build/worker/core.js $(wildcard wasm/worker/host/*) package-lock.json
 	$(RUN) esbuild wasm/worker/host/main.ts --bundle --format=esm --target=es2024 --log-level=warning \
 		'--external:cloudflare:*' '--external:*/toolweir.wasm' '--external:*/config.json' --outfile=$@
+
+dist/playground/index.html: build/playground/toolweir.wasm package-lock.json \
+		$(shell find web/playground web/shared wasm/playground/package -type f)
+	$(RUN) vite build web/playground --logLevel warn
+
+dist/npm/package.json: build/playground/toolweir.wasm $(wildcard wasm/playground/package/*)
+	$(RUN) esbuild wasm/playground/package/index.ts --bundle --format=esm --target=es2022 \
+		--log-level=warning --outdir=$(@D)
+	$(RUN) tsc --project wasm/playground/package
+	cp $< LICENSE wasm/playground/package/README.md $(@D)
+	cp wasm/playground/package/manifest.json $@
+
+build/playground/toolweir.wasm: build/playground/core.js
+	$(WASM_OPT) build/playground/core_bg.wasm -o $@
 
 build/%/core.js: $(WASM_DIR)/toolweir_%.wasm
 	$(RUN) wasm-bindgen --target web --omit-default-module-path --out-dir $(@D) --out-name core $<

@@ -140,6 +140,8 @@ impl Simulator {
 
     /// Forgets every counter, approval and earlier call, and sets the clock.
     pub fn restart(&mut self, now: Timestamp) {
+        // So that the same calls get the same approval ids again.
+        self.gateway.exchanges.store(0, std::sync::atomic::Ordering::Relaxed);
         (self.store, self.now, self.forwarded) = (MemoryStore::default(), now, None);
     }
 

@@ -95,6 +95,12 @@ impl Draft {
         reader.finish(policy)
     }
 
+    /// The tools that `tools` names, not by a glob, in the order of the text.
+    pub fn tools(&self) -> impl Iterator<Item = &str> {
+        let entries = self.root.get("tools").into_iter().flat_map(Node::members);
+        entries.flat_map(|entry| entry.key.split(',')).map(str::trim).filter(|name| can_name(name))
+    }
+
     /// The bytes of the text that a JSON Pointer names, with their key.
     pub fn locate(&self, pointer: &str) -> Option<Range<usize>> {
         let (mut node, mut start) = (&self.root, 0);

@@ -1,0 +1,184 @@
+// Types around the wasm bindings, which pass only text.
+
+import instantiate, * as core from "#playground-core";
+import type * as T from "./types.ts";
+
+let isLoaded = false;
+
+export async function load(wasm: URL | Uint8Array | WebAssembly.Module): Promise<void> {
+  await instantiate({ module_or_path: wasm });
+  isLoaded = true;
+}
+
+function engine() {
+  if (!isLoaded) throw new Error("the engine is not loaded: await init() first");
+  return core;
+}
+
+/** A policy that does not load. */
+export class PolicyError extends Error {
+  override name = "PolicyError";
+  diagnostics: T.Diagnostic[];
+
+  constructor(diagnostics: T.Diagnostic[]) {
+    super(diagnostics.map((it) => `${it.line}:${it.column}: ${it.message}`).join("\n"));
+    this.diagnostics = diagnostics;
+  }
+}
+
+/** A gateway with one policy, a ledger in memory, and a clock that moves only when told to. */
+export class Simulator {
+  readonly #core: core.Simulator;
+
+  /** `policy` is JSON or YAML. Throws a {@link PolicyError}. */
+  constructor(policy: string, now = Date.now()) {
+    try {
+      this.#core = new (engine().Simulator)(policy, now);
+    } catch (error) {
+      throw typeof error === "string" ? new PolicyError(JSON.parse(error)) : error;
+    }
+  }
+
+  /** What loading found. {@link lint} looks further. */
+  warnings(): T.Diagnostic[] {
+    return JSON.parse(this.#core.warnings());
+  }
+
+  /** Calls a tool. To judge a number that a double cannot hold, use {@link send}. */
+  call(name: string, args: object = {}, caller: T.Caller = {}): T.Evaluation {
+    const params = { name, arguments: args };
+    const message = { jsonrpc: "2.0", id: 1, method: "tools/call", params };
+    return this.send(JSON.stringify(message), caller);
+  }
+
+  /** Sends the text of one JSON-RPC message. */
+  send(body: string, caller: T.Caller = {}): T.Evaluation {
+    this.#become(caller);
+    return JSON.parse(this.#core.send(body));
+  }
+
+  /** What the client gets if the server so answers the last message, if that was forwarded. */
+  answer(body: string): string | undefined {
+    return this.#core.answer(body);
+  }
+
+  /** The clock, as `Date.now()`. To the ledger, one that goes back stands still. */
+  get now(): number {
+    return this.#core.now();
+  }
+
+  set now(time: number) {
+    this.#core.set_time(time);
+  }
+
+  /** Forgets every message so far. */
+  restart(now = Date.now()): void {
+    this.#core.restart(now);
+  }
+
+  /** The calls that wait for a person, or that one has decided on, oldest first. */
+  approvals(): T.Approval[] {
+    return JSON.parse(this.#core.approvals());
+  }
+
+  /** Gives whether the call was waiting. */
+  approve(id: string): boolean {
+    return this.#core.approve(id);
+  }
+
+  /** Gives whether the call was waiting or approved. */
+  refuse(id: string, reason?: string): boolean {
+    return this.#core.refuse(id, reason);
+  }
+
+  /** How much is used of each limit that counts this caller's calls. */
+  usage(caller: T.Caller = {}): T.Gauge[] {
+    this.#become(caller);
+    return JSON.parse(this.#core.usage());
+  }
+
+  /** Where a rule stands in the policy's text. */
+  locate(rule: string): T.Span | null {
+    return JSON.parse(this.#core.locate(rule));
+  }
+
+  /** The tools that the policy's `tools` names, not by a glob. */
+  tools(): string[] {
+    return JSON.parse(this.#core.tools());
+  }
+
+  standing(tool: string): T.Standing {
+    return JSON.parse(this.#core.standing(tool));
+  }
+
+  /** The policy's text with this tool so treated, and every other rule and comment as it was. */
+  treat(tool: string, treatment: T.Treatment): string {
+    return this.#core.treat(tool, treatment);
+  }
+
+  /** Gives its memory back now, without waiting for the garbage collector. */
+  free(): void {
+    this.#core.free();
+  }
+
+  #become({ id, claims, session }: T.Caller) {
+    this.#core.set_caller(id ?? "anonymous", claims, session);
+  }
+}
+
+/** All that `toolweir check` finds; with a `tools/list` result, all that `check --tools` does. */
+export function lint(policy: string, tools?: string): T.Diagnostic[] {
+  return JSON.parse(engine().lint(policy, tools));
+}
+
+/** The JSON Schema of a policy. */
+export function policySchema(): object {
+  return JSON.parse(engine().policy_schema());
+}
+
+/** Judges a `tools/list` result, or reads a record from a catalogue. */
+export function scan(tools: string, { label = "server", approvals = false } = {}): T.Scan {
+  return JSON.parse(engine().scan(tools, label, approvals));
+}
+
+/** The `index.json` that `toolweir scan --out` writes. */
+export class Catalogue {
+  readonly #core: core.Catalogue;
+
+  constructor(index: string) {
+    this.#core = new (engine().Catalogue)(index);
+  }
+
+  /** The first `most` servers that `toolweir lookup` would find. An empty name finds all. */
+  find(name: string, most = 100): { total: number; servers: T.CatalogueEntry[] } {
+    const [total, servers] = JSON.parse(this.#core.find(name, most));
+    return { total, servers };
+  }
+
+  free(): void {
+    this.#core.free();
+  }
+}
+
+export function compare(oldPolicy: string, newPolicy: string): T.Diff {
+  return JSON.parse(engine().compare(oldPolicy, newPolicy));
+}
+
+/** The policy as plain JSON. */
+export function bundle(policy: string): string {
+  return engine().bundle(policy);
+}
+
+/** Envoy is to start in the files' folder, with `toolweir-envoy.wasm` beside them. */
+export function exportEnvoy(policy: string, options: T.EnvoyOptions): T.ExportedFile[] {
+  const { upstream, port = 8080, ledger } = options;
+  if (!Number.isInteger(port) || port < 1 || port > 65535) {
+    throw new RangeError("the port must be a whole number from 1 to 65535");
+  }
+  return JSON.parse(engine().export_envoy(policy, upstream, port, ledger));
+}
+
+/** The prebuilt `worker.js` and `toolweir.wasm` go in `src/`. */
+export function exportWorker(policy: string, options: T.WorkerOptions): T.ExportedFile[] {
+  return JSON.parse(engine().export_worker(policy, options.upstream, options.name ?? "toolweir"));
+}

@@ -1,0 +1,34 @@
+//! `toolweir check`, and `toolweir schema`
+
+use toolweir::authoring::pins::Listing;
+use toolweir::authoring::{self, json_schema};
+use toolweir::gateway::Config;
+use wasm_bindgen::prelude::*;
+
+use crate::problems::Offsets;
+use crate::{json, source};
+
+/// Every diagnostic about a policy, by itself and against a `tools/list` result.
+#[wasm_bindgen]
+pub fn lint(policy: &str, tools: Option<String>) -> Result<String, JsError> {
+    let listing = tools.as_deref().map(Listing::parse).transpose()?;
+    let (offsets, source) = (Offsets::of(policy), source(policy));
+    Ok(match Config::load(&source) {
+        Ok((config, mut warnings)) => {
+            warnings.extend(authoring::lint::lint(&config, &[source], listing.as_ref()));
+            offsets.problems(&warnings)
+        }
+        Err(errors) => offsets.problems(&errors),
+    })
+}
+
+/// The JSON Schema of a policy, without a host's settings, which a simulator does not take.
+#[wasm_bindgen]
+pub fn policy_schema() -> String {
+    let (mut schema, mut config) = (json_schema::policy(), json_schema::config());
+    let inline = config.pointer_mut("/properties/policies/additionalProperties/anyOf/1/properties");
+    if let Some((all, own)) = schema.get_mut("properties").zip(inline) {
+        *all = own.take();
+    }
+    json(&schema)
+}

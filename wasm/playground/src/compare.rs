@@ -1,0 +1,48 @@
+//! `toolweir diff`
+
+use serde_json::{Value, json};
+use toolweir::authoring::diff::{Diff, Entry, Witness};
+use toolweir::policy::Policy;
+use wasm_bindgen::prelude::*;
+
+use crate::source;
+
+/// How `new` differs from `old`.
+#[wasm_bindgen]
+pub fn compare(old: &str, new: &str) -> Result<String, JsError> {
+    let diff = Diff::between(&Policy::load(&source(old))?.0, &Policy::load(&source(new))?.0);
+    let entries = |entries: &[Entry]| Value::from_iter(entries.iter().map(entry));
+    Ok(crate::json(&json!({
+        "change": diff.change,
+        "may_be_looser": diff.may_be_looser,
+        "tools": entries(&diff.tools),
+        "resources": entries(&diff.resources),
+        "prompts": entries(&diff.prompts),
+        "methods": entries(&diff.methods),
+        "settings": entries(&diff.settings),
+    })))
+}
+
+fn entry(entry: &Entry) -> Value {
+    json!({
+        "name": entry.name,
+        "change": entry.change,
+        "may_be_looser": entry.may_be_looser,
+        "witnesses": Value::from_iter(entry.witnesses.iter().map(witness)),
+        "limits": entry.limits,
+        "notes": entry.notes,
+    })
+}
+
+/// A witness often stands on a boundary, where one rounded digit would change the decision.
+fn witness(witness: &Witness) -> Value {
+    json!({
+        "message": witness.message.get(),
+        "old": witness.old,
+        "new": witness.new,
+        "old_rule": witness.old_rule,
+        "new_rule": witness.new_rule,
+        "caller": witness.caller,
+        "claims": witness.claims.as_ref().map(|claims| claims.get()),
+    })
+}

@@ -1,0 +1,25 @@
+//! The core, as the npm package in `package/` calls it. Neither holds a rule.
+//!
+//! Only text crosses over. Messages and arguments stay text inside the JSON that is returned, so
+//! that JavaScript never rounds a number before it is judged.
+
+mod check;
+mod compare;
+mod export;
+mod problems;
+mod simulator;
+mod survey;
+
+pub use check::{lint, policy_schema};
+pub use compare::compare;
+pub use export::{bundle, export_envoy, export_worker};
+pub use survey::scan;
+use toolweir::document::Source;
+
+fn source(policy: &str) -> Source {
+    Source::new("policy", policy)
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}

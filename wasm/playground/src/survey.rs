@@ -1,0 +1,77 @@
+//! `toolweir scan` and `toolweir lookup`, on text that is at hand.
+
+use serde::Serialize;
+use toolweir::authoring::catalogue::Index;
+use toolweir::authoring::record::{Contact, Record, Server};
+use toolweir::authoring::risk::Assessment;
+use toolweir::authoring::{Field, Tool, ToolList, ToolListError, recommend};
+use wasm_bindgen::prelude::*;
+
+use crate::json;
+
+#[derive(Serialize)]
+struct Survey<'r> {
+    server: &'r Server,
+    tools: Vec<Surveyed<'r>>,
+    policy: String,
+    is_record: bool,
+}
+
+#[derive(Serialize)]
+struct Surveyed<'r> {
+    #[serde(flatten)]
+    assessment: &'r Assessment,
+    description: &'r str,
+    fields: Vec<Field>,
+}
+
+/// Judges a `tools/list` result, or reads the record that an earlier scan made of one.
+#[wasm_bindgen]
+pub fn scan(text: &str, label: String, approvals: bool) -> Result<String, JsError> {
+    let (record, list) = match ToolList::parse(text) {
+        Ok(list) => {
+            let mut options = recommend::Options::default();
+            options.approvals = approvals;
+            (Record::new(&list, Contact { label, ..Contact::default() }, options), Some(list))
+        }
+        Err(ToolListError::Record) => {
+            let record = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+            (record.map_err(|error| JsError::new(&format!("a damaged record: {error}")))?, None)
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let tools = record.tools.iter().enumerate().map(|(index, assessment)| {
+        let tool = list.as_ref().and_then(|list| list.tools.get(index));
+        Surveyed {
+            assessment,
+            description: tool.map_or("", |tool| &tool.description),
+            fields: tool.map(Tool::fields).unwrap_or_default(),
+        }
+    });
+    Ok(json(&Survey {
+        server: &record.server,
+        tools: tools.collect(),
+        policy: record.policy.to_string(),
+        is_record: list.is_none(),
+    }))
+}
+
+#[wasm_bindgen]
+pub struct Catalogue(Index);
+
+#[wasm_bindgen]
+impl Catalogue {
+    #[wasm_bindgen(constructor)]
+    pub fn new(index: &str) -> Result<Self, JsError> {
+        Ok(Self(Index::parse(index)?))
+    }
+
+    /// How many servers match, and the first `most` of them.
+    pub fn find(&self, name: &str, most: usize) -> String {
+        let found = match name {
+            "" => self.0.servers().iter().collect(),
+            _ => self.0.find(name),
+        };
+        json(&(found.len(), found.get(..most).unwrap_or(&found)))
+    }
+}

@@ -1,0 +1,89 @@
+// What the engine found, drawn on the policy's text: its problems, and the deciding rule.
+
+import { lintGutter, setDiagnostics } from "@codemirror/lint";
+import { StateEffect, StateField } from "@codemirror/state";
+import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
+import { effect } from "@preact/signals";
+import type { Span } from "../../../wasm/playground/package/types.ts";
+import { diagnostics, played, shown, trial } from "../state/results.ts";
+import { policy, revealed } from "../state/store.ts";
+
+const MAX_DIAGNOSTICS = 500;
+const MAX_LINES = 200;
+
+const setDeciding = StateEffect.define<DecorationSet>();
+
+const deciding = StateField.define<DecorationSet>({
+  create: () => Decoration.none,
+  update: (lines, { effects, changes }) =>
+    effects.findLast((it) => it.is(setDeciding))?.value ?? lines.map(changes),
+  provide: (field) => EditorView.decorations.from(field),
+});
+
+export const marks = [deciding, lintGutter()];
+
+/** Keeps the marks up to date, until what it returns is called. */
+export function drawMarks(view: EditorView): () => void {
+  // The engine answers later than the keys, and offsets are good only for the text that it read.
+  const isCurrent = (text?: string) =>
+    text === policy.peek() && text.length === view.state.doc.length;
+  const within = ({ from, to }: Span) => {
+    const { length } = view.state.doc;
+    return { from: Math.min(from, length), to: Math.min(to, length) };
+  };
+  let [lastRule, hadProblems] = ["", false];
+
+  const stops = [
+    effect(() => {
+      const { text, found } = diagnostics.value;
+      if (!isCurrent(text) || (!found.length && !hadProblems)) return;
+      hadProblems = found.length > 0;
+      const shown = found.slice(0, MAX_DIAGNOSTICS).map(({ severity, span, message, help }) => ({
+        ...within(span),
+        severity,
+        message: help ? `${message} (${help})` : message,
+      }));
+      view.dispatch(setDiagnostics(view.state, shown));
+    }),
+
+    effect(() => {
+      const [rule, decision] = [shown.value?.rule ?? "", shown.value?.decision];
+      const span = played.value?.spans.get(rule);
+      if (!isCurrent(trial.value.input?.policy)) return;
+      const lines = span ? linesOf(view, within(span), `deciding ${decision}`) : Decoration.none;
+      const effects: StateEffect<unknown>[] = [setDeciding.of(lines)];
+      view.dispatch({ effects });
+      // Never while the user types there.
+      if (span && rule !== lastRule && !view.hasFocus) bringIntoView(view, within(span));
+      lastRule = rule;
+    }),
+
+    effect(() => {
+      if (!revealed.value) return;
+      const { from } = within(revealed.value);
+      const effects = EditorView.scrollIntoView(from, { y: "center" });
+      view.dispatch({ selection: { anchor: from }, effects });
+      view.focus();
+    }),
+  ];
+  return () => {
+    for (const stop of stops) stop();
+  };
+}
+
+function linesOf({ state: { doc } }: EditorView, { from, to }: Span, style: string) {
+  const first = doc.lineAt(from).number;
+  // A YAML block ends where the next thing starts, which may be lines later.
+  const end = from + doc.sliceString(from, to).trimEnd().length;
+  const length = Math.min(doc.lineAt(end).number - first + 1, MAX_LINES);
+  const line = Decoration.line({ class: style });
+  return Decoration.set(Array.from({ length }, (_, n) => line.range(doc.line(first + n).from)));
+}
+
+/** Scrolls the editor alone. On a phone, scrolling the page would take the form from under a finger. */
+function bringIntoView(view: EditorView, { from, to }: Span) {
+  const { scrollTop, clientHeight } = view.scrollDOM;
+  const [top, bottom] = [view.lineBlockAt(from).top, view.lineBlockAt(to).bottom];
+  if (top >= scrollTop && bottom <= scrollTop + clientHeight) return;
+  view.scrollDOM.scrollTop = top - Math.max(8, (clientHeight - (bottom - top)) / 2);
+}

@@ -1,0 +1,103 @@
+// The timeline is played again from its start after every edit, so that it always shows what the
+// policy in the editor would have done.
+
+import type { Simulator } from "../../../wasm/playground/package/engine.ts";
+import type * as T from "../../../wasm/playground/package/types.ts";
+import { members } from "../json.ts";
+import { responseBody } from "../message.ts";
+import { type Message, START, type Step } from "../state/work.ts";
+
+export interface Outcome extends T.Evaluation {
+  /** What the agent gets of the server's result, if one was given and the call got that far. */
+  relayed?: string;
+}
+
+export interface PlayedStep {
+  at: number;
+  /** For a message: each stretch of repeats that one rule decided alike, and the first of them. */
+  runs: { outcome: Outcome; count: number }[];
+  /** For a person: whether there was a call to decide on. */
+  hasDecided?: boolean;
+}
+
+export interface Waiting {
+  approval: T.Approval;
+  message: Message;
+  /** Whether a person's step would decide on this one. */
+  isLast: boolean;
+}
+
+export interface Played {
+  steps: PlayedStep[];
+  now: number;
+  gauges: T.Gauge[];
+  waiting: Waiting[];
+  /** What would become of the message in the form. It is charged to no gauge. */
+  next: Outcome;
+  /** Where each rule that is mentioned stands in the text. */
+  spans: Map<string, T.Span | null>;
+  named: string[];
+}
+
+export function play(
+  simulator: Simulator,
+  { steps, message, isAlone }: { steps: Step[]; message: Message; isAlone: boolean },
+): Played {
+  const timeline = replay(simulator, steps);
+  const [now, gauges] = [simulator.now, simulator.usage(callerOf(message))];
+  if (isAlone) simulator.restart(START);
+  const next = send(simulator, message);
+
+  const outcomes = [next, ...timeline.steps.flatMap(({ runs }) => runs.map((run) => run.outcome))];
+  const rules = new Set(outcomes.flatMap((it) => [it, ...it.trace].map(({ rule }) => rule ?? "")));
+  const spans = new Map([...rules].map((rule) => [rule, simulator.locate(rule)]));
+  return { ...timeline, now, gauges, next, spans, named: simulator.tools() };
+}
+
+export function replay(simulator: Simulator, steps: Step[]): Pick<Played, "steps" | "waiting"> {
+  const askers = new Map<string, Message>();
+  let last = "";
+  const played = steps.map((step): PlayedStep => {
+    const at = simulator.now;
+    const runs: PlayedStep["runs"] = [];
+    if (step.kind === "wait") {
+      simulator.now = at + step.seconds * 1000;
+      return { at, runs };
+    }
+    if (step.kind === "person") {
+      const hasDecided = step.approves ? simulator.approve(last) : simulator.refuse(last);
+      return { at, runs, hasDecided };
+    }
+    for (let sent = 0; sent < step.times; sent++) {
+      const [outcome, run] = [send(simulator, step.message), runs.at(-1)];
+      if (outcome.decision === "approve" && outcome.approval) {
+        last = outcome.approval;
+        askers.set(last, step.message);
+      }
+      if (run?.outcome.decision === outcome.decision && run.outcome.rule === outcome.rule) {
+        run.count++;
+      } else runs.push({ outcome, count: 1 });
+    }
+    return { at, runs };
+  });
+  const waiting = simulator.approvals().flatMap((approval) => {
+    const message = askers.get(approval.id);
+    const isWaiting = message && approval.state === "pending";
+    return isWaiting ? [{ approval, message, isLast: approval.id === last }] : [];
+  });
+  return { steps: played, waiting };
+}
+
+function send(simulator: Simulator, message: Message): Outcome {
+  const evaluation = simulator.send(message.body, callerOf(message));
+  if (!members(message.result)) return evaluation;
+  return { ...evaluation, relayed: simulator.answer(responseBody(message.body, message.result)) };
+}
+
+function callerOf({ caller, claims, session }: Message): T.Caller {
+  return {
+    id: caller || undefined,
+    claims: claims.trim() || undefined,
+    session: session || undefined,
+  };
+}

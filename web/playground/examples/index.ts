@@ -1,0 +1,106 @@
+// The examples: a policy, its server's tools, and calls that are worth trying on it.
+
+import { callBody } from "../message.ts";
+import { type Message, plainMessage, type Step, type Work } from "../state/work.ts";
+import backtest from "./backtest.jsonc?raw";
+import filesystem from "./filesystem.yaml?raw";
+import research from "./research.yaml?raw";
+import { BACKTESTER, BROKER, FILES, LIBRARY, SHELL } from "./servers.ts";
+import shell from "./shell.yaml?raw";
+import trading from "./trading.yaml?raw";
+
+export interface Example {
+  title: string;
+  work: Work;
+  /** The first is in the form when the example opens. */
+  samples: [Sample, ...Sample[]];
+}
+
+type Sample = [title: string, message: Message];
+
+function call(tool: string, args: object, rest: Partial<Message> = {}): Message {
+  const members = Object.entries(args).map(([key, it]): [string, string] => [
+    key,
+    JSON.stringify(it),
+  ]);
+  return { ...plainMessage(callBody({ tool, args: members })), ...rest };
+}
+
+function send(message: Message, times = 1): Step {
+  return { kind: "send", message, times };
+}
+
+function example(
+  title: string,
+  work: Pick<Work, "example" | "policy" | "tools"> & Partial<Work>,
+  ...samples: Example["samples"]
+): Example {
+  const rest = { earlier: work.policy, message: samples[0][1], steps: [] };
+  return { title, work: { ...rest, ...work }, samples };
+}
+
+const order = (type: string, quantity: number) =>
+  call("place_order", { symbol: "ACME", type, quantity, price: 42.5 });
+
+export const FIRST = example(
+  "A trading budget, with approval",
+  {
+    example: "trading",
+    policy: trading,
+    tools: BROKER,
+    earlier: trading.replace("value: 5000", "value: 2000").replace("$5,000", "$2,000"),
+    steps: [send(order("limit", 100), 2), send(order("market", 10)), send(order("limit", 150))],
+  },
+  ["Large order", order("limit", 150)],
+  ["Small order", order("limit", 40)],
+  ["Market order", order("market", 10)],
+  ["Withdrawal", call("withdraw_funds", { amount: 900 })],
+);
+
+const notes = call(
+  "read_notes",
+  { topic: "sediment" },
+  {
+    caller: "ada",
+    claims: '{"team": "research"}',
+    result: '{"content": [{"type": "text", "text": "Ask grace@example.org for the raw data."}]}',
+  },
+);
+const run = (years: number) => call("run_backtest", { strategy: "momentum", years });
+const read = (path: string) => call("read_file", { path });
+const command = (command: string) => call("run_command", { command });
+
+export const EXAMPLES = [
+  FIRST,
+  example(
+    "Read-only research",
+    { example: "research", policy: research, tools: LIBRARY },
+    ["Read the notes", notes],
+    ["Fetch a page", call("fetch_page", { url: "https://docs.example.org/" }, { caller: "ada" })],
+    ["Look-alike site", call("fetch_page", { url: "https://example.org.evil.test/" })],
+    ["Send an email", call("send_email", { to: "eve@example.com", body: "Hello" })],
+  ),
+  example(
+    "A rate-limited backtest",
+    { example: "backtest", policy: backtest, tools: BACKTESTER, steps: [send(run(5), 7)] },
+    ["Five years", run(5)],
+    ["Thirty years", run(30)],
+    ["Delete", call("delete_backtest", { id: "bt-7" })],
+  ),
+  example(
+    "A confined filesystem",
+    { example: "filesystem", policy: filesystem, tools: FILES },
+    ["Climb out", read("/srv/project/../../etc/passwd")],
+    ["Read", read("/srv/project/src/main.rs")],
+    ["Secrets", read("/srv/project/.env")],
+    ["Write", call("write_file", { path: "/srv/project/TODO.md", content: "Test it." })],
+    ["Delete", call("delete_file", { path: "/srv/project/TODO.md" })],
+  ),
+  example(
+    "A shell allow-list",
+    { example: "shell", policy: shell, tools: SHELL },
+    ["Chained command", command("git status; rm -rf ~")],
+    ["Tests", command("npm test")],
+    ["Push", command("git push")],
+  ),
+];

@@ -1,0 +1,174 @@
+// The frame of the page.
+
+import { useErrorBoundary } from "preact/hooks";
+import icon from "../../shared/icon.svg";
+import { EXAMPLES, FIRST } from "../examples/index.ts";
+import { openDropped } from "../files/open.ts";
+import { example, notice, replace, setWork, type Tab, tab } from "../state/store.ts";
+import { Call } from "./Call.tsx";
+import { Compare } from "./Compare.tsx";
+import { Export } from "./Export.tsx";
+import { Policy } from "./Policy.tsx";
+import { Button, Failure, Text } from "./parts.tsx";
+import { Share } from "./Share.tsx";
+import { Timeline } from "./Timeline.tsx";
+import { Tools } from "./Tools.tsx";
+import { Verdict } from "./Verdict.tsx";
+
+const TABS = [
+  ["try", "Try calls", Try],
+  ["tools", "Tools", Tools],
+  ["compare", "Compare", Compare],
+  ["export", "Deploy", Export],
+] as const;
+
+export function App() {
+  const [error, recover] = useErrorBoundary();
+  if (error) {
+    const restart = () => {
+      setWork(FIRST.work);
+      recover();
+    };
+    return (
+      <main class="loading">
+        <Failure>{`The page could not show this work: ${error}`}</Failure>
+        <Button onClick={restart}>Start again from an example</Button>
+      </main>
+    );
+  }
+  return (
+    <>
+      <Header />
+      <main class="workbench" onDragOverCapture={acceptFiles} onDropCapture={openFiles}>
+        <Notice />
+        <Policy />
+        <Panels />
+      </main>
+    </>
+  );
+}
+
+function acceptFiles(event: DragEvent) {
+  if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
+}
+
+function openFiles(event: DragEvent) {
+  const files = [...(event.dataTransfer?.files ?? [])];
+  if (!files.length) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const zone = (event.target as Element).closest<HTMLElement>("[data-drop]");
+  void openDropped(files, zone?.dataset.drop);
+}
+
+function Header() {
+  function open(id: string) {
+    const chosen = EXAMPLES.find(({ work }) => work.example === id);
+    if (chosen) replace(chosen.work, `Opened the example “${chosen.title}”.`);
+  }
+  return (
+    <header class="top">
+      <h1>
+        <img src={icon} alt="" width="26" height="26" />
+        Toolweir <span>playground</span>
+      </h1>
+      <p class="muted pitch">The production engine, in your browser. Nothing you type leaves it.</p>
+      <select
+        aria-label="Open an example"
+        onChange={({ currentTarget }) => {
+          open(currentTarget.value);
+          // It is a menu, so that the same example can be opened again.
+          currentTarget.value = "";
+        }}
+      >
+        <option value="" hidden>
+          Examples
+        </option>
+        {EXAMPLES.map(({ title, work }) => (
+          <option key={title} value={work.example}>
+            {title}
+            {work.example === example.value ? " ✓" : ""}
+          </option>
+        ))}
+      </select>
+      <Share />
+    </header>
+  );
+}
+
+function Notice() {
+  const { text, isError, undo } = notice.value ?? {};
+  const close = () => {
+    notice.value = undefined;
+  };
+  const takeBack = () => {
+    undo?.();
+    close();
+  };
+  return (
+    <div role="status" class="notices">
+      {text && (
+        <div class={isError ? "notice deny" : "notice"}>
+          <p>
+            <Text>{text}</Text>
+          </p>
+          {undo && (
+            <Button look="small" onClick={takeBack}>
+              Undo
+            </Button>
+          )}
+          <Button look="quiet small" label="Dismiss" onClick={close}>
+            ✕
+          </Button>
+        </div>
+      )}
+    </div>
+  );
+}
+
+function Panels() {
+  const at = TABS.findIndex(([id]) => id === tab.value);
+  const Panel = TABS[at]?.[2] ?? Try;
+  function choose(id: Tab | undefined) {
+    tab.value = id ?? "try";
+    document.getElementById(`tab-${tab.value}`)?.focus();
+  }
+  function onKeyDown({ key }: KeyboardEvent) {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+    if (step) choose(TABS.at((at + step) % TABS.length)?.[0]);
+  }
+  return (
+    <div class="panels">
+      <div role="tablist" aria-label="What to do with the policy" onKeyDown={onKeyDown}>
+        {TABS.map(([id, title]) => (
+          <button
+            key={id}
+            id={`tab-${id}`}
+            type="button"
+            role="tab"
+            aria-selected={id === tab.value}
+            tabIndex={id === tab.value ? 0 : -1}
+            onClick={() => choose(id)}
+          >
+            {title}
+          </button>
+        ))}
+      </div>
+      <div key={tab.value} role="tabpanel" aria-labelledby={`tab-${tab.value}`} class={tab.value}>
+        <Panel />
+      </div>
+    </div>
+  );
+}
+
+function Try() {
+  return (
+    <>
+      <div class="stack">
+        <Call />
+        <Verdict />
+      </div>
+      <Timeline />
+    </>
+  );
+}

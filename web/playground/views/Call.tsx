@@ -1,0 +1,132 @@
+// The message to judge: as a form or as raw JSON-RPC, with its caller and the server's result.
+
+import { signal } from "@preact/signals";
+import { Editor } from "../editor/Editor.tsx";
+import { EXAMPLES } from "../examples/index.ts";
+import { flawOf, members } from "../json.ts";
+import { readCall } from "../message.ts";
+import { editMessage, example, message, setSteps, steps, tryMessage } from "../state/store.ts";
+import { MAX_TIMES } from "../state/work.ts";
+import { CallForm } from "./CallForm.tsx";
+import { Button, Line, Switch } from "./parts.tsx";
+
+const view = signal<"form" | "raw">("form");
+
+export function Call() {
+  const { body } = message.value;
+  const call = view.value === "form" ? readCall(body) : undefined;
+  const send = (times: number) =>
+    setSteps([...steps.value, { kind: "send", message: message.value, times }]);
+  return (
+    <section class="card call" aria-labelledby="call-title">
+      <div class="bar">
+        <h2 id="call-title">Call</h2>
+        <span class="gap" />
+        <Switch
+          label="How to write the call"
+          options={[
+            ["form", "Form"],
+            ["raw", "JSON-RPC"],
+          ]}
+          value={view.value}
+          onChange={(next) => {
+            view.value = next;
+          }}
+        />
+      </div>
+      <div class="body">
+        <Samples />
+        {view.value === "form" ? (
+          <CallForm call={call} />
+        ) : (
+          <Editor
+            label="JSON-RPC message"
+            text={body}
+            onChange={(text) => editMessage({ body: text })}
+          />
+        )}
+        <Surroundings />
+        <div class="row">
+          <Button look="primary" onClick={() => send(1)}>
+            Send
+          </Button>
+          <Button onClick={() => send(MAX_TIMES)}>Send {MAX_TIMES} times</Button>
+        </div>
+      </div>
+    </section>
+  );
+}
+
+function Samples() {
+  const samples = EXAMPLES.find(({ work }) => work.example === example.value)?.samples;
+  if (!samples?.length) return null;
+  const current = JSON.stringify(message.value);
+  return (
+    <fieldset class="chips" aria-label="Calls to try">
+      {samples.map(([title, sample]) => (
+        <button
+          key={title}
+          type="button"
+          aria-pressed={JSON.stringify(sample) === current}
+          onClick={() => tryMessage(sample)}
+        >
+          {title}
+        </button>
+      ))}
+    </fieldset>
+  );
+}
+
+function Surroundings() {
+  const { caller, claims, session, result } = message.value;
+  const given = [caller, claims && "claims", session && "a session", result && "a result"];
+  return (
+    <details>
+      <summary>
+        Caller and server’s result{" "}
+        <span class="muted">{given.filter(Boolean).join(", ").slice(0, 60)}</span>
+      </summary>
+      <div class="fields">
+        <Line
+          label="Caller id"
+          value={caller}
+          placeholder="anonymous"
+          onInput={(caller) => editMessage({ caller })}
+        />
+        <Line
+          label="Session"
+          value={session}
+          placeholder="none"
+          onInput={(session) => editMessage({ session })}
+        />
+        <ObjectField name="claims" label="Caller’s claims" placeholder='{"role": "analyst"}' />
+        <ObjectField
+          name="result"
+          label="Server’s result"
+          placeholder='{"content": [{"type": "text", "text": "…"}]}'
+        />
+      </div>
+    </details>
+  );
+}
+
+function ObjectField(props: { name: "claims" | "result"; label: string; placeholder: string }) {
+  const text = message.value[props.name];
+  const isBad = text.trim() !== "" && !members(text);
+  return (
+    <div class="whole">
+      <label class="field">
+        <span>{props.label}</span>
+        <textarea
+          rows={2}
+          value={text}
+          placeholder={props.placeholder}
+          spellcheck={false}
+          aria-invalid={isBad}
+          onInput={(event) => editMessage({ [props.name]: event.currentTarget.value })}
+        />
+      </label>
+      {isBad && <p class="flaw">This must be a JSON object. {flawOf(text)}</p>}
+    </div>
+  );
+}

@@ -1,0 +1,165 @@
+// How the policy treats each tool. A change here is an edit of the policy's text.
+
+import { useState } from "preact/hooks";
+import type { ScannedTool, Standing, Treatment } from "../../../wasm/playground/package/types.ts";
+import { desk, played, table } from "../state/results.ts";
+import { complain, message, policy, tryMessage } from "../state/store.ts";
+import { firstCall } from "./CallForm.tsx";
+import { Button, Code, Failure, plural, Switch, Text } from "./parts.tsx";
+
+const PAGE = 50;
+const MAX_LISTED = 200;
+const TREATMENTS: [Treatment, string][] = [
+  ["allow", "Allow"],
+  ["limit", "Limit"],
+  ["approve", "Approve"],
+  ["deny", "Deny"],
+  ["hide", "Hide"],
+];
+const SEVERITY_TONES = { low: "allow", medium: "", high: "approve", critical: "deny" };
+
+let edits = Promise.resolve();
+
+/** One at a time, so that each edits the text that the one before it left. */
+function treat(tool: string, treatment: Treatment) {
+  edits = edits
+    .then(async () => {
+      const before = policy.value;
+      const after = await desk.run("treat", { policy: before, tool, treatment });
+      if (policy.value !== before) throw new Error("The policy changed meanwhile. Choose again.");
+      policy.value = after;
+    })
+    .catch(complain);
+}
+
+export function ToolTable({ tools }: { tools: ScannedTool[] }) {
+  const [search, setSearch] = useState("");
+  const [most, setMost] = useState(PAGE);
+  const { input, output, error } = table.value;
+  const wanted = search.trim().toLowerCase();
+  const found = [...tools.entries()].filter(([, { name }]) => name.toLowerCase().includes(wanted));
+  return (
+    <section class="card" aria-labelledby="table-title">
+      <div class="bar">
+        <h2 id="table-title">What each tool may do</h2>
+        <span class="gap" />
+        <input
+          type="search"
+          aria-label="Find a tool"
+          placeholder="Find a tool"
+          value={search}
+          onInput={(event) => setSearch(event.currentTarget.value)}
+        />
+      </div>
+      {error && <Failure>{played.value ? error : "The policy has errors: mend them first."}</Failure>}
+      <table class="tool-table">
+        <thead class="offscreen">
+          <tr>
+            <th scope="col">Tool</th>
+            <th scope="col">Risk</th>
+            <th scope="col">Treatment</th>
+          </tr>
+        </thead>
+        <tbody>
+          {found.slice(0, most).map(([index, tool]) => (
+            <Row
+              key={`${index} ${tool.name}`}
+              tool={tool}
+              standing={input?.names[index] === tool.name ? output?.standings[index] : undefined}
+            />
+          ))}
+        </tbody>
+      </table>
+      {!found.length && <p class="body muted">No tool has such a name.</p>}
+      {found.length > most && (
+        <div class="body row">
+          <span class="muted">
+            {most} of {plural(found.length, "tool")}
+          </span>
+          <Button look="small" onClick={() => setMost(most + PAGE)}>
+            Show more
+          </Button>
+        </div>
+      )}
+    </section>
+  );
+}
+
+function Row({ tool, standing }: { tool: ScannedTool; standing: Standing | undefined }) {
+  const { name, description, category, severity, reasons, attacks, flags } = tool;
+  const { rate, other_rules } = standing ?? {};
+  const extras = [rate, other_rules && plural(other_rules, "other rule")].filter(Boolean);
+  return (
+    <tr>
+      <th scope="row">
+        <details>
+          <summary>
+            <code>
+              <Text most={100}>{name}</Text>
+            </code>
+          </summary>
+          <p>
+            <Text most={1500}>{description}</Text>
+          </p>
+          <p class="muted">
+            <Text>{`Why ${category}: ${reasons.join("; ")}.`}</Text>
+          </p>
+          {attacks.length > 0 && <p class="muted">Invites: {attacks.join(", ")}.</p>}
+          <Button look="link" onClick={() => tryMessage({ ...message.value, body: firstCall(name) })}>
+            Try a call
+          </Button>
+        </details>
+        {flags.length > 0 && (
+          <p class="flaw">
+            <Text>{flags.join("; ")}</Text>
+          </p>
+        )}
+        {extras.length > 0 && <p class="muted extras">{extras.join(" · ")}</p>}
+      </th>
+      <td>
+        <span class={`badge ${SEVERITY_TONES[severity]}`}>
+          {category} · {severity}
+        </span>
+      </td>
+      <td>
+        {standing && (
+          <Switch
+            label={`Treatment of ${name.slice(0, 100)}`}
+            options={TREATMENTS}
+            value={standing.treatment}
+            onChange={(treatment) => treat(name, treatment)}
+          />
+        )}
+      </td>
+    </tr>
+  );
+}
+
+export function AgentsList({ total }: { total: number }) {
+  if (!table.value.output) return null;
+  const { listed, response } = table.value.output;
+  return (
+    <section class="card" aria-labelledby="listed-title">
+      <div class="bar">
+        <h2 id="listed-title">What the agent sees</h2>
+        <span class="muted">
+          {listed.length.toLocaleString("en")} of {plural(total, "tool")}
+        </span>
+      </div>
+      <div class="body">
+        <ul class="names">
+          {listed.slice(0, MAX_LISTED).map((name, index) => (
+            <li key={index}>
+              <Text most={100}>{name}</Text>
+            </li>
+          ))}
+          {listed.length > MAX_LISTED && <li>and {listed.length - MAX_LISTED} more</li>}
+        </ul>
+        <details>
+          <summary>The response to tools/list</summary>
+          <Code label="The agent’s tool list" text={response} />
+        </details>
+      </div>
+    </section>
+  );
+}

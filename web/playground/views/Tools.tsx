@@ -1,0 +1,127 @@
+// A server's tools: where they come from, how risky they are, and a policy to start from.
+
+import { useState } from "preact/hooks";
+import type { Grade, Scan } from "../../../wasm/playground/package/types.ts";
+import { isScanning, openCatalogue, openTools, openToolsFile } from "../files/open.ts";
+import { survey } from "../state/results.ts";
+import { policy, recommendsApprovals, replace } from "../state/store.ts";
+import { Catalogue, GRADE_TONES } from "./Catalogue.tsx";
+import { Button, Code, Failure, FileButton, plural, Text } from "./parts.tsx";
+import { AgentsList, ToolTable } from "./ToolTable.tsx";
+
+const CATEGORIES = ["Read", "Write", "Execute", "Destructive", "Financial", "Other"];
+const MAX_NOTES = 5;
+
+export function Tools() {
+  const { output: scan, error } = survey.value;
+  return (
+    <>
+      <Source />
+      <Catalogue />
+      {error && <Failure>{`The tool list cannot be read: ${error}`}</Failure>}
+      {scan && <Record scan={scan} />}
+      {scan && <ToolTable tools={scan.tools} />}
+      {scan && <AgentsList total={scan.tools.length} />}
+    </>
+  );
+}
+
+function Source() {
+  const [typed, setTyped] = useState("");
+  async function load(text: string) {
+    if (await openTools(text)) setTyped("");
+  }
+  function onPaste(event: ClipboardEvent) {
+    if (typed) return;
+    // A text area takes seconds to lay out a few megabytes, so they never enter it.
+    event.preventDefault();
+    void load(event.clipboardData?.getData("text") ?? "");
+  }
+  return (
+    <section class="card body source" aria-label="Your server’s tools">
+      <textarea
+        rows={typed ? 5 : 1}
+        aria-label="A tools/list result"
+        placeholder={isScanning.value ? "Reading the list…" : "Paste or drop a tools/list result"}
+        spellcheck={false}
+        value={typed}
+        onPaste={onPaste}
+        onInput={(event) => setTyped(event.currentTarget.value)}
+      />
+      <div class="row">
+        {typed && (
+          <Button look="primary small" onClick={() => load(typed)}>
+            Load
+          </Button>
+        )}
+        <FileButton onFiles={openToolsFile}>Open a list</FileButton>
+        <FileButton onFiles={openCatalogue} isFolder>
+          Open a catalogue
+        </FileButton>
+      </div>
+    </section>
+  );
+}
+
+function Record({ scan }: { scan: Scan }) {
+  const { name, version, grade, score, flags, notes } = scan.server;
+  const counts = CATEGORIES.map((category) => {
+    return { category, count: scan.tools.filter((tool) => tool.category === category).length };
+  }).filter(({ count }) => count > 0);
+  const flagged = scan.tools.filter((tool) => tool.flags.length > 0).length;
+  const remarks = [...flags, ...notes];
+  const adopt = () =>
+    replace({ policy: scan.policy, earlier: policy.value }, "Now using the recommended policy.");
+  return (
+    <section class="card body record" aria-label="Risk record">
+      <div class="row">
+        <GradeMark grade={grade} />
+        <div>
+          <h2>
+            <Text most={80}>{version ? `${name} ${version}` : name}</Text>
+          </h2>
+          <p class="muted">
+            Risk {score} of 100 · {plural(scan.tools.length, "tool")} ·{" "}
+            {counts.map(({ category, count }) => `${count} ${category.toLowerCase()}`).join(", ")}
+          </p>
+        </div>
+        <span class="gap" />
+        <Button look="primary" disabled={policy.value === scan.policy} onClick={adopt}>
+          Use the recommended policy
+        </Button>
+      </div>
+      {flagged > 0 && <p class="note deny">Suspect text in {plural(flagged, "tool")}.</p>}
+      {remarks.slice(0, MAX_NOTES).map((remark) => (
+        <p key={remark} class="note approve">
+          <Text>{remark}</Text>
+        </p>
+      ))}
+      {remarks.length > MAX_NOTES && <p class="muted">and {remarks.length - MAX_NOTES} more</p>}
+      <details>
+        <summary>The recommended policy</summary>
+        {!scan.is_record && (
+          <label class="row check">
+            <input
+              type="checkbox"
+              checked={recommendsApprovals.value}
+              onChange={(event) => {
+                recommendsApprovals.value = event.currentTarget.checked;
+              }}
+            />
+            Ask a person, where it would deny
+          </label>
+        )}
+        <Code label="Recommended policy" text={scan.policy} />
+      </details>
+    </section>
+  );
+}
+
+function GradeMark({ grade }: { grade: Grade }) {
+  return (
+    <span class={`grade ${GRADE_TONES[grade]}`}>
+      <span class="offscreen">Grade </span>
+      {grade}
+    </span>
+  );
+}

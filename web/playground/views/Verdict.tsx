@@ -1,0 +1,163 @@
+// What the policy makes of a call, why, and what the agent gets.
+
+import type { ConditionTrace, RuleTrace } from "../../../wasm/playground/package/types.ts";
+import type { Outcome } from "../engine/replay.ts";
+import { copyAndSay } from "../files/transfer.ts";
+import { indent } from "../json.ts";
+import { played, shown, trial } from "../state/results.ts";
+import { moment, revealed, steps } from "../state/store.ts";
+import { Button, Code, DECISIONS, duration, Failure, Text } from "./parts.tsx";
+
+const MAX_RULES = 50;
+const ICONS = { allow: "✓", approve: "?", deny: "✕", refuse: "!" };
+const EFFECTS = {
+  pass: ["allow", "passed"],
+  skip: ["", "did not apply"],
+  deny: ["deny", "denied"],
+  approve: ["approve", "asks a person"],
+};
+
+export function Verdict() {
+  const outcome = shown.value;
+  if (!outcome) return <NoVerdict />;
+  const { decision, rule, message, shadow, retry_after, trace } = outcome;
+  return (
+    <section class={`card verdict ${decision}`} aria-label="Verdict" data-decision={decision}>
+      <div class="ruling">
+        <span class="icon" aria-hidden="true">
+          {ICONS[decision]}
+        </span>
+        <div>
+          <div class="row">
+            <h2 aria-live="polite">{DECISIONS[decision]}</h2>
+            <span class="gap" />
+            <When />
+          </div>
+          <p>
+            <Text>{message ?? "The call goes on to the server."}</Text>
+          </p>
+          {shadow && <p>In shadow mode this is only recorded, and the call goes through.</p>}
+          {retry_after !== null && <p class="muted">It would pass in {duration(retry_after)}.</p>}
+          {rule && <Rule pointer={rule} />}
+        </div>
+      </div>
+      {trace.length > 0 && (
+        <ol class="trace" aria-label="The rules that the call met">
+          {trace.slice(0, MAX_RULES).map((met) => (
+            <Met key={met.rule} {...met} />
+          ))}
+          {trace.length > MAX_RULES && <li class="muted">and {trace.length - MAX_RULES} more</li>}
+        </ol>
+      )}
+      <Reply {...outcome} />
+    </section>
+  );
+}
+
+function NoVerdict() {
+  const { output, error } = trial.value;
+  return (
+    <section class="card body" aria-label="Verdict">
+      {error && <Failure>{error}</Failure>}
+      {output && <h2>The policy does not load</h2>}
+      {output && <p class="muted">Mend the errors under the editor, and the verdict comes back.</p>}
+      {!output && !error && <p class="muted">Starting the engine…</p>}
+    </section>
+  );
+}
+
+function When() {
+  const at = moment.value;
+  if (!steps.value.length) return null;
+  if (at === "next") return <span class="muted small">if sent next</span>;
+  const back = () => {
+    moment.value = "next";
+  };
+  return (
+    <span class="muted small">
+      {at === "alone" ? "with no earlier calls" : "as it was in the timeline"} ·{" "}
+      <Button look="link" onClick={back}>
+        If sent next
+      </Button>
+    </span>
+  );
+}
+
+function Rule({ pointer }: { pointer: string }) {
+  const span = played.value?.spans.get(pointer);
+  const text = <Text most={160}>{pointer}</Text>;
+  if (!span) return <span class="pointer">{text}</span>;
+  const reveal = () => {
+    revealed.value = { ...span };
+  };
+  return (
+    <Button look="link pointer" onClick={reveal}>
+      {text}
+    </Button>
+  );
+}
+
+function Met({ rule, effect, shadow, note, conditions }: RuleTrace) {
+  const [tone, words] = EFFECTS[effect];
+  return (
+    <li>
+      <div class="row">
+        <Rule pointer={rule} />
+        <span class="gap" />
+        <span class={`effect ${tone}`}>
+          {words}
+          {shadow && " (shadow)"}
+        </span>
+      </div>
+      {conditions.slice(0, MAX_RULES).map((found, index) => (
+        <Condition key={index} {...found} />
+      ))}
+      {note && (
+        <p class="muted">
+          <Text>{note}</Text>
+        </p>
+      )}
+    </li>
+  );
+}
+
+function Condition({ condition, truth, actual, expected }: ConditionTrace) {
+  return (
+    <p class="condition">
+      <span class={`truth ${truth}`}>{truth}</span>
+      <span>
+        <code>
+          <Text>{condition}</Text>
+        </code>{" "}
+        <span class="actual">
+          {expected && `expected ${expected}, `}got{" "}
+          <b>
+            <Text>{actual}</Text>
+          </b>
+        </span>
+      </span>
+    </p>
+  );
+}
+
+function Reply({ reply, relayed }: Outcome) {
+  const body = reply ?? relayed;
+  return (
+    <div class="reply">
+      <div class="row">
+        <h3>The agent gets</h3>
+        <span class="gap" />
+        {body && (
+          <Button look="link" onClick={() => copyAndSay(body, "the reply, byte for byte")}>
+            Copy
+          </Button>
+        )}
+      </div>
+      {body ? (
+        <Code label="The agent’s reply" text={indent(body)} />
+      ) : (
+        <p class="muted">The server’s answer. Give a result above to see what is left of it.</p>
+      )}
+    </div>
+  );
+}

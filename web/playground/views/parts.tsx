@@ -1,0 +1,193 @@
+// Small things that several views show.
+
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Decision, Diagnostic } from "../../../wasm/playground/package/types.ts";
+import { hasUnseen, visible } from "../../shared/visible.ts";
+import { revealed } from "../state/store.ts";
+
+const MAX_PROBLEMS = 20;
+
+export const DECISIONS: Record<Decision, string> = {
+  allow: "Allowed",
+  approve: "Needs approval",
+  deny: "Denied",
+  refuse: "Refused",
+};
+
+/** Text that someone else may have written: cut short, and with nothing in it unseen. */
+export function Text({ children, most = 600 }: { children: string; most?: number }) {
+  const text = children.length > most ? `${children.slice(0, most)}…` : children;
+  return hasUnseen(text) ? <Marked text={text} /> : <bdi dir="ltr">{text}</bdi>;
+}
+
+function Marked({ text }: { text: string }) {
+  const holder = useRef<HTMLSpanElement>(null);
+  useLayoutEffect(() => holder.current?.replaceChildren(visible(text)), [text]);
+  return <span ref={holder} />;
+}
+
+export function Code({ label, text }: { label: string; text: string }) {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it.
+    <section class="code" aria-label={label} tabIndex={0}>
+      <pre>
+        <Text most={30_000}>{text}</Text>
+      </pre>
+    </section>
+  );
+}
+
+export function Badge({ decision, count = 1 }: { decision: Decision; count?: number }) {
+  return (
+    <span class={`badge ${decision}`}>
+      {DECISIONS[decision]}
+      {count > 1 && ` × ${count}`}
+    </span>
+  );
+}
+
+interface ButtonProps {
+  onClick(): void;
+  children: ComponentChildren;
+  look?: string;
+  label?: string;
+  disabled?: boolean;
+}
+
+export function Button({ onClick, children, look, label, disabled }: ButtonProps) {
+  return (
+    <button type="button" class={look} aria-label={label} disabled={disabled} onClick={onClick}>
+      {children}
+    </button>
+  );
+}
+
+interface SwitchProps<T> {
+  label: string;
+  options: [value: T, text: string][];
+  value: T;
+  onChange(value: T): void;
+}
+
+/** A row of buttons, of which one is pressed. */
+export function Switch<T extends string>({ label, options, value, onChange }: SwitchProps<T>) {
+  return (
+    <fieldset class="switch" aria-label={label}>
+      {options.map(([each, text]) => (
+        <button
+          key={each}
+          type="button"
+          class={each}
+          aria-pressed={each === value}
+          onClick={() => onChange(each)}
+        >
+          {text}
+        </button>
+      ))}
+    </fieldset>
+  );
+}
+
+interface LineProps {
+  label: string;
+  value: string;
+  onInput(value: string): void;
+  placeholder?: string;
+}
+
+/** A labelled field of one line. */
+export function Line({ label, value, onInput, placeholder }: LineProps) {
+  return (
+    <label class="field">
+      <span>{label}</span>
+      <input
+        value={value}
+        placeholder={placeholder}
+        spellcheck={false}
+        autocapitalize="off"
+        onInput={(event) => onInput(event.currentTarget.value)}
+      />
+    </label>
+  );
+}
+
+interface FileButtonProps {
+  children: string;
+  onFiles(files: File[]): void;
+  isFolder?: boolean;
+}
+
+export function FileButton({ children, onFiles, isFolder }: FileButtonProps) {
+  const input = useRef<HTMLInputElement>(null);
+  return (
+    <>
+      <Button look="small" onClick={() => input.current?.click()}>
+        {children}
+      </Button>
+      <input
+        ref={input}
+        type="file"
+        hidden
+        {...(isFolder && { webkitdirectory: true })}
+        onChange={({ currentTarget }) => {
+          const files = [...(currentTarget.files ?? [])];
+          currentTarget.value = "";
+          if (files.length) onFiles(files);
+        }}
+      />
+    </>
+  );
+}
+
+export function Failure({ children }: { children: string }) {
+  return (
+    <p class="note deny" role="alert">
+      <Text>{children.charAt(0).toUpperCase() + children.slice(1)}</Text>
+    </p>
+  );
+}
+
+/** With `isOfPolicy`, each leads to its place in the policy's editor. */
+export function Problems({ found, isOfPolicy }: { found: Diagnostic[]; isOfPolicy?: boolean }) {
+  return (
+    <ul class="problems">
+      {found.slice(0, MAX_PROBLEMS).map(({ severity, line, column, span, message, help }) => (
+        <li key={`${span.from}${message}`} class={severity === "error" ? "deny" : "approve"}>
+          <Button
+            look="link"
+            label={`${severity} at line ${line}, column ${column}`}
+            disabled={!isOfPolicy}
+            onClick={() => {
+              revealed.value = { ...span };
+            }}
+          >
+            line {line}
+          </Button>
+          <span>
+            <Text>{message}</Text>{" "}
+            <span class="muted">
+              <Text>{help ? `(${help})` : ""}</Text>
+            </span>
+          </span>
+        </li>
+      ))}
+      {found.length > MAX_PROBLEMS && <li class="muted">and {found.length - MAX_PROBLEMS} more</li>}
+    </ul>
+  );
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Such as "1 h 5 min". */
+export function duration(seconds: number): string {
+  const parts = [
+    [Math.floor(seconds / 86_400), "d"],
+    [Math.floor(seconds / 3600) % 24, "h"],
+    [Math.floor(seconds / 60) % 60, "min"],
+    [Math.ceil(seconds % 60), "s"],
+  ] as const;
+  return parts.flatMap(([count, unit]) => (count ? `${count} ${unit}` : [])).join(" ") || "0 s";
+}

@@ -33,7 +33,9 @@ export const jobs = {
   table({ policy, names, list }: { policy: string; names: string[]; list?: string }) {
     const simulator = simulatorOf(policy);
     const standings = names.map((name) => simulator.standing(name));
-    const result = list ? resultOf(list) : JSON.stringify({ tools: names.map((name) => ({ name })) });
+    const result = list
+      ? resultOf(list)
+      : JSON.stringify({ tools: names.map((name) => ({ name })) });
     const { reply } = simulator.send(LIST_TOOLS);
     const response = reply ?? simulator.answer(responseBody(LIST_TOOLS, result)) ?? "{}";
     const listed: { name: string }[] = JSON.parse(response).result?.tools ?? [];

@@ -10,6 +10,8 @@ import { type Message, START, type Step } from "../state/work.ts";
 export interface Outcome extends T.Evaluation {
   /** What the agent gets of the server's result, if one was given and the call got that far. */
   relayed?: string;
+  /** Why a person is asked, without the instructions that `message` has for the agent. */
+  question?: string;
 }
 
 export interface PlayedStep {
@@ -90,6 +92,10 @@ export function replay(simulator: Simulator, steps: Step[]): Pick<Played, "steps
 
 function send(simulator: Simulator, message: Message): Outcome {
   const evaluation = simulator.send(message.body, callerOf(message));
+  if (evaluation.decision === "approve" && evaluation.approval) {
+    const asked = simulator.approvals().find(({ id }) => id === evaluation.approval);
+    return { ...evaluation, question: asked?.reason };
+  }
   if (!members(message.result)) return evaluation;
   return { ...evaluation, relayed: simulator.answer(responseBody(message.body, message.result)) };
 }

@@ -100,7 +100,7 @@ export const EXAMPLES = [
     "A shell allow-list",
     { example: "shell", policy: shell, tools: SHELL },
     ["Chained command", command("git status; rm -rf ~")],
-    ["Tests", command("npm test")],
+    ["Build", command("make")],
     ["Push", command("git push")],
   ),
 ];

@@ -6,11 +6,11 @@ tools:
   run_command:
     allowed_args: [command, timeout]
     require:
-      # Anchored at both ends: nothing can be chained on.
+      # Anchored, so nothing can be chained on.
       - conditions:
           - path: args.command
             op: regex
-            value: '^(ls|npm test|git (status|diff|push))$'
+            value: '^(ls|make|git (status|push))$'
         on_deny: That command is not on the list.
       - conditions:
           - path: args.timeout
@@ -20,6 +20,8 @@ tools:
         on_deny: Two minutes at most.
     approve_if:
       - conditions:
-          - { path: args.command, op: eq, value: git push }
+          - path: args.command
+            op: eq
+            value: git push
         on_deny: A person checks every push.
     rate_limit: 12/minute

@@ -33,7 +33,9 @@ export function testFile(policy: string, steps: Step[], played: PlayedStep[]): s
 function sendStep(message: Message, outcome: Outcome, count: number): Members {
   const { caller, claims, session, result } = message;
   if (claims.trim() && !members(claims)) {
-    throw new Error("A call in the timeline has claims that are not a JSON object. Remove it first.");
+    throw new Error(
+      "A call in the timeline has claims that are not a JSON object. Remove it first.",
+    );
   }
   const gets = member(members(outcome.relayed), "result");
   const optional: [string, string | false | null | undefined][] = [

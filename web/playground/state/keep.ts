@@ -20,7 +20,8 @@ export async function resume(): Promise<void> {
 function restore() {
   try {
     const saved = localStorage.getItem(WORK);
-    if (saved) setWork(readWork({ ...JSON.parse(saved), tools: localStorage.getItem(TOOLS) ?? "" }));
+    if (saved)
+      setWork(readWork({ ...JSON.parse(saved), tools: localStorage.getItem(TOOLS) ?? "" }));
   } catch {
     complain("Your earlier work could not be read from this browser, so here is an example.");
   }

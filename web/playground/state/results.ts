@@ -2,7 +2,16 @@
 
 import { computed } from "@preact/signals";
 import { Engine, follow } from "../engine/client.ts";
-import { earlier, message, moment, policy, recommendsApprovals, steps, tab, tools } from "./store.ts";
+import {
+  earlier,
+  message,
+  moment,
+  policy,
+  recommendsApprovals,
+  steps,
+  tab,
+  tools,
+} from "./store.ts";
 
 /** Verdicts have a thread to themselves, so that no scan or proof delays a keystroke. */
 const judge = new Engine();

@@ -60,7 +60,8 @@ export function readWork(value: unknown): Work {
 
 function readStep(value: unknown): Step {
   const { kind, message, times, seconds, approves } = fields(value);
-  if (kind === "send") return { kind, message: readMessage(message), times: count(times, MAX_TIMES) };
+  if (kind === "send")
+    return { kind, message: readMessage(message), times: count(times, MAX_TIMES) };
   if (kind === "wait") return { kind, seconds: count(seconds, MAX_WAIT) };
   if (kind === "person" && typeof approves === "boolean") return { kind, approves };
   throw new Error("not a step");

@@ -21,7 +21,6 @@ export function Call() {
     <section class="card call" aria-labelledby="call-title">
       <div class="bar">
         <h2 id="call-title">Call</h2>
-        <span class="gap" />
         <Switch
           label="How to write the call"
           options={[
@@ -33,6 +32,14 @@ export function Call() {
             view.value = next;
           }}
         />
+        <div class="row sending">
+          <Button look="small" onClick={() => send(MAX_TIMES)}>
+            Send {MAX_TIMES} times
+          </Button>
+          <Button look="primary small" onClick={() => send(1)}>
+            Send
+          </Button>
+        </div>
       </div>
       <div class="body">
         <Samples />
@@ -46,12 +53,6 @@ export function Call() {
           />
         )}
         <Surroundings />
-        <div class="row">
-          <Button look="primary" onClick={() => send(1)}>
-            Send
-          </Button>
-          <Button onClick={() => send(MAX_TIMES)}>Send {MAX_TIMES} times</Button>
-        </div>
       </div>
     </section>
   );

@@ -156,7 +156,9 @@ function Argument({ field, json, onChange }: ArgumentProps) {
   return (
     // biome-ignore lint/a11y/noLabelWithoutControl: `control` is one.
     <label
-      class={field.kind === "string" && !choices.length && text.length > 14 ? "field long" : "field"}
+      class={
+        field.kind === "string" && !choices.length && text.length > 14 ? "field long" : "field"
+      }
       title={field.description.slice(0, 300)}
     >
       <span>

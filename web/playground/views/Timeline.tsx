@@ -5,6 +5,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Gauge } from "../../../wasm/playground/package/types.ts";
 import type { PlayedStep, Waiting } from "../engine/replay.ts";
 import { download } from "../files/transfer.ts";
+import { members } from "../json.ts";
 import { readCall } from "../message.ts";
 import { desk, played, trial } from "../state/results.ts";
 import * as store from "../state/store.ts";
@@ -161,8 +162,8 @@ function Request({ approval, message, isLast }: Waiting) {
         </code>{" "}
         waits for you
       </p>
-      <p class="muted summary">
-        <Text most={200}>{approval.arguments}</Text>
+      <p class="muted">
+        <Text most={200}>{spaced(approval.arguments)}</Text>
       </p>
       <div class="row">
         <Button look="primary small" onClick={() => decide(true)}>
@@ -176,6 +177,10 @@ function Request({ approval, message, isLast }: Waiting) {
   );
 }
 
+function spaced(args: string): string {
+  return (members(args) ?? []).map(([name, json]) => `${name}: ${json}`).join(", ");
+}
+
 function Quota({ gauge, now }: { gauge: Gauge; now: number }) {
   const share = Math.min(Number(gauge.used) / Number(gauge.max), 1) || 0;
   const grouped = (amount: string) =>
@@ -187,7 +192,7 @@ function Quota({ gauge, now }: { gauge: Gauge; now: number }) {
           <Text most={60}>{gauge.counter}</Text>
         </code>
         <span class="gap" />
-        <span class="amount">
+        <span>
           <b>{grouped(gauge.used)}</b> of {grouped(gauge.max)}
         </span>
       </p>

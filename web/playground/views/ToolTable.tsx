@@ -51,7 +51,9 @@ export function ToolTable({ tools }: { tools: ScannedTool[] }) {
           onInput={(event) => setSearch(event.currentTarget.value)}
         />
       </div>
-      {error && <Failure>{played.value ? error : "The policy has errors: mend them first."}</Failure>}
+      {error && (
+        <Failure>{played.value ? error : "The policy has errors: mend them first."}</Failure>
+      )}
       <table class="tool-table">
         <thead class="offscreen">
           <tr>
@@ -105,7 +107,10 @@ function Row({ tool, standing }: { tool: ScannedTool; standing: Standing | undef
             <Text>{`Why ${category}: ${reasons.join("; ")}.`}</Text>
           </p>
           {attacks.length > 0 && <p class="muted">Invites: {attacks.join(", ")}.</p>}
-          <Button look="link" onClick={() => tryMessage({ ...message.value, body: firstCall(name) })}>
+          <Button
+            look="link"
+            onClick={() => tryMessage({ ...message.value, body: firstCall(name) })}
+          >
             Try a call
           </Button>
         </details>

@@ -81,7 +81,9 @@ function Record({ scan }: { scan: Scan }) {
             <Text most={80}>{version ? `${name} ${version}` : name}</Text>
           </h2>
           <p class="muted">
-            Risk {score} of 100 · {plural(scan.tools.length, "tool")} ·{" "}
+            Risk {score} of 100 · {plural(scan.tools.length, "tool")}
+          </p>
+          <p class="muted small">
             {counts.map(({ category, count }) => `${count} ${category.toLowerCase()}`).join(", ")}
           </p>
         </div>

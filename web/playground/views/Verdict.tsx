@@ -20,7 +20,7 @@ const EFFECTS = {
 export function Verdict() {
   const outcome = shown.value;
   if (!outcome) return <NoVerdict />;
-  const { decision, rule, message, shadow, retry_after, trace } = outcome;
+  const { decision, rule, message, question, shadow, retry_after, trace } = outcome;
   return (
     <section class={`card verdict ${decision}`} aria-label="Verdict" data-decision={decision}>
       <div class="ruling">
@@ -34,7 +34,7 @@ export function Verdict() {
             <When />
           </div>
           <p>
-            <Text>{message ?? "The call goes on to the server."}</Text>
+            <Text>{question || message || "The call goes on to the server."}</Text>
           </p>
           {shadow && <p>In shadow mode this is only recorded, and the call goes through.</p>}
           {retry_after !== null && <p class="muted">It would pass in {duration(retry_after)}.</p>}
@@ -99,10 +99,16 @@ function Rule({ pointer }: { pointer: string }) {
 
 function Met({ rule, effect, shadow, note, conditions }: RuleTrace) {
   const [tone, words] = EFFECTS[effect];
+  const isBrief = rule.length + (note ?? "").length < 40;
   return (
     <li>
       <div class="row">
         <Rule pointer={rule} />
+        {isBrief && (
+          <span class="muted">
+            <Text>{note ?? ""}</Text>
+          </span>
+        )}
         <span class="gap" />
         <span class={`effect ${tone}`}>
           {words}
@@ -112,7 +118,7 @@ function Met({ rule, effect, shadow, note, conditions }: RuleTrace) {
       {conditions.slice(0, MAX_RULES).map((found, index) => (
         <Condition key={index} {...found} />
       ))}
-      {note && (
+      {note && !isBrief && (
         <p class="muted">
           <Text>{note}</Text>
         </p>

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { startBrokerage } from "../../examples/brokerage/server.ts";
 import { typescriptV2 } from "../clients/drivers.ts";
+import { toolweir } from "../support/cli.ts";
 import { fromRoot } from "../support/paths.ts";
 import { freePort } from "../support/ports.ts";
 import { metrics, scratchFolder, startEnvoy } from "./support.ts";
@@ -53,4 +54,15 @@ test("envoy/envoy.yaml guards the example brokerage", async (t) => {
       .sort(),
     ["allow get_quote", "deny reset_backtest"],
   );
+});
+
+test("the files in envoy/ are what export writes", async (t) => {
+  const folder = await scratchFolder(t);
+  const policy = fromRoot("examples/policies/trader.json");
+  const paths = ["--out=envoy", "--relative", "--wasm=dist/toolweir-envoy.wasm"];
+  const ports = ["--upstream=http://127.0.0.1:3001/mcp", "--admin-port=9901"];
+  await toolweir(["export", "envoy", policy, ...paths, ...ports], { cwd: folder });
+  for (const name of ["envoy/envoy.yaml", "envoy/toolweir.yaml"]) {
+    assert.equal(await readFile(fromRoot(name), "utf8"), await readFile(join(folder, name), "utf8"));
+  }
 });

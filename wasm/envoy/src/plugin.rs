@@ -1,6 +1,6 @@
 //! One config in one VM: loading it, and the work that goes on between requests.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +30,8 @@ pub(crate) struct Plugin {
     pub(crate) gateway: Arc<Gateway>,
     /// Without one, counters are in shared data.
     pub(crate) ledger: Option<Ledger>,
+    /// A new Envoy judges nothing until its first question about freezes is answered, or has failed.
+    pub(crate) is_starting: Cell<bool>,
     pub(crate) metrics: RefCell<Metrics>,
     /// The calls that are held for an approval. Only the root has a timer to wake them.
     pub(crate) held: RefCell<Vec<Weak<RefCell<Stream>>>>,
@@ -92,10 +94,10 @@ impl Plugin {
         let ledger = ledger.transpose()?;
         let gateway = Gateway::new(config, &Envoy { has_ledger: ledger.is_some() })
             .map_err(|error| error.to_string())?;
-        if let Some(freezes) = shared_data::last_freezes() {
-            gateway.learn_freezes(freezes);
-        }
-        Ok(Self { gateway, ledger, metrics: RefCell::default(), held: RefCell::default() })
+        let freezes = shared_data::last_freezes();
+        let is_starting = Cell::new(ledger.is_some() && freezes.is_none());
+        freezes.into_iter().for_each(|freezes| gateway.learn_freezes(freezes));
+        Ok(Self { gateway, ledger, is_starting, metrics: RefCell::default(), held: RefCell::default() })
     }
 }
 
@@ -150,11 +152,12 @@ impl Root {
             .as_ref()
             .and_then(|ledger| ledger.send(&plugin.gateway.freeze_request()?));
         if self.freeze_poll.is_none() {
-            self.note_reach(Err(None));
+            self.note_reach(plugin, Err(None));
         }
     }
 
-    fn note_reach(&mut self, result: Result<(), Option<u16>>) {
+    fn note_reach(&mut self, plugin: &Plugin, result: Result<(), Option<u16>>) {
+        plugin.is_starting.set(false);
         let message = match (std::mem::replace(&mut self.is_reachable, result.is_ok()), result) {
             (true, Err(Some(401))) => format!("the ledger refuses {LEDGER_TOKEN}"),
             (true, Err(_)) => "the ledger does not answer: calls that need it are denied".into(),
@@ -226,7 +229,7 @@ impl Context for Root {
             self.send_records(&plugin, now);
         } else if self.freeze_poll.take_if(|sent| *sent == token).is_some() {
             let answer = response.answer();
-            self.note_reach(answer.as_ref().map(|_| ()).ok_or_else(|| response.status()));
+            self.note_reach(&plugin, answer.as_ref().map(|_| ()).ok_or_else(|| response.status()));
             if let Some(answer) = answer {
                 shared_data::keep_freezes(&answer);
                 plugin.gateway.learn_freezes(answer);

@@ -35,6 +35,8 @@ pub(crate) struct Stream {
 enum Phase {
     /// A copy of the body so far. Envoy keeps the bytes that it will forward.
     Collecting(Vec<u8>),
+    /// All of the body, while the plugin is starting.
+    Parked(Vec<u8>),
     Asking(Token),
     Sleeping(Timestamp),
     Forwarded,
@@ -63,9 +65,10 @@ impl Filter {
             return if self.plugin.is_some() { Action::Continue } else { Action::Pause };
         };
         let mut inner = stream.borrow_mut();
-        let was_sleeping = matches!(inner.phase, Phase::Sleeping(_));
+        let is_asleep = |phase: &Phase| matches!(phase, Phase::Parked(_) | Phase::Sleeping(_));
+        let was_asleep = is_asleep(&inner.phase);
         let action = act(&mut inner);
-        if matches!(inner.phase, Phase::Sleeping(_)) && !was_sleeping {
+        if is_asleep(&inner.phase) && !was_asleep {
             inner.plugin.held.borrow_mut().push(Rc::downgrade(stream));
         }
         action
@@ -163,14 +166,16 @@ impl Context for Filter {
 
 impl Stream {
     pub(crate) fn is_waiting(&self) -> bool {
-        matches!(self.phase, Phase::Asking(_) | Phase::Sleeping(_))
+        matches!(self.phase, Phase::Parked(_) | Phase::Asking(_) | Phase::Sleeping(_))
     }
 
     pub(crate) fn wake(&mut self, now: Timestamp) {
-        if matches!(self.phase, Phase::Sleeping(until) if until <= now) {
-            let step = self.exchange.resume(None, now);
-            self.resume(step);
-        }
+        let step = match &self.phase {
+            Phase::Parked(body) if !self.plugin.is_starting.get() => self.exchange.judge(body, now),
+            Phase::Sleeping(until) if *until <= now => self.exchange.resume(None, now),
+            _ => return,
+        };
+        self.resume(step);
     }
 
     pub(crate) fn on_callout(&mut self, response: Response) {
@@ -204,7 +209,11 @@ impl Stream {
     }
 
     fn judge(&mut self) -> Action {
-        let Phase::Collecting(body) = &self.phase else { return Action::Pause };
+        let Phase::Collecting(body) = &mut self.phase else { return Action::Pause };
+        if self.plugin.is_starting.get() && !body.is_empty() {
+            self.phase = Phase::Parked(std::mem::take(body));
+            return Action::Pause;
+        }
         let step = self.exchange.judge(body, system::now());
         self.follow(step).map_or(Action::Pause, |_: Permit| Action::Continue)
     }

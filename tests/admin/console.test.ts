@@ -1,0 +1,78 @@
+// The console in Chromium, as each host serves it.
+
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { after, test } from "node:test";
+import { buildConsole } from "../../web/console/build.ts";
+import { assertUsable, DESKTOP, launchBrowser, openTab, PHONE } from "../support/browser.ts";
+import { ADMIN_TOKEN } from "../support/ledger.ts";
+import { fromRoot } from "../support/paths.ts";
+import { eventually } from "../support/process.ts";
+import { RUNTIMES, startDesk } from "./support.ts";
+
+const browser = await launchBrowser();
+after(() => browser.close());
+
+const ARGUMENTS = { note: '<img src=x onerror="alert(1)"><script>alert(2)</script>', to: "safe\u202egpj.exe" };
+
+async function signIn(url, token, device) {
+  const tab = await openTab(browser, device);
+  await tab.page.goto(url);
+  await tab.page.locator("input[type=password]").fill(token);
+  await tab.page.keyboard.press("Enter");
+  return tab;
+}
+
+for (const [runtime, device] of [[RUNTIMES[0], DESKTOP], [RUNTIMES[1], PHONE]]) {
+  test(`a person approves a waiting call, reads the log and freezes a grant on ${runtime}`, async (t) => {
+    const desk = await startDesk(t, runtime);
+    await desk.call("buy", { amount: 82.5 });
+    await desk.call("<b>sell</b>");
+    await desk.call("reset", ARGUMENTS);
+    const { approval } = await desk.waitForAudit((line) => line.approval);
+    const link = `${desk.adminUrl}/admin/#/approvals/${approval}`;
+
+    const viewer = await signIn(link, "test-token-vera", device);
+    await viewer.page.getByText("Results cannot be recovered.").waitFor();
+    assert.equal(await viewer.page.getByRole("button", { name: "Approve" }).count(), 0);
+
+    const { page, problems } = await signIn(link, ADMIN_TOKEN, device);
+    const approve = page.getByRole("button", { name: "Approve" });
+    await approve.waitFor();
+    const shown = await page.locator("main").innerText();
+    assert(shown.includes("<script>alert(2)</script>") && /202E/i.test(shown) && !shown.includes("\u202e"), shown);
+    await assertUsable(page, "console-approval");
+    assert.equal(await desk.call("reset", ARGUMENTS), "/tools/reset/action", "opening the link approved");
+
+    await approve.press("Enter");
+    await page.getByText("Approved", { exact: true }).waitFor();
+    assert.equal(await desk.call("reset", ARGUMENTS), "allow");
+    assert.deepEqual(desk.ran, ["buy", "reset"]);
+
+    await eventually("the log", async () => (await desk.toolweir("audit", "export")).stdout.includes("sell"));
+    await page.getByRole("link", { name: /Audit/ }).click();
+    await page.getByText("<b>sell</b>").first().waitFor();
+    await assertUsable(page, "console-audit");
+    await page.getByLabel("Tool").fill("buy");
+    await page.keyboard.press("Enter");
+    await page.getByText("<b>sell</b>").first().waitFor({ state: "detached" });
+
+    await page.getByRole("link", { name: /Usage/ }).click();
+    await page.getByText("82.5").waitFor();
+    await assertUsable(page, "console-usage");
+
+    await page.getByRole("link", { name: /Freeze/ }).click();
+    await page.getByLabel("Name").fill("bob");
+    await page.getByRole("button", { name: "Freeze", exact: true }).click();
+    await page.getByRole("button", { name: /Unfreeze.*bob/ }).waitFor();
+    await assertUsable(page, "console-freeze");
+    await eventually("the freeze", async () => (await desk.call("quote", {}, "bob")) === "/freeze");
+    assert.deepEqual([...problems, ...viewer.problems], []);
+  });
+}
+
+test("the committed console is what web/console builds (make console)", async () => {
+  for (const [name, text] of await buildConsole()) {
+    assert((await readFile(fromRoot("src/admin/console", name), "utf8")) === text, `${name} is stale`);
+  }
+});

@@ -30,6 +30,8 @@ pub use exchange::{Ending, Exchange, Permit, Step};
 use fleet::Fleet;
 pub use head::RequestHead;
 pub use http::{HeaderEdits, Reply};
+#[cfg(feature = "authoring")]
+pub(crate) use oauth::METADATA_PATH;
 pub use opening::{Opening, Target};
 pub use record::Record;
 pub use relay::{Relay, ResponsePlan};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::config::Issuer;
 use super::{Gateway, Reply, RequestHead, Upstream};
 
-const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+pub(crate) const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
 #[derive(Serialize)]
 struct Metadata<'a> {
@@ -26,7 +26,7 @@ struct Resource<'a> {
 impl Gateway {
     /// The answer, if the request is for the metadata of an endpoint that takes JWTs.
     pub(super) fn metadata(&self, head: &RequestHead<'_>) -> Option<Reply> {
-        let rest = str::from_utf8(head.path.strip_prefix(WELL_KNOWN.as_bytes())?).ok()?;
+        let rest = str::from_utf8(head.path.strip_prefix(METADATA_PATH.as_bytes())?).ok()?;
         let public = &self.settings.public_url.as_ref()?.path;
         let name = match rest.trim_end_matches('/') {
             "" => "",
@@ -61,7 +61,7 @@ impl Gateway {
         let is_named = path.ends_with(format!("/mcp/{}", upstream.name).as_bytes());
         if let Some(resource) = self.resource(upstream, is_named) {
             let Resource { origin, path, .. } = &resource;
-            challenge += &format!(", resource_metadata=\"{origin}{WELL_KNOWN}{path}\"");
+            challenge += &format!(", resource_metadata=\"{origin}{METADATA_PATH}{path}\"");
             let scopes = Some(resource.scopes().join(" ")).filter(|scopes| !scopes.is_empty());
             challenge.extend(scopes.map(|scopes| format!(", scope=\"{scopes}\"")));
         }

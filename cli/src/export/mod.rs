@@ -1,6 +1,7 @@
 //! `toolweir export`: writes the files that a platform deploys.
 
 mod envoy;
+mod mesh;
 mod worker;
 
 use std::path::{Path, PathBuf};
@@ -15,12 +16,16 @@ use crate::files::{self, shown};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Envoy(envoy::Args),
+    Istio(mesh::Istio),
+    EnvoyGateway(mesh::EnvoyGateway),
     Worker(worker::Args),
 }
 
 pub(crate) fn run(command: &Command) -> Result<Status> {
     match command {
         Command::Envoy(args) => envoy::run(args)?,
+        Command::Istio(args) => mesh::istio(args)?,
+        Command::EnvoyGateway(args) => mesh::envoy_gateway(args)?,
         Command::Worker(args) => worker::run(args)?,
     }
     Ok(Status::Fine)

@@ -5,11 +5,11 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use super::{ExportError, File, guarded_server, render, scalar};
 use crate::document::Value;
-use crate::gateway::config::{Grant, Server, Url, token_header};
+use crate::gateway::config::{Grant, NamedPolicy, Server, Url, token_header};
 use crate::gateway::{Config, Issuer, SECRET_VARIABLE};
 use crate::text::quote;
 
-const LEDGER_CLUSTER: &str = "toolweir_ledger";
+pub(super) const LEDGER_CLUSTER: &str = "toolweir_ledger";
 
 /// What a config does not say of an Envoy.
 #[derive(Clone, Debug)]
@@ -78,17 +78,11 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Vec<File>, Expor
     };
     let ledgers = options.ledgers.iter().map(ledger).collect::<Result<Vec<_>, _>>()?;
     if ledgers.is_empty() {
-        check_needs_no_ledger(config, server)?;
+        let remedy = "run `toolweir ledger`, and give its URL with --ledger";
+        check_needs_no_ledger(config, server, remedy)?;
     }
     let has_client_ca = options.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some());
-    if let Some(grant) =
-        grants_of(config, server).find(|it| !it.spiffe_ids.is_empty() && !has_client_ca)
-    {
-        let name = quote(&grant.name);
-        return Err(ExportError(format!(
-            "the grant {name} has a spiffe_id, which needs --client-ca"
-        )));
-    }
+    check_needs_no_client_ca(config, server, has_client_ca)?;
     Ok(vec![
         File {
             path: "envoy.yaml".into(),
@@ -101,12 +95,22 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Vec<File>, Expor
     ])
 }
 
-pub(super) fn grants_of<'c>(
-    config: &'c Config,
-    server: &Server,
-) -> impl Iterator<Item = &'c Grant> {
+fn grants_of<'c>(config: &'c Config, server: &Server) -> impl Iterator<Item = &'c Grant> {
     let index = config.servers.iter().position(|own| own.name == server.name);
     config.grants.iter().filter(move |grant| grant.server == index)
+}
+
+/// The policy of each grant for this server.
+pub(super) fn policies_of<'c>(
+    config: &'c Config,
+    server: &Server,
+) -> impl Iterator<Item = &'c NamedPolicy> {
+    grants_of(config, server).map(|grant| &grant.policy).chain(&config.bare).map(|named| &**named)
+}
+
+/// Envoy must be able to hold a whole body and the chunk that takes it past the limit.
+pub(super) fn buffer_bytes(config: &Config) -> usize {
+    2 * config.settings.max_body_bytes + (1 << 20)
 }
 
 /// The names of the secrets that the filter reads.
@@ -120,13 +124,31 @@ pub(super) fn secrets_of<'c>(
     Vec::from_iter(BTreeSet::from_iter(server.header_secrets().chain(ours)))
 }
 
-pub(super) fn check_needs_no_ledger(config: &Config, server: &Server) -> Result<(), ExportError> {
-    let mut policies = grants_of(config, server).map(|grant| &grant.policy).chain(&config.bare);
+pub(super) fn check_needs_no_client_ca(
+    config: &Config,
+    server: &Server,
+    has_one: bool,
+) -> Result<(), ExportError> {
+    match grants_of(config, server).find(|grant| !grant.spiffe_ids.is_empty() && !has_one) {
+        None => Ok(()),
+        Some(grant) => Err(ExportError(format!(
+            "the grant {} has a spiffe_id, which needs --client-ca",
+            quote(&grant.name)
+        ))),
+    }
+}
+
+pub(super) fn check_needs_no_ledger(
+    config: &Config,
+    server: &Server,
+    remedy: &str,
+) -> Result<(), ExportError> {
+    let mut policies = policies_of(config, server);
     match policies.find_map(|named| Some((&named.name, named.policy.approval_rule()?))) {
         None => Ok(()),
         Some((name, rule)) => Err(ExportError(format!(
             "the policy {} asks for approval at {}, and Envoy has nowhere to keep approvals: \
-             run `toolweir ledger`, and give its URL with --ledger",
+             {remedy}",
             quote(name),
             quote(rule.as_str()),
         ))),
@@ -170,15 +192,13 @@ fn bootstrap(
         .as_ref()
         .map_or((String::new(), "(\\?.*)?"), |query| (format!("?{query}"), ""));
     let endpoint = format!("/mcp(/{})?/?{rest}", server.name.replace('.', "\\."));
-    // Envoy must be able to hold a whole body and the chunk that takes it past the limit.
-    let buffer = (2 * config.settings.max_body_bytes + (1 << 20)).to_string();
     render(
         include_str!("envoy/envoy.yaml"),
         &[
             ("address", &scalar(&options.address.to_string())),
             ("admin", &admin.unwrap_or_default()),
             ("authority", &authority),
-            ("buffer", &buffer),
+            ("buffer", &buffer_bytes(config).to_string()),
             ("bypass", &bypass.collect::<String>()),
             ("endpoint", &scalar(&endpoint)),
             (
@@ -233,7 +253,7 @@ fn issuer_clusters(config: &Config, options: &EnvoyOptions) -> String {
         .collect()
 }
 
-fn cluster(name: &str, urls: &[Url], options: &EnvoyOptions) -> String {
+pub(super) fn cluster(name: &str, urls: &[Url], options: &EnvoyOptions) -> String {
     let is_address = |url: &Url| url.host.parse::<IpAddr>().is_ok();
     let endpoints = urls.iter().map(|Url { host, port, .. }| {
         format!("- endpoint: {{ address: {{ socket_address: {{ address: {}, port_value: {port} }} }} }}\n", scalar(host))

@@ -1,11 +1,17 @@
 //! From a config to the files that a platform deploys.
 
 mod envoy;
+mod envoy_gateway;
+mod istio;
+mod mesh;
 mod worker;
 
 use serde::Serialize;
 
 pub use envoy::{EnvoyOptions, Tls, envoy};
+pub use envoy_gateway::{EnvoyGatewayOptions, envoy_gateway};
+pub use istio::{IstioOptions, istio};
+pub use mesh::{Manifests, MeshOptions};
 pub use worker::{WorkerOptions, worker};
 
 use crate::document::suggest;

@@ -25,7 +25,8 @@ pub(crate) fn claims() -> Vec<String> {
     payloads.filter(|claims| claims.get("iss").is_some()).map(|claims| claims.to_string()).collect()
 }
 
-/// The URI in the client's certificate.
+/// The first URI in the client's certificate. The listener must have refused an untrusted one:
+/// `peer_certificate_valid` cannot tell, as it is false on every resumed TLS session too.
 pub(crate) fn peer() -> Option<String> {
     String::from_utf8(get_property(vec!["connection", "uri_san_peer_certificate"]).ok()??).ok()
 }

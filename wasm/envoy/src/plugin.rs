@@ -1,6 +1,7 @@
 //! One config in one VM: loading it, and the work that goes on between requests.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
@@ -76,6 +77,8 @@ impl Host for Envoy {
 
 impl Plugin {
     fn load(text: &[u8]) -> Result<Self, String> {
+        let embedded = embedded_document(text);
+        let text = embedded.as_ref().map_or(text, String::as_bytes);
         let source =
             Source::from_bytes("configuration", text).map_err(|errors| errors.to_string())?;
         let (config, _) = Config::load(&source).map_err(|errors| errors.to_string())?;
@@ -97,6 +100,12 @@ impl Plugin {
         }
         Ok(Self { gateway, ledger, metrics: RefCell::default(), held: RefCell::default() })
     }
+}
+
+/// A mesh takes a config only as an object, which it rewrites. As `{"document": TEXT}` it is safe.
+fn embedded_document(text: &[u8]) -> Option<String> {
+    let mut object = serde_json::from_slice::<BTreeMap<String, String>>(text).ok()?;
+    object.remove("document").filter(|_| object.is_empty())
 }
 
 impl Root {

@@ -1,0 +1,6 @@
+bootstrap:
+  type: Merge
+  value: |
+    static_resources:
+      clusters:
+      {{cluster}}

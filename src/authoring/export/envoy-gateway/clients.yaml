@@ -1,0 +1,5 @@
+tls:
+  clientValidation:
+    # A caller with a token needs no certificate.
+    mode: VerifyIfGiven
+    caCertificateRefs: [{ name: {{secret}} }]

@@ -1,0 +1,4 @@
+- name: {{name}}
+  issuer: {{issuer}}
+  remoteJWKS: { uri: {{url}}, cacheDuration: 300s }
+  extractFrom: { headers: [{ name: {{header}}, valuePrefix: "Bearer " }] }

@@ -1,0 +1,4 @@
+- issuer: {{issuer}}
+  jwksUri: {{url}}
+  fromHeaders: [{ name: {{header}}, prefix: "Bearer " }]
+  forwardOriginalToken: true

@@ -1,0 +1,69 @@
+# The ledger in which the proxies share counters, history, approvals and the audit log, as written
+# by `toolweir export`. Its secrets come from the Secret "toolweir" of its own namespace.
+apiVersion: v1
+kind: Service
+metadata: { name: toolweir-ledger, namespace: {{namespace}} }
+spec:
+  selector: { app.kubernetes.io/name: toolweir-ledger }
+  ports: [{ name: http, appProtocol: http, port: {{ledger_port}} }]
+{{claim}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: toolweir-ledger, namespace: {{namespace}} }
+spec:
+  {{scale}}
+  selector:
+    matchLabels: { app.kubernetes.io/name: toolweir-ledger }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: toolweir-ledger }
+      # The ledger reads its config once, so another config needs another pod.
+      annotations: { toolweir/config-sha256: {{config_hash}} }
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      {{pull_secret}}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: { type: RuntimeDefault }
+      containers:
+      - name: ledger
+        image: {{ledger_image}}
+        args: [ledger]
+        env:
+        - { name: TOOLWEIR_LEDGER_LISTEN, value: "0.0.0.0:{{ledger_port}}" }
+        - { name: TOOLWEIR_LEDGER_CONFIG, value: /etc/toolweir/config.json }
+        {{database}}
+        - name: TOOLWEIR_LEDGER_TOKEN
+          valueFrom: { secretKeyRef: { name: toolweir, key: TOOLWEIR_LEDGER_TOKEN } }
+        # TOOLWEIR_ADMIN_TOKEN and the webhook's settings, which no proxy is to see.
+        envFrom: [{ secretRef: { name: toolweir-admin, optional: true } }]
+        ports: [{ name: http, containerPort: {{ledger_port}} }]
+        readinessProbe:
+          httpGet: { path: /healthz, port: http }
+          periodSeconds: 2
+        resources:
+          requests: { cpu: 100m, memory: 64Mi }
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: { drop: [ALL] }
+        volumeMounts:
+        - { name: config, mountPath: /etc/toolweir, readOnly: true }
+        - { name: tmp, mountPath: /tmp }
+        {{mount}}
+      volumes:
+      - { name: config, configMap: { name: toolweir-ledger } }
+      - { name: tmp, emptyDir: {} }
+      {{volume}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: { name: toolweir-ledger, namespace: {{namespace}} }
+data:
+  config.json: |
+    {{config}}

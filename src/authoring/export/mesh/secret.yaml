@@ -1,0 +1,2 @@
+- name: {{name}}
+  valueFrom: { secretKeyRef: { name: toolweir, key: {{name}} } }

@@ -14,6 +14,7 @@ CLI_PROFILE ?= release
 SHELL_SCRIPTS := .ci/run $(filter-out %.txt %.capnp,$(wildcard scripts/*))
 
 WORKER := dist/worker/toolweir.wasm dist/worker/worker.js
+IMAGE := dist/toolweir-envoy.oci/index.json
 PLAYGROUND := dist/playground/index.html dist/npm/package.json
 BINDINGS := build/worker/core.js build/playground/core.js
 
@@ -23,7 +24,7 @@ BINDINGS := build/worker/core.js build/playground/core.js
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-build: setup-build dist/toolweir dist/toolweir-envoy.wasm $(WORKER) $(PLAYGROUND)
+build: setup-build dist/toolweir dist/toolweir-envoy.wasm $(IMAGE) $(WORKER) $(PLAYGROUND)
 
 demo demo-worker test: CLI_PROFILE = dev
 
@@ -79,6 +80,9 @@ dist/toolweir: FORCE
 dist/toolweir-envoy.wasm: $(WASM_DIR)/toolweir_envoy.wasm
 	@mkdir -p dist
 	$(WASM_OPT) $< -o $@.new && mv $@.new $@
+
+$(IMAGE): dist/toolweir-envoy.wasm wasm/envoy/image.ts
+	$(RUN) node wasm/envoy/image.ts $< $(@D)
 
 dist/worker/toolweir.wasm: build/worker/core.js
 	@mkdir -p dist/worker

@@ -24,6 +24,8 @@ export interface HostOptions {
   upstream: string;
   /** Secrets, and settings such as ENVOY_CONCURRENCY. */
   env?: Record<string, string>;
+  /** For a config that must know its own URL. Any free port, if left out. */
+  port?: number;
   /** Which server to guard, where the config has several. */
   server?: string;
   /** Where to serve /stats/prometheus. */
@@ -49,7 +51,7 @@ export interface Host extends Process {
 /** Runs what is in dist/ on a real runtime, with fresh state. */
 export async function startHost(name: HostName, options: HostOptions): Promise<Host> {
   const { config, upstream, env, server, adminPort, state } = options;
-  const port = await freePort();
+  const port = options.port ?? (await freePort());
   const audit: AuditLine[] = [];
   const args = [...SERVE_ARGUMENTS[name], "--upstream", upstream, "--port", String(port)];
   if (server !== undefined) args.push("--server", server);

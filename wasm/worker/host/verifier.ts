@@ -1,6 +1,6 @@
 // Verifies the signatures of JWTs. Their audience, expiry and claims are for the core to judge.
 
-import { compactVerify, createRemoteJWKSet, decodeJwt, errors } from "jose";
+import { compactVerify, createRemoteJWKSet, customFetch, decodeJwt, errors } from "jose";
 import { logError, type Settings } from "./core.ts";
 
 /** Public-key algorithms only: no token chooses how it is checked. */
@@ -20,13 +20,14 @@ const ALGORITHMS = [
 /** A key that is not known has the set fetched again, unless it is newer than the cooldown. */
 const KEYS = { cacheMaxAge: 300_000, cooldownDuration: 5_000, timeoutDuration: 5_000 };
 
+/** How long an issuer is left in peace after a failure. Anyone can send a token that names it. */
+const PAUSE_MS = 1_000;
+
 export class Verifier {
   readonly #keys: Map<string, ReturnType<typeof createRemoteJWKSet>>;
 
   constructor(issuers: Settings["issuers"]) {
-    this.#keys = new Map(
-      issuers.map(([name, url]) => [name, createRemoteJWKSet(new URL(url), KEYS)]),
-    );
+    this.#keys = new Map(issuers.map(([name, url]) => [name, remoteKeys(url)]));
   }
 
   /** The token's claims, as its issuer wrote them, if that issuer's key has signed it. */
@@ -42,6 +43,25 @@ export class Verifier {
       return undefined;
     }
   }
+}
+
+/** jose's cooldown starts only with a fetch that succeeds. */
+function remoteKeys(url: string) {
+  let pausedUntil = 0;
+  async function fetchKeys(url: string, options: RequestInit): Promise<Response> {
+    if (Date.now() < pausedUntil) throw new errors.JWKSNoMatchingKey();
+    try {
+      const response = await fetch(url, options);
+      if (response.status !== 200) throw new Error(`the issuer answers ${response.status}`);
+      const keys = await response.json<{ keys?: unknown }>();
+      if (!Array.isArray(keys?.keys)) throw new Error("the issuer's answer is not a set of keys");
+      return Response.json(keys);
+    } catch (error) {
+      pausedUntil = Date.now() + PAUSE_MS;
+      throw error;
+    }
+  }
+  return createRemoteJWKSet(new URL(url), { ...KEYS, [customFetch]: fetchKeys });
 }
 
 function issuerOf(token: string): string | undefined {

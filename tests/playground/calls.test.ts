@@ -113,8 +113,10 @@ test("an approval lets one call through, and a refusal denies it", async (t) => 
   await press(page, "Approve");
   await expectVerdict(page, "allow");
   await press(page, "Send");
+  await page.getByLabel("Quotas").getByText("14,875 of 20,000").waitFor();
+  await press(page, "+1 d");
+  await press(page, "+1 h");
   await expectVerdict(page, "approve");
-  assert.match(await page.getByLabel("Quotas").innerText(), /14,875 of 20,000/);
 
   for (const quantity of ["118", "119"]) {
     await page.getByLabel("quantity").fill(quantity);

@@ -31,7 +31,7 @@ export function positionAfter(before: string): Position {
   const closeBlocks = (column: number) => {
     while ((frames.at(-1)?.column ?? -1) >= column) frames.pop();
   };
-  let [lineStart, lineHasKey, word, wordColumn] = [0, false, "", 0];
+  let [lineStart, lineHasKey, word, wordStart] = [0, false, "", -1];
 
   for (const { 0: token, index } of before.matchAll(isJsonLike(before) ? JSON_TOKEN : YAML_TOKEN)) {
     const top = frames.at(-1);
@@ -44,8 +44,9 @@ export function positionAfter(before: string): Position {
     } else if (token === ":") {
       if (top && isInBrackets()) top.key = word;
       else if (!lineHasKey) {
-        closeBlocks(wordColumn);
-        frames.push({ column: wordColumn, isList: false, key: word });
+        const column = Math.max(wordStart - lineStart, 0);
+        closeBlocks(column);
+        frames.push({ column, isList: false, key: word });
         lineHasKey = true;
       }
     } else if (token === "-" && !isInBrackets()) {
@@ -54,7 +55,9 @@ export function positionAfter(before: string): Position {
       closeBlocks(column);
       frames.push({ column, isList: true });
     } else if (!/^(#|\/[/*])/.test(token)) {
-      [word, wordColumn] = [token.trim().replace(/^["']|["']$/g, ""), index - lineStart];
+      // Outside brackets a comma separates nothing, so a key starts where its line's first word does.
+      if (isInBrackets() || wordStart < lineStart) wordStart = index;
+      word = before.slice(wordStart, index + token.length).trim().replace(/^["']|["']$/g, "");
     }
   }
 

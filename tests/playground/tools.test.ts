@@ -1,0 +1,144 @@
+// From a server's tools to a policy, and from one policy to the next.
+
+import assert from "node:assert/strict";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { test } from "node:test";
+import type { Page } from "playwright-core";
+import { scratchFolder } from "../envoy/support.ts";
+import { fromRoot } from "../support/paths.ts";
+import { run } from "../support/process.ts";
+import { expectVerdict } from "./site.ts";
+import * as user from "./support.ts";
+
+const { expectNotice, goTo, open, policyText, press, write } = user;
+
+const MAIL = JSON.stringify({
+  tools: [
+    { name: "list_mail", description: "Lists the messages in a folder." },
+    { name: "create_draft", description: "Creates a draft." },
+    { name: "delete_mail", description: "Deletes a message." },
+  ],
+});
+
+function treatment(page: Page, tool: string, name: string, pressed?: true) {
+  return page.getByLabel(`Treatment of ${tool}`).getByRole("button", { name, pressed });
+}
+
+async function treat(page: Page, tool: string, name: string) {
+  await treatment(page, tool, name).click();
+  await treatment(page, tool, name, true).waitFor();
+}
+
+test("a pasted list gets the record and the policy that toolweir scan gives it", async (t) => {
+  const file = join(await scratchFolder(t), "mail.json");
+  await writeFile(file, MAIL);
+  const scan = JSON.parse((await run(fromRoot("dist/toolweir"), ["scan", file, "--json"])).stdout);
+
+  const page = await open(t);
+  await goTo(page, "Tools");
+  await user.pasteTools(page, MAIL);
+  await page.getByText(`Risk ${scan.server.score} of 100 · 3 tools`).waitFor();
+  await page.getByRole("row", { name: "delete_mail" }).getByText("Destructive · critical").waitFor();
+  await press(page, "Use the recommended policy");
+  await treatment(page, "create_draft", "Limit", true).waitFor();
+  assert.deepEqual(JSON.parse(await policyText(page)), scan.policy);
+
+  await page.getByText("The recommended policy", { exact: true }).click();
+  await page.getByLabel("Ask a person").check();
+  await press(page, "Use the recommended policy");
+  await treatment(page, "delete_mail", "Approve", true).waitFor();
+
+  const row = page.getByRole("row", { name: "list_mail" });
+  await row.locator("summary").click();
+  await row.getByText("Try a call").click();
+  await expectVerdict(page, "allow", "/tools/list_mail");
+});
+
+test("the table and the text stay in step, and hand-written rules are kept", async (t) => {
+  const page = await open(t);
+  const original = await policyText(page);
+  await goTo(page, "Tools");
+  const listed = page.locator(".names li");
+
+  await treat(page, "place_order", "Approve");
+  await treat(page, "get_quote", "Hide");
+  const edited = await policyText(page);
+  assert.match(edited, /action: require_approval/);
+  assert.match(edited, /hide: \[admin_\*, "?get_quote"?\]/);
+  assert.match(edited, /^# A trading agent[\s\S]*Limit orders only/);
+  const seen = ["list_positions", "place_order", "cancel_order", "withdraw_funds"];
+  assert.deepEqual(await listed.allInnerTexts(), seen);
+
+  for (const name of ["Limit", "Deny", "Allow"]) await treat(page, "place_order", name);
+  await treat(page, "get_quote", "Allow");
+  assert.equal(await policyText(page), original);
+
+  await treatment(page, "admin_reset_account", "Allow").click();
+  await expectNotice(page, "/hide/0 decides this");
+
+  await write(page, "version: 1\ndefault: deny\nhide_denied: true\ntools: {withdraw_funds: {}}");
+  await treatment(page, "withdraw_funds", "Allow", true).waitFor();
+  assert.deepEqual(await listed.allInnerTexts(), ["withdraw_funds"]);
+});
+
+test("a dropped file is a tool list, or on the editor a policy", async (t) => {
+  const page = await open(t);
+  const drop = (selector: string, text: string) =>
+    page.locator(selector).evaluate((target, text) => {
+      const dataTransfer = new DataTransfer();
+      dataTransfer.items.add(new File([text], "dropped.json"));
+      target.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    }, text);
+  await drop(".timeline", MAIL);
+  await treatment(page, "list_mail", "Deny", true).waitFor();
+  await drop(".policy .cm-content", '\ufeff{"version": 1,\r\n"default": "allow"}');
+  await treatment(page, "list_mail", "Allow", true).waitFor();
+  assert.equal(await policyText(page), '{"version": 1,\n"default": "allow"}');
+  await press(page, "Undo");
+  await treatment(page, "list_mail", "Deny", true).waitFor();
+});
+
+test("a catalogue from scan --out is searched by name, and a record is opened", async (t) => {
+  const folder = await scratchFolder(t);
+  const [lists, catalogue] = [join(folder, "lists"), join(folder, "catalogue")];
+  await mkdir(lists);
+  await writeFile(join(lists, "postbox.json"), MAIL);
+  await writeFile(join(lists, "weather.json"), '[{"name": "get_forecast"}]');
+  const scan = await run(fromRoot("dist/toolweir"), ["scan", lists, "--out", catalogue]);
+  assert.equal(scan.status, 0, scan.stderr);
+
+  const page = await open(t);
+  await goTo(page, "Tools");
+  const chooser = page.waitForEvent("filechooser");
+  await press(page, "Open a catalogue");
+  await (await chooser).setFiles(catalogue);
+  await page.getByText("2 servers").waitFor();
+  await page.getByLabel("Find a server").fill("POST");
+  await page.getByText("1 server", { exact: true }).waitFor();
+  await press(page, "postbox");
+  await page.getByRole("heading", { name: "postbox" }).waitFor();
+  await press(page, "Use the recommended policy");
+  await treatment(page, "list_mail", "Allow", true).waitFor();
+});
+
+test("a comparison's witness runs in one click, whatever the timeline has used up", async (t) => {
+  const page = await open(t);
+  await press(page, "Small order");
+  await press(page, "Send 20 times");
+  await goTo(page, "Compare");
+  await page.getByRole("heading", { name: "Looser", exact: true }).waitFor();
+  assert.match(await page.locator(".witness").innerText(), /Needs approval[\s\S]*Allowed/);
+  await press(page, "Run");
+  await expectVerdict(page, "allow", "with no earlier calls");
+  await press(page, "If sent next");
+  await expectVerdict(page, "deny", "/tools/place_order/limits/0");
+
+  await goTo(page, "Compare");
+  await press(page, "Use the current one");
+  await page.getByText("Every call is decided as before.").waitFor();
+  await user.choose(page, "Open", "old.yaml", "version: 1\ndefault: allow");
+  await page.getByText("it is proved that nothing new does").waitFor();
+  await write(page, "version: [", "Earlier policy text");
+  await page.getByText("The earlier policy has errors").waitFor();
+});

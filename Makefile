@@ -18,13 +18,17 @@ IMAGE := dist/toolweir-envoy.oci/index.json
 PLAYGROUND := dist/playground/index.html dist/npm/package.json
 BINDINGS := build/worker/core.js build/playground/core.js
 
-.PHONY: build demo demo-worker test lint format console playground bench clean
+.PHONY: build dist demo demo-worker test test-install lint format console playground bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 build: setup-build dist/toolweir dist/toolweir-envoy.wasm $(IMAGE) $(WORKER) $(PLAYGROUND)
+
+dist: build
+	@rm -rf dist/release
+	@scripts/dist dist/release
 
 demo demo-worker test: CLI_PROFILE = dev
 
@@ -40,6 +44,9 @@ playground: setup-build dist/playground/index.html
 test: setup-test build lint
 	$(RUN) cargo test --locked --workspace --quiet
 	$(RUN) node --test --test-reporter=spec --test-concurrency=2 --test-timeout=900000 'tests/**/*.test.ts'
+
+test-install: setup-build
+	$(RUN) node --test --test-reporter=spec tests/install/cargo.slow.ts
 
 lint: setup-lint $(BINDINGS)
 	$(RUN) cargo fmt --all --check

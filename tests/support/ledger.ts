@@ -16,6 +16,8 @@ export interface LedgerOptions {
   /** The path of a config. */
   config?: string;
   env?: Record<string, string>;
+  /** In place of dist/toolweir. */
+  program?: string;
 }
 
 export interface Ledger extends Process {
@@ -39,7 +41,7 @@ export async function startLedger(options: LedgerOptions): Promise<Ledger> {
     TOOLWEIR_ADMIN_TOKEN: ADMIN_TOKEN,
     ...options.env,
   };
-  const server = await startServer(fromRoot("dist/toolweir"), args, { port, env });
+  const server = await startServer(options.program ?? fromRoot("dist/toolweir"), args, { port, env });
 
   const headers = { authorization: `Bearer ${LEDGER_TOKEN}` };
   const post = (path: string, body: string) => fetch(url + path, { method: "POST", headers, body });

@@ -99,6 +99,7 @@ impl Config {
     }
 
     /// What the config says to the admin API.
+    #[doc(hidden)]
     pub fn admin_settings(&self) -> admin::Settings {
         self.admin.clone()
     }

@@ -107,6 +107,7 @@ pub(crate) fn token_header(passes_authorization: bool) -> &'static str {
 
 impl Server {
     /// The names of the secrets in its headers.
+    #[cfg(feature = "authoring")]
     pub(crate) fn header_secrets(&self) -> impl Iterator<Item = &str> {
         self.headers.iter().flat_map(|(_, value)| value.secrets())
     }
@@ -147,6 +148,7 @@ impl Template {
         self.parts.first().filter(|_| self.parts.len() == 1).map(String::as_str)
     }
 
+    #[cfg(feature = "authoring")]
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
         self.parts.iter().skip(1).step_by(2).map(String::as_str)
     }

@@ -156,7 +156,11 @@ impl<'a> Step<'a> {
         self.put(Entry { key: key.into(), value: Vec::new(), expires: Timestamp::default() });
     }
 
-    pub(super) fn finish(self) -> Vec<Entry> {
+    /// The last entry that was put under each key, so that no store has to choose between two.
+    pub(super) fn finish(mut self) -> Vec<Entry> {
+        self.written.reverse();
+        self.written.sort_by(|a, b| a.key.cmp(&b.key));
+        self.written.dedup_by(|a, b| a.key == b.key);
         self.written
     }
 }

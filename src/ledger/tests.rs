@@ -140,3 +140,30 @@ fn format_1_of_a_bucket_and_its_counter_stays_as_it_is() {
     let slot = "0200000000000000 30f2000000000000 00000000070000000000000000000000";
     assert_eq!(hex(&bytes), [bucket, counter, slot].concat().replace(' ', ""));
 }
+
+#[test]
+fn a_commit_has_one_entry_for_each_key() {
+    let charges = ["k", "other", "k"].map(|key| one(key, MINUTE, 1, 9)).into();
+    let operation = request(Change::Charge(charges)).operation;
+    let (_, commit) = operation.apply(&Snapshot::default(), Timestamp::default());
+    assert_eq!(Vec::from_iter(commit.entries.iter().map(|entry| &entry.key)), ["k", "other"]);
+}
+
+#[test]
+fn a_digest_must_be_fit_for_a_key() {
+    let ask = |digest: &str| {
+        let draft = serde_json::json!({
+            "id": "", "server": "", "grant": "", "caller": "", "tool": "", "arguments": "",
+            "rule": "", "reason": "", "void_after": [], "asked_at": 0, "expires_at": 0,
+            "state": "pending",
+        });
+        let draft = serde_json::from_value(draft).unwrap();
+        let question =
+            Question { caller: "a".into(), digest: digest.into(), draft, lasts_seconds: 1 };
+        Request::decode(request(Change::Ask(question.into())).encode().as_bytes())
+    };
+    assert!(ask("9f86").is_ok());
+    for digest in ["a b", "a\0", "é", &"f".repeat(4_000)] {
+        assert!(matches!(ask(digest), Err(WireError::Name)), "{digest}");
+    }
+}

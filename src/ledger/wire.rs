@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Answer, Batch, Request};
+use super::{Answer, Batch, Change, Request};
 
 /// Where a [`Request`] is posted. The response is its [`Answer`].
 pub const APPLY_PATH: &str = "/ledger/apply";
@@ -48,8 +48,11 @@ impl Request {
         let is_name = |name: &str| {
             (1..=2_048).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_graphic())
         };
-        let is_sound =
-            is_name(&request.account) && request.operation.keys().into_iter().all(is_name);
+        let mut names = request.operation.keys();
+        if let Change::Ask(question) = &request.operation.change {
+            names.push(&question.digest);
+        }
+        let is_sound = is_name(&request.account) && names.into_iter().all(is_name);
         if is_sound { Ok(request) } else { Err(WireError::Name) }
     }
 }

@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::ListKind;
 use super::json::Node;
 
+/// An edit takes more memory than the few bytes that can call for it.
+pub(super) const MAX_EDITS: usize = 200_000;
+
 /// Says what a caller may see of a result.
 pub(crate) trait ResultFilter {
     /// Whether any entry of such a list could be left out.
@@ -37,7 +40,14 @@ pub(super) struct Edits(Vec<(Range<usize>, String)>);
 
 impl Edits {
     pub(super) fn replace(&mut self, range: Range<usize>, text: impl Into<String>) {
-        self.0.push((range, text.into()));
+        if !self.are_too_many() {
+            self.0.push((range, text.into()));
+        }
+    }
+
+    /// Whether some were not noted, so that the rest must not be applied.
+    pub(super) fn are_too_many(&self) -> bool {
+        self.0.len() > MAX_EDITS
     }
 
     /// Cuts the items of `list` that `keep` rejects, each with one of the commas beside it.
@@ -49,11 +59,20 @@ impl Edits {
             if keep(item) {
                 end_of_previous = Some(end);
             } else if let Some(previous) = &mut end_of_previous {
-                self.0.push((std::mem::replace(previous, end)..end, String::new()));
+                self.cut(std::mem::replace(previous, end)..end);
             } else {
                 let next = items.peek().map_or(end, |next| next.range().start);
-                self.0.push((start..next, String::new()));
+                self.cut(start..next);
             }
+        }
+    }
+
+    fn cut(&mut self, range: Range<usize>) {
+        match self.0.last_mut() {
+            Some((last, text)) if last.end == range.start && text.is_empty() => {
+                last.end = range.end
+            }
+            _ => self.replace(range, ""),
         }
     }
 

@@ -2,11 +2,11 @@
 
 use serde::de::IgnoredAny;
 
-use super::edits::{Edits, Findings, ResultFilter};
+use super::edits::{Edits, Findings, MAX_EDITS, ResultFilter};
 use super::json::{Json, Kind, Node};
 use super::listing;
 use super::masking::Masker;
-use super::sse::{Event, Splitter};
+use super::sse::{BOM, Event, Splitter};
 use super::{RequestId, reply};
 
 /// From a batch down to the name of a list's entry.
@@ -59,6 +59,7 @@ pub(crate) struct ResponseReader {
     reading: Reading,
     state: State,
     events: Splitter,
+    is_first_event: bool,
     text: Vec<u8>,
     outcome: Option<CallOutcome>,
     met_unreadable: bool,
@@ -79,6 +80,7 @@ impl ResponseReader {
             reading,
             state: State::Reading,
             events: Splitter::default(),
+            is_first_event: true,
             text: Vec::new(),
             outcome: None,
             met_unreadable: false,
@@ -194,7 +196,14 @@ impl ResponseReader {
         }
     }
 
-    fn event(&mut self, bytes: &[u8], filter: &dyn ResultFilter, out: &mut Vec<u8>) {
+    fn event(&mut self, mut bytes: &[u8], filter: &dyn ResultFilter, out: &mut Vec<u8>) {
+        // Anywhere else, a client takes a byte order mark for part of a field's name.
+        if std::mem::take(&mut self.is_first_event)
+            && let Some(rest) = bytes.strip_prefix(BOM)
+        {
+            out.extend_from_slice(BOM);
+            bytes = rest;
+        }
         let event = Event::new(bytes);
         if self.reading.refuse_endpoint && event.is_named(b"endpoint") {
             self.reading.fail_closed = true;
@@ -227,7 +236,11 @@ impl ResponseReader {
         for message in single.into_iter().chain(json.root().items()) {
             self.message(message, filter, &mut edits)?;
         }
-        Ok(if self.reading.editing == Editing::On { edits.apply(text) } else { None })
+        match self.reading.editing {
+            Editing::On if edits.are_too_many() => Err(format!("it needs over {MAX_EDITS} edits")),
+            Editing::On => Ok(edits.apply(text)),
+            Editing::Needless | Editing::Shadow => Ok(None),
+        }
     }
 
     fn message(
@@ -400,6 +413,18 @@ mod tests {
     fn results_that_only_a_strict_reader_would_refuse_pass_unchanged() {
         let body = r#"{"id":1,"result":{"content":[{"text":"cut \ud83d"}],"x":{"a":1,"a":2}}}"#;
         assert_eq!(read(Framing::Whole, body, 7), body);
+    }
+
+    #[test]
+    fn a_byte_order_mark_counts_only_at_the_start_of_a_stream() {
+        let event = |tools| format!("\u{feff}data: {{\"result\":{{\"tools\":[{tools}]}}}}\n\n");
+        assert_eq!(read(Framing::Events, &event(r#"{"name":"secret"}"#), 1), event(""));
+
+        // A client ignores the lines that would put the entry inside another.
+        let nested = "\n\u{feff}data: {\"name\":\"open\",\"x\":[\n\
+                      data: {\"name\":\"secret\"}\n\u{feff}data: ]}\ndata: ";
+        let out = read(Framing::Events, &event(nested), 1);
+        assert!(out.contains("-32603") && !out.contains("secret"), "{out}");
     }
 
     #[test]

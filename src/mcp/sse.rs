@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-const BOM: &[u8] = b"\xef\xbb\xbf";
+pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// Holds back only the event that is still arriving.
 #[derive(Default)]
@@ -130,7 +130,7 @@ fn first_line(bytes: &[u8]) -> (&[u8], &[u8]) {
 }
 
 fn field(line: &[u8]) -> (&[u8], &[u8]) {
-    let content = first_line(line.strip_prefix(BOM).unwrap_or(line)).0;
+    let content = first_line(line).0;
     let mut parts = content.splitn(2, |&byte| byte == b':');
     let (name, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     (name, value.strip_prefix(b" ").unwrap_or(value))

@@ -25,6 +25,9 @@ const TOKEN: &str = r"(?x-u)
 /// Groups of digits, among which a card's number may be.
 const DIGIT_GROUPS: &str = r"[0-9]{4,}([ -][0-9]{3,})*";
 
+/// A text with more is masked whole, as a list of them could be many times its size.
+const MAX_SECRETS: usize = 100_000;
+
 /// The first four digits of each network's cards, and their lengths.
 const NETWORKS: [(u32, u32, &[usize]); 8] = [
     (2221, 2720, &[16]),
@@ -75,6 +78,9 @@ pub(super) fn find(redactions: &[Redaction], text: &str) -> Vec<Range<usize>> {
             match detector {
                 Some(Detector::CardNumber) => find_cards(text.as_bytes(), range, &mut found),
                 _ => found.push(range),
+            }
+            if found.len() > MAX_SECRETS {
+                return std::iter::once(0..text.len()).collect();
             }
         }
     }

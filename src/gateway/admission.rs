@@ -196,7 +196,11 @@ impl Admission {
             // Another retry has used the approval, so this one is a new request.
             (Some(Task::Settle), Some(Outcome::Absent)) => {
                 (self.release, self.approval) = (Release::No, None);
+                // It may yet go through on its continuation, which no other round may have too.
+                let is_kept = |it: &mut Request| matches!(it.operation.change, Change::Keep { .. });
+                let kept = self.undo.extract_if(.., is_kept).collect();
                 self.give_back();
+                self.undo = kept;
                 self.tasks.push_back(Task::Ask);
             }
             (Some(task), answer) => self.fail(&task, answer.is_none()),
@@ -373,6 +377,10 @@ impl Admission {
             }
         };
         let Approval { id, state, note, expires_at, .. } = *approval;
+        // If it asks again while the store's clock stands still, the new approval needs a new id.
+        if let Some(draft) = self.identity.as_mut().and_then(|call| call.draft.as_mut()) {
+            draft.id.push('+');
+        }
         let is_same = self.approval.replace(id.clone()).is_none_or(|waited_for| waited_for == id);
         match state {
             ApprovalState::Approved => {

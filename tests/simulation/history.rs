@@ -13,6 +13,8 @@ pub(crate) struct History {
     pub(crate) attempts: Vec<Attempt>,
     /// What the approver said yes to, by id.
     pub(crate) approved: BTreeMap<String, Consent>,
+    /// The ids under which more than one approval was shown.
+    pub(crate) reused_ids: Vec<String>,
     pub(crate) faults: u64,
 }
 

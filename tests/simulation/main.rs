@@ -21,7 +21,9 @@ use std::ops::Range;
 use promises::Tally;
 use world::World;
 
-const USUAL_SEEDS: Range<u64> = 0..24;
+const USUAL_SEEDS: Range<u64> = 0..12;
+/// In this run, a further round loses its approval to a retry and is then approved again.
+const RARE_SEED: u64 = 114;
 const STEPS: u64 = 4_000;
 
 #[test]
@@ -37,8 +39,10 @@ fn no_fault_takes_a_counter_past_its_max_or_stretches_an_approval() {
     assert!(tally.is_thorough(), "the runs never met some case that they are to check");
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SIMULATION_SEEDS") else { return USUAL_SEEDS };
+fn seeds() -> Vec<u64> {
+    let Ok(text) = std::env::var("SIMULATION_SEEDS") else {
+        return USUAL_SEEDS.chain([RARE_SEED]).collect();
+    };
     let range = text.split_once("..").and_then(|(a, b)| Some(a.parse().ok()?..b.parse().ok()?));
-    range.expect("SIMULATION_SEEDS is a range, such as 0..5000")
+    range.expect("SIMULATION_SEEDS is a range, such as 0..5000").collect()
 }

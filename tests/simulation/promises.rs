@@ -94,6 +94,9 @@ fn check_limit(
 
 /// An approval releases the call that was shown, for the caller who asked, once.
 fn check_approvals(history: &History, tally: &mut Tally) -> Result<(), String> {
+    if let Some(id) = history.reused_ids.first() {
+        return Err(format!("two approvals had the id {id}, so one yes could be taken for both"));
+    }
     let (mut used, mut continued) = (BTreeSet::new(), BTreeSet::new());
     for attempt in forwarded(history).filter(|it| it.edition.needs_person(&it.call)) {
         let breach = |what: &str| Err(format!("{what}: {attempt:?}"));

@@ -71,7 +71,8 @@ impl World {
                 0..70 => self.begin_some(),
                 70..130 => self.approve_one(),
                 130..136 => self.edit_policy(),
-                136..186 if self.is_faulty() => self.break_something(),
+                136..142 => self.store_skew = self.dice.below(MAX_SKEW_MS),
+                142..182 if self.is_faulty() => self.break_something(),
                 _ => self.advance(),
             }
         }
@@ -166,8 +167,9 @@ impl World {
             // A client may present the state twice, or with another call, or pass it to another.
             Some(Event::Continue(id)) => {
                 let own = self.history.attempts[id].call;
-                for _ in 0..=self.dice.below(2) {
-                    let call = if self.dice.percent(80) { own } else { self.any_call() };
+                self.begin(own, Some(id));
+                if self.dice.percent(30) {
+                    let call = if self.dice.percent(50) { own } else { self.any_call() };
                     self.begin(call, Some(id));
                 }
             }
@@ -190,7 +192,10 @@ impl World {
         let Some((exchange, _)) = self.exchanges.get_mut(&id) else { return };
         let attempt = &mut self.history.attempts[id];
         let outcome = match attempt.follows {
-            Some(_) if self.dice.percent(80) => InputRequired,
+            _ if matches!(attempt.call.tool, "scan" | "edit") => {
+                self.dice.pick(&[Success, Error, Unknown])
+            }
+            Some(_) if self.dice.percent(90) => InputRequired,
             _ => self.dice.pick(&[Success, Success, Error, Unknown, InputRequired]),
         };
         attempt.result = Some(outcome);
@@ -234,10 +239,21 @@ impl World {
             return;
         }
         if approves {
+            self.retry(&shown.id);
             let consent = Consent { shown, tick: self.store.tick, is_taken_back: false };
-            self.history.approved.insert(consent.shown.id.clone(), consent);
+            let earlier = self.history.approved.insert(consent.shown.id.clone(), consent);
+            self.history.reused_ids.extend(earlier.map(|it| it.shown.id));
         } else if let Some(consent) = self.history.approved.get_mut(&shown.id) {
             consent.is_taken_back = true;
+        }
+    }
+
+    /// Whoever was told to wait for this approval tries again, all at once.
+    fn retry(&mut self, approval: &str) {
+        let told =
+            self.history.attempts.iter().filter(|it| it.approval.as_deref() == Some(approval));
+        for (call, follows) in Vec::from_iter(told.map(|it| (it.call, it.follows)).take(3)) {
+            (0..self.dice.below(3)).for_each(|_| self.begin(call, follows));
         }
     }
 
@@ -249,11 +265,10 @@ impl World {
 
     fn break_something(&mut self) {
         let replica = self.dice.index(REPLICAS).unwrap();
-        match self.dice.below(5) {
+        match self.dice.below(4) {
             0 => self.crash(replica),
             1 => self.crash_store(),
-            2 => self.store_skew = self.dice.below(MAX_SKEW_MS),
-            3 => self.replicas[replica].skew = self.dice.below(MAX_SKEW_MS),
+            2 => self.replicas[replica].skew = self.dice.below(MAX_SKEW_MS),
             // A client hangs up.
             _ => {
                 let mut open = Vec::from_iter(self.exchanges.keys().copied());

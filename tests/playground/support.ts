@@ -25,7 +25,6 @@ export async function open(
     await page.close();
     assert.deepEqual(problems, []);
   });
-  page.setDefaultTimeout(Number(process.env.PLAY_TIMEOUT ?? 30000));
   await page.goto(site.url + fragment);
   return page;
 }

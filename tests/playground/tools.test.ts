@@ -1,14 +1,11 @@
 // From a server's tools to a policy, and from one policy to the next.
 
 import assert from "node:assert/strict";
-import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { scratchFolder } from "../envoy/support.ts";
-import { fromRoot } from "../support/paths.ts";
-import { run } from "../support/process.ts";
-import { expectVerdict } from "./site.ts";
+import { workspace } from "../support/cli.ts";
+import { expectVerdict, fragmentOf } from "./site.ts";
 import * as user from "./support.ts";
 
 const { expectNotice, goTo, open, policyText, press, write } = user;
@@ -31,9 +28,8 @@ async function treat(page: Page, tool: string, name: string) {
 }
 
 test("a pasted list gets the record and the policy that toolweir scan gives it", async (t) => {
-  const file = join(await scratchFolder(t), "mail.json");
-  await writeFile(file, MAIL);
-  const scan = JSON.parse((await run(fromRoot("dist/toolweir"), ["scan", file, "--json"])).stdout);
+  const files = await workspace(t, { "mail.json": MAIL });
+  const scan = JSON.parse((await files.toolweir("scan", "mail.json", "--json")).stdout);
 
   const page = await open(t);
   await goTo(page, "Tools");
@@ -82,6 +78,26 @@ test("the table and the text stay in step, and hand-written rules are kept", asy
   assert.deepEqual(await listed.allInnerTexts(), ["withdraw_funds"]);
 });
 
+test("pins are those of toolweir pin, and keep a changed or new tool from the agent", async (t) => {
+  const policy = "version: 1\ndefault: allow\n";
+  const files = await workspace(t, { "mail.json": MAIL, "policy.yaml": policy });
+  await files.toolweir("pin", "mail.json", "--policy", "policy.yaml");
+
+  const page = await open(t, fragmentOf({ policy, tools: MAIL }));
+  await goTo(page, "Tools");
+  await press(page, "Pin the definitions");
+  await page.getByText("Pinned", { exact: true }).waitFor();
+  assert.equal(await policyText(page), await readFile(files.path("policy.yaml"), "utf8"));
+
+  const later = MAIL.replace("Creates a", "Sends a").replace("delete_mail", "purge_mail");
+  await user.pasteTools(page, later);
+  await page.getByRole("row", { name: "create_draft" }).getByText("It has changed").waitFor();
+  await page.getByRole("row", { name: "purge_mail" }).getByText("It has no pin").waitFor();
+  assert.deepEqual(await page.locator(".names li").allInnerTexts(), ["list_mail"]);
+  await press(page, "Update 3 pins");
+  await page.getByText("3 of 3 tools").waitFor();
+});
+
 test("a dropped file is a tool list, or on the editor a policy", async (t) => {
   const page = await open(t);
   const drop = (selector: string, text: string) =>
@@ -100,19 +116,18 @@ test("a dropped file is a tool list, or on the editor a policy", async (t) => {
 });
 
 test("a catalogue from scan --out is searched by name, and a record is opened", async (t) => {
-  const folder = await scratchFolder(t);
-  const [lists, catalogue] = [join(folder, "lists"), join(folder, "catalogue")];
-  await mkdir(lists);
-  await writeFile(join(lists, "postbox.json"), MAIL);
-  await writeFile(join(lists, "weather.json"), '[{"name": "get_forecast"}]');
-  const scan = await run(fromRoot("dist/toolweir"), ["scan", lists, "--out", catalogue]);
+  const files = await workspace(t, {
+    "lists/postbox.json": MAIL,
+    "lists/weather.json": [{ name: "get_forecast" }],
+  });
+  const scan = await files.toolweir("scan", "lists", "--out", "catalogue");
   assert.equal(scan.status, 0, scan.stderr);
 
   const page = await open(t);
   await goTo(page, "Tools");
   const chooser = page.waitForEvent("filechooser");
   await press(page, "Open a catalogue");
-  await (await chooser).setFiles(catalogue);
+  await (await chooser).setFiles(files.path("catalogue"));
   await page.getByText("2 servers").waitFor();
   await page.getByLabel("Find a server").fill("POST");
   await page.getByText("1 server", { exact: true }).waitFor();

@@ -9,6 +9,8 @@ import { type Browser, type BrowserContextOptions, chromium, type Page } from "p
 
 /** Keep in step with `has_chromium` in scripts/setup. */
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+/** It only ends a hang, so it allows for a busy machine. */
+const PATIENCE_MS = 60_000;
 
 export const DESKTOP = { viewport: { width: 1280, height: 860 } };
 export const PHONE = { viewport: { width: 375, height: 760 }, hasTouch: true, isMobile: true };
@@ -41,6 +43,7 @@ export async function openTab(
   options: BrowserContextOptions = DESKTOP,
 ): Promise<Tab> {
   const page = await browser.newPage({ locale: "en-GB", timezoneId: "UTC", ...options });
+  page.setDefaultTimeout(PATIENCE_MS);
   const problems: string[] = [];
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("dialog", (dialog) => {

@@ -116,6 +116,17 @@ export class Simulator {
     return this.#core.treat(tool, treatment);
   }
 
+  /** The policy's text with the definitions in this `tools/list` result pinned, and no others. */
+  pin(tools: string): string {
+    return this.#core.pin(tools);
+  }
+
+  /** The tools of a `tools/list` result that are not as pinned; `null` if the policy has no pins. */
+  drift(tools: string): Map<string, T.Drift> | null {
+    const found = this.#core.drift(tools);
+    return found === undefined ? null : new Map(JSON.parse(found));
+  }
+
   /** Gives its memory back now, without waiting for the garbage collector. */
   free(): void {
     this.#core.free();

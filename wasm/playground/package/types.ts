@@ -98,6 +98,9 @@ export interface Standing {
   other_rules: number;
 }
 
+/** A tool has no pin, is not as it was pinned, or has a pin and is no longer listed. */
+export type Drift = "new" | "changed" | "gone";
+
 export type Grade = "A" | "B" | "C" | "D" | "F";
 
 export interface Scan {

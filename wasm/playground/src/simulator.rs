@@ -2,6 +2,7 @@
 
 use toolweir::Timestamp;
 use toolweir::authoring::draft::{Draft, Standing};
+use toolweir::authoring::pins::{Drift, Listing};
 use toolweir::document::Diagnostics;
 use toolweir::gateway;
 use wasm_bindgen::prelude::*;
@@ -49,6 +50,28 @@ impl Simulator {
     pub fn treat(&self, tool: &str, treatment: &str) -> Result<String, JsError> {
         let treatment = serde_json::from_value(treatment.into())?;
         Ok(self.draft.treat(tool, treatment)?.text().into())
+    }
+
+    pub fn pin(&self, tools: &str) -> Result<String, JsError> {
+        let listing = Listing::parse(tools)?;
+        let drift = listing.drift(self.gateway.policy());
+        Ok(self.draft.pin(&listing, drift.into_keys())?.text().into())
+    }
+
+    pub fn drift(&self, tools: &str) -> Result<Option<String>, JsError> {
+        if self.draft.locate("/pins").is_none() {
+            return Ok(None);
+        }
+        let listing = Listing::parse(tools)?;
+        let drift = listing.drift(self.gateway.policy()).into_iter().map(|(tool, drift)| {
+            let word = match drift {
+                Drift::New => "new",
+                Drift::Changed => "changed",
+                Drift::Gone => "gone",
+            };
+            (tool, word)
+        });
+        Ok(Some(json(&Vec::from_iter(drift))))
     }
 
     pub fn restart(&mut self, now: f64) {

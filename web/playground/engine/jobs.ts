@@ -39,11 +39,18 @@ export const jobs = {
     const { reply } = simulator.send(LIST_TOOLS);
     const response = reply ?? simulator.answer(responseBody(LIST_TOOLS, result)) ?? "{}";
     const listed: { name: string }[] = JSON.parse(response).result?.tools ?? [];
-    return { standings, listed: listed.map((tool) => tool.name), response: indent(response) };
+    return {
+      standings,
+      drift: list ? simulator.drift(list) : null,
+      listed: listed.map((tool) => tool.name),
+      response: indent(response),
+    };
   },
 
   treat: (input: { policy: string; tool: string; treatment: T.Treatment }) =>
     simulatorOf(input.policy).treat(input.tool, input.treatment),
+
+  pin: (input: { policy: string; tools: string }) => simulatorOf(input.policy).pin(input.tools),
 
   compare({ earlier, policy }: { earlier: string; policy: string }) {
     const [errors, isBroken] = [errorsOf(earlier), errorsOf(policy) !== undefined];

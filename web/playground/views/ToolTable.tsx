@@ -1,14 +1,14 @@
 // How the policy treats each tool. A change here is an edit of the policy's text.
 
 import { useState } from "preact/hooks";
-import type { ScannedTool, Standing, Treatment } from "../../../wasm/playground/package/types.ts";
-import { desk, played, table } from "../state/results.ts";
-import { complain, message, policy, tryMessage } from "../state/store.ts";
+import type { Drift, ScannedTool, Standing, Treatment } from "../../../wasm/playground/package/types.ts";
+import { treat } from "../state/edits.ts";
+import { played, table } from "../state/results.ts";
+import { message, tryMessage } from "../state/store.ts";
 import { firstCall } from "./CallForm.tsx";
-import { Button, Code, Failure, plural, Switch, Text } from "./parts.tsx";
+import { Button, Failure, plural, Switch, Text } from "./parts.tsx";
 
 const PAGE = 50;
-const MAX_LISTED = 200;
 const TREATMENTS: [Treatment, string][] = [
   ["allow", "Allow"],
   ["limit", "Limit"],
@@ -17,20 +17,10 @@ const TREATMENTS: [Treatment, string][] = [
   ["hide", "Hide"],
 ];
 const SEVERITY_TONES = { low: "allow", medium: "", high: "approve", critical: "deny" };
-
-let edits = Promise.resolve();
-
-/** One at a time, so that each edits the text that the one before it left. */
-function treat(tool: string, treatment: Treatment) {
-  edits = edits
-    .then(async () => {
-      const before = policy.value;
-      const after = await desk.run("treat", { policy: before, tool, treatment });
-      if (policy.value !== before) throw new Error("The policy changed meanwhile. Choose again.");
-      policy.value = after;
-    })
-    .catch(complain);
-}
+const DRIFTS: Partial<Record<Drift, string>> = {
+  new: "It has no pin, so it is left out of lists.",
+  changed: "It has changed since it was pinned, so it is left out of lists.",
+};
 
 export function ToolTable({ tools }: { tools: ScannedTool[] }) {
   const [search, setSearch] = useState("");
@@ -68,6 +58,7 @@ export function ToolTable({ tools }: { tools: ScannedTool[] }) {
               key={`${index} ${tool.name}`}
               tool={tool}
               standing={input?.names[index] === tool.name ? output?.standings[index] : undefined}
+              drift={output?.drift?.get(tool.name)}
             />
           ))}
         </tbody>
@@ -87,7 +78,7 @@ export function ToolTable({ tools }: { tools: ScannedTool[] }) {
   );
 }
 
-function Row({ tool, standing }: { tool: ScannedTool; standing: Standing | undefined }) {
+function Row({ tool, standing, drift }: { tool: ScannedTool; standing?: Standing; drift?: Drift }) {
   const { name, description, category, severity, reasons, attacks, flags } = tool;
   const { rate, other_rules } = standing ?? {};
   const extras = [rate, other_rules && plural(other_rules, "other rule")].filter(Boolean);
@@ -119,6 +110,7 @@ function Row({ tool, standing }: { tool: ScannedTool; standing: Standing | undef
             <Text>{flags.join("; ")}</Text>
           </p>
         )}
+        {drift && <p class="flaw">{DRIFTS[drift]}</p>}
         {extras.length > 0 && <p class="muted extras">{extras.join(" · ")}</p>}
       </th>
       <td>
@@ -137,34 +129,5 @@ function Row({ tool, standing }: { tool: ScannedTool; standing: Standing | undef
         )}
       </td>
     </tr>
-  );
-}
-
-export function AgentsList({ total }: { total: number }) {
-  if (!table.value.output) return null;
-  const { listed, response } = table.value.output;
-  return (
-    <section class="card" aria-labelledby="listed-title">
-      <div class="bar">
-        <h2 id="listed-title">What the agent sees</h2>
-        <span class="muted">
-          {listed.length.toLocaleString("en")} of {plural(total, "tool")}
-        </span>
-      </div>
-      <div class="body">
-        <ul class="names">
-          {listed.slice(0, MAX_LISTED).map((name, index) => (
-            <li key={index}>
-              <Text most={100}>{name}</Text>
-            </li>
-          ))}
-          {listed.length > MAX_LISTED && <li>and {listed.length - MAX_LISTED} more</li>}
-        </ul>
-        <details>
-          <summary>The response to tools/list</summary>
-          <Code label="The agent’s tool list" text={response} />
-        </details>
-      </div>
-    </section>
   );
 }

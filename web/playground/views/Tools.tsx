@@ -7,7 +7,8 @@ import { survey } from "../state/results.ts";
 import { policy, recommendsApprovals, replace } from "../state/store.ts";
 import { Catalogue, GRADE_TONES } from "./Catalogue.tsx";
 import { Button, Code, Failure, FileButton, plural, Text } from "./parts.tsx";
-import { AgentsList, ToolTable } from "./ToolTable.tsx";
+import { AgentsList } from "./AgentsList.tsx";
+import { ToolTable } from "./ToolTable.tsx";
 
 const CATEGORIES = ["Read", "Write", "Execute", "Destructive", "Financial", "Other"];
 const MAX_NOTES = 5;

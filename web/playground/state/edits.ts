@@ -1,0 +1,27 @@
+// Edits that the engine makes to the policy's text.
+
+import type { Treatment } from "../../../wasm/playground/package/types.ts";
+import { desk } from "./results.ts";
+import { complain, policy } from "./store.ts";
+
+export function treat(tool: string, treatment: Treatment): void {
+  edit((policy) => desk.run("treat", { policy, tool, treatment }));
+}
+
+export function pin(tools: string): void {
+  edit((policy) => desk.run("pin", { policy, tools }));
+}
+
+let edits = Promise.resolve();
+
+/** One at a time, so that each edits the text that the one before it left. */
+function edit(change: (text: string) => Promise<string>) {
+  edits = edits
+    .then(async () => {
+      const before = policy.value;
+      const after = await change(before);
+      if (policy.value !== before) throw new Error("The policy changed meanwhile. Try again.");
+      policy.value = after;
+    })
+    .catch(complain);
+}

@@ -13,7 +13,10 @@ import { RUNTIMES, startDesk } from "./support.ts";
 const browser = await launchBrowser();
 after(() => browser.close());
 
-const ARGUMENTS = { note: '<img src=x onerror="alert(1)"><script>alert(2)</script>', to: "safe\u202egpj.exe" };
+const ARGUMENTS = {
+  note: '<img src=x onerror="alert(1)"><script>alert(2)</script>',
+  to: "safe\u202egpj.exe",
+};
 
 async function signIn(url, token, device) {
   const tab = await openTab(browser, device);
@@ -23,7 +26,10 @@ async function signIn(url, token, device) {
   return tab;
 }
 
-for (const [runtime, device] of [[RUNTIMES[0], DESKTOP], [RUNTIMES[1], PHONE]]) {
+for (const [runtime, device] of [
+  [RUNTIMES[0], DESKTOP],
+  [RUNTIMES[1], PHONE],
+]) {
   test(`a person approves a waiting call, reads the log and freezes a grant on ${runtime}`, async (t) => {
     const desk = await startDesk(t, runtime);
     await desk.call("buy", { amount: 82.5 });
@@ -40,16 +46,27 @@ for (const [runtime, device] of [[RUNTIMES[0], DESKTOP], [RUNTIMES[1], PHONE]]) 
     const approve = page.getByRole("button", { name: "Approve" });
     await approve.waitFor();
     const shown = await page.locator("main").innerText();
-    assert(shown.includes("<script>alert(2)</script>") && /202E/i.test(shown) && !shown.includes("\u202e"), shown);
+    assert(
+      shown.includes("<script>alert(2)</script>") &&
+        /202E/i.test(shown) &&
+        !shown.includes("\u202e"),
+      shown,
+    );
     await assertUsable(page, "console-approval");
-    assert.equal(await desk.call("reset", ARGUMENTS), "/tools/reset/action", "opening the link approved");
+    assert.equal(
+      await desk.call("reset", ARGUMENTS),
+      "/tools/reset/action",
+      "opening the link approved",
+    );
 
     await approve.press("Enter");
     await page.getByText("Approved", { exact: true }).waitFor();
     assert.equal(await desk.call("reset", ARGUMENTS), "allow");
     assert.deepEqual(desk.ran, ["buy", "reset"]);
 
-    await eventually("the log", async () => (await desk.toolweir("audit", "export")).stdout.includes("sell"));
+    await eventually("the log", async () =>
+      (await desk.toolweir("audit", "export")).stdout.includes("sell"),
+    );
     await page.getByRole("link", { name: /Audit/ }).click();
     await page.getByText("<b>sell</b>").first().waitFor();
     await assertUsable(page, "console-audit");
@@ -73,6 +90,9 @@ for (const [runtime, device] of [[RUNTIMES[0], DESKTOP], [RUNTIMES[1], PHONE]]) 
 
 test("the committed console is what web/console builds (make console)", async () => {
   for (const [name, text] of await buildConsole()) {
-    assert((await readFile(fromRoot("src/admin/console", name), "utf8")) === text, `${name} is stale`);
+    assert(
+      (await readFile(fromRoot("src/admin/console", name), "utf8")) === text,
+      `${name} is stale`,
+    );
   }
 });

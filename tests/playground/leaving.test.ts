@@ -13,7 +13,17 @@ import { fromRoot } from "../support/paths.ts";
 import { freePort } from "../support/ports.ts";
 import { run, startServer } from "../support/process.ts";
 import { expectVerdict, fragmentOf } from "./site.ts";
-import { browser, goTo, open, openExample, policyText, press, save, site, write } from "./support.ts";
+import {
+  browser,
+  goTo,
+  open,
+  openExample,
+  policyText,
+  press,
+  save,
+  site,
+  write,
+} from "./support.ts";
 
 const TOOLWEIR = fromRoot("dist/toolweir");
 const QUOTES_ONLY = "# 견적 😀\nversion: 1\ndefault: deny\ntools: {get_quote: {}}\n";
@@ -125,7 +135,10 @@ test("the Worker's files are the command line's, and a Worker serves the playgro
   const args = ["export", "worker", join(saved, "policy.yaml"), "--upstream", upstream, "-o", cwd];
   await succeed(TOOLWEIR, args);
   for (const file of ["wrangler.toml", "src/config.json"]) {
-    assert.equal(await readFile(join(saved, file), "utf8"), await readFile(join(cwd, file), "utf8"));
+    assert.equal(
+      await readFile(join(saved, file), "utf8"),
+      await readFile(join(cwd, file), "utf8"),
+    );
   }
 
   await succeed(TOOLWEIR, [...args, "--playground"]);

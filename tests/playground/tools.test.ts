@@ -35,7 +35,10 @@ test("a pasted list gets the record and the policy that toolweir scan gives it",
   await goTo(page, "Tools");
   await user.pasteTools(page, MAIL);
   await page.getByText(`Risk ${scan.server.score} of 100 · 3 tools`).waitFor();
-  await page.getByRole("row", { name: "delete_mail" }).getByText("Destructive · critical").waitFor();
+  await page
+    .getByRole("row", { name: "delete_mail" })
+    .getByText("Destructive · critical")
+    .waitFor();
   await press(page, "Use the recommended policy");
   await treatment(page, "create_draft", "Limit", true).waitFor();
   assert.deepEqual(JSON.parse(await policyText(page)), scan.policy);

@@ -57,7 +57,10 @@ export function positionAfter(before: string): Position {
     } else if (!/^(#|\/[/*])/.test(token)) {
       // Outside brackets a comma separates nothing, so a key starts where its line's first word does.
       if (isInBrackets() || wordStart < lineStart) wordStart = index;
-      word = before.slice(wordStart, index + token.length).trim().replace(/^["']|["']$/g, "");
+      word = before
+        .slice(wordStart, index + token.length)
+        .trim()
+        .replace(/^["']|["']$/g, "");
     }
   }
 

@@ -1,7 +1,12 @@
 // How the policy treats each tool. A change here is an edit of the policy's text.
 
 import { useState } from "preact/hooks";
-import type { Drift, ScannedTool, Standing, Treatment } from "../../../wasm/playground/package/types.ts";
+import type {
+  Drift,
+  ScannedTool,
+  Standing,
+  Treatment,
+} from "../../../wasm/playground/package/types.ts";
 import { treat } from "../state/edits.ts";
 import { played, table } from "../state/results.ts";
 import { message, tryMessage } from "../state/store.ts";

@@ -108,7 +108,6 @@ test("the files exported for Envoy guard a server", async (t) => {
   const cwd = await unzip(t, page, "toolweir-envoy.zip");
   await copyFile(fromRoot("dist/toolweir-envoy.wasm"), join(cwd, "toolweir-envoy.wasm"));
 
-  // Envoy opens /dev/stdout by name, which it cannot do with the socket that Node would give it.
   const options = ["--config-path", "envoy.yaml", "--concurrency", "1", "--disable-hot-restart"];
   const envoy = await startServer(ENVOY, options, { port, cwd });
   t.after(envoy.stop);

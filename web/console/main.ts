@@ -97,7 +97,8 @@ function showConsole(api: Api, me: Me): void {
   let polls = 0;
   let newest = 0;
 
-  const who = h("span", "who", h("strong", {}, visible(me.name)), h("span", "badge", me.role));
+  const role = me.role !== me.name && h("span", "badge", me.role);
+  const who = h("span", "who", h("strong", {}, visible(me.name)), role);
   const leave = h("button", { class: "quiet", click: signOut }, "Sign out");
   fill(
     document.body,

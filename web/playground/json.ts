@@ -55,16 +55,20 @@ export function object(from: Members): string {
   return `{${from.map(([key, json]) => `${JSON.stringify(key)}: ${json}`).join(", ")}}`;
 }
 
+export function tokens(text: string): string[] {
+  return text.match(TOKEN) ?? [];
+}
+
 /** On one line. Text that is not JSON is left as it is. */
 export function compact(text: string): string {
-  return isJson(text) ? (text.match(TOKEN) ?? []).join("") : text;
+  return isJson(text) ? tokens(text).join("") : text;
 }
 
 /** Laid out to be read. Text that is not JSON is left as it is. */
 export function indent(text: string): string {
   if (!isJson(text)) return text;
   let [out, depth, previous] = ["", 0, ""];
-  for (const token of text.match(TOKEN) ?? []) {
+  for (const token of tokens(text)) {
     const [opened, closes] = [previous === "{" || previous === "[", token === "}" || token === "]"];
     if (closes) depth--;
     if (opened !== closes || previous === ",") {

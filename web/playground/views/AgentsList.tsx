@@ -2,7 +2,8 @@
 
 import { pin } from "../state/edits.ts";
 import { table } from "../state/results.ts";
-import { Button, Code, plural, Text } from "./parts.tsx";
+import { Json } from "./Json.tsx";
+import { Button, plural, Text } from "./parts.tsx";
 
 const MAX_LISTED = 200;
 
@@ -45,7 +46,7 @@ export function AgentsList({ total }: { total: number }) {
         )}
         <details>
           <summary>The response to tools/list</summary>
-          <Code label="The agent’s tool list" text={response} />
+          <Json label="The agent’s tool list" text={response} />
         </details>
       </div>
     </section>

@@ -6,7 +6,8 @@ import { copyAndSay } from "../files/transfer.ts";
 import { indent } from "../json.ts";
 import { played, shown, trial } from "../state/results.ts";
 import { moment, revealed, steps } from "../state/store.ts";
-import { Button, Code, DECISIONS, duration, Failure, Text } from "./parts.tsx";
+import { Json } from "./Json.tsx";
+import { Button, DECISIONS, duration, Failure, Text } from "./parts.tsx";
 
 const MAX_RULES = 50;
 const ICONS = { allow: "✓", approve: "?", deny: "✕", refuse: "!" };
@@ -109,7 +110,6 @@ function Met({ rule, effect, shadow, note, conditions }: RuleTrace) {
             <Text>{note ?? ""}</Text>
           </span>
         )}
-        <span class="gap" />
         <span class={`effect ${tone}`}>
           {words}
           {shadow && " (shadow)"}
@@ -160,7 +160,7 @@ function Reply({ reply, relayed }: Outcome) {
         )}
       </div>
       {body ? (
-        <Code label="The agent’s reply" text={indent(body)} />
+        <Json label="The agent’s reply" text={indent(body)} />
       ) : (
         <p class="muted">The server’s answer. Give a result above to see what is left of it.</p>
       )}

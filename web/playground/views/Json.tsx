@@ -1,0 +1,39 @@
+// JSON to read: coloured, with what wraps hanging under its key.
+
+import { tokens } from "../json.ts";
+import { Code, Text } from "./parts.tsx";
+
+/** Longer text is shown plain, because an element for each token would slow every keystroke. */
+const MAX_COLOURED = 4000;
+
+/** `text` is laid out already, by `indent`. */
+export function Json({ label, text }: { label: string; text: string }) {
+  if (text.length > MAX_COLOURED) return <Code label={label} text={text} />;
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it.
+    <section class="code" aria-label={label} tabIndex={0}>
+      <pre>
+        {text.split("\n").map((line, index) => (
+          <Line key={index} line={line} />
+        ))}
+      </pre>
+    </section>
+  );
+}
+
+function Line({ line }: { line: string }) {
+  const all = tokens(line);
+  return (
+    <span class="line" style={{ "--depth": line.length - line.trimStart().length }}>
+      {all.map((token, index) => {
+        if (/^[{}[\],:]$/.test(token)) return token === ":" ? ": " : token;
+        const kind = all[index + 1] === ":" ? "key" : token.startsWith('"') ? "string" : "number";
+        return (
+          <span key={index} class={`code-${kind}`}>
+            <Text most={MAX_COLOURED}>{token}</Text>
+          </span>
+        );
+      })}
+    </span>
+  );
+}

@@ -2,13 +2,20 @@
 
 import { test } from "node:test";
 import { assertUsable, DESKTOP, PHONE } from "../support/browser.ts";
+import { eventually } from "../support/process.ts";
 import { expectVerdict } from "./site.ts";
 import { goTo, open, press } from "./support.ts";
+
+const IS_RULE_IN_VIEW = `(() => {
+  const line = [...document.querySelectorAll(".deciding")].at(-1)?.getBoundingClientRect();
+  return line?.bottom <= document.querySelector(".policy .editor").getBoundingClientRect().bottom;
+})()`;
 
 for (const [name, device] of Object.entries({ desktop: DESKTOP, phone: PHONE })) {
   test(`every view is accessible and fits a ${name}`, async (t) => {
     const page = await open(t, "", device);
     await expectVerdict(page, "approve");
+    await eventually("the deciding rule to come into view", () => page.evaluate(IS_RULE_IN_VIEW));
     await assertUsable(page, "playground-try");
 
     await goTo(page, "Tools");

@@ -82,8 +82,17 @@ function linesOf({ state: { doc } }: EditorView, { from, to }: Span, style: stri
 
 /** Scrolls the editor alone. On a phone, scrolling the page would take the form from under a finger. */
 function bringIntoView(view: EditorView, { from, to }: Span) {
-  const { scrollTop, clientHeight } = view.scrollDOM;
-  const [top, bottom] = [view.lineBlockAt(from).top, view.lineBlockAt(to).bottom];
-  if (top >= scrollTop && bottom <= scrollTop + clientHeight) return;
-  view.scrollDOM.scrollTop = top - Math.max(8, (clientHeight - (bottom - top)) / 2);
+  // In the editor's own turn to measure, so that the page is not laid out half updated.
+  view.requestMeasure({
+    key: bringIntoView,
+    read() {
+      const { scrollTop, clientHeight } = view.scrollDOM;
+      const [top, bottom] = [view.lineBlockAt(from).top, view.lineBlockAt(to).bottom];
+      if (top >= scrollTop && bottom <= scrollTop + clientHeight) return undefined;
+      return top - Math.max(8, (clientHeight - (bottom - top)) / 2);
+    },
+    write(top) {
+      if (top !== undefined) view.scrollDOM.scrollTop = top;
+    },
+  });
 }

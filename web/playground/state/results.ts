@@ -44,9 +44,12 @@ export const knownTools = computed(
   () => new Map(survey.value.output?.tools.map((tool) => [tool.name, tool])),
 );
 
+/** As text, which is equal from one verdict to the next, so that nothing is drawn again. */
+const named = computed(() => JSON.stringify(played.value?.named ?? []));
+
 /** Those of the tool list, then those that only the policy names. */
 export const toolNames = computed(() => [
-  ...new Set([...knownTools.value.keys(), ...(played.value?.named ?? [])]),
+  ...new Set<string>([...knownTools.value.keys(), ...JSON.parse(named.value)]),
 ]);
 
 export const table = follow(desk, "table", () => {

@@ -1,6 +1,6 @@
 // A form for a tool's arguments. It holds nothing itself, and edits the message's text.
 
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Field } from "../../../wasm/playground/package/types.ts";
 import { compact, isJson, member, withMember } from "../json.ts";
 import { callBody, type ToolCall, withArguments } from "../message.ts";
@@ -35,7 +35,15 @@ export function CallForm({ call }: { call: ToolCall | undefined }) {
 
 function ToolChoice({ call }: { call: ToolCall | undefined }) {
   const [isTyping, setTyping] = useState(false);
-  const names = [...new Set([...toolNames.value.slice(0, MAX_TOOLS), call?.tool ?? ""])];
+  const options = useMemo(
+    () =>
+      [...new Set([...toolNames.value.slice(0, MAX_TOOLS), call?.tool ?? ""])].map((name) => (
+        <option key={name} value={name}>
+          {name.slice(0, 100) || "Choose a tool"}
+        </option>
+      )),
+    [toolNames.value, call?.tool],
+  );
   return (
     <div class="row tool-choice">
       {isTyping ? (
@@ -50,11 +58,7 @@ function ToolChoice({ call }: { call: ToolCall | undefined }) {
           value={call?.tool ?? ""}
           onChange={(event) => editMessage({ body: firstCall(event.currentTarget.value) })}
         >
-          {names.map((name) => (
-            <option key={name} value={name}>
-              {name.slice(0, 100) || "Choose a tool"}
-            </option>
-          ))}
+          {options}
         </select>
       )}
       <Button look="link" onClick={() => setTyping(!isTyping)}>

@@ -21,6 +21,7 @@ const STOPS = [
   ...[2, 7, 14, 31].map((days) => days * DAY),
 ];
 const MAX_SHOWN = 20;
+const DATES = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", day: "numeric", month: "short" });
 
 export function Timeline() {
   const { gauges = [], waiting = [], now = START } = played.value ?? {};
@@ -212,12 +213,11 @@ function Clock() {
   const waited = store.waited.value;
   const seconds = store.steps.value.map((step) => (step.kind === "wait" ? step.seconds : 0));
   const now = new Date(seconds.reduce((time, each) => time + each * 1000, START));
-  const day = now.toLocaleDateString("en-GB", { timeZone: "UTC", day: "numeric", month: "short" });
   return (
     <div class="clock">
       <p class="row">
         <time>{now.toISOString().slice(11, 19)}</time>
-        <span class="muted">{day}, UTC</span>
+        <span class="muted">{DATES.format(now)}, UTC</span>
       </p>
       <input
         type="range"

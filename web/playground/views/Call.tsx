@@ -87,7 +87,7 @@ function Surroundings() {
         Caller and server’s result{" "}
         <span class="muted">{given.filter(Boolean).join(", ").slice(0, 60)}</span>
       </summary>
-      <div class="fields">
+      <div class="fields halves">
         <Line
           label="Caller id"
           value={caller}

@@ -46,7 +46,7 @@ test("a link carries the work to another browser, and a reload keeps later edits
   await write(page, QUOTES_ONLY);
   await page.getByLabel("quantity").fill("7");
   await press(page, "Share");
-  const link = new URL(await page.getByLabel("Link", { exact: true }).inputValue());
+  const link = new URL(await page.getByRole("dialog").getByRole("textbox").inputValue());
 
   const other = await open(t, link.hash);
   await expectVerdict(other, "deny", "/default");

@@ -1,6 +1,6 @@
 // Makes a link, and says what is in it.
 
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { copy } from "../files/transfer.ts";
 import { toFragment } from "../state/link.ts";
 import { complain, work } from "../state/store.ts";
@@ -9,6 +9,9 @@ import { Button } from "./parts.tsx";
 export function Share() {
   const dialog = useRef<HTMLDialogElement>(null);
   const [link, setLink] = useState({ url: "", isCopied: false, isWhole: true });
+  useLayoutEffect(() => {
+    if (link.url) dialog.current?.showModal();
+  }, [link]);
 
   async function share() {
     const whole = await toFragment(work.value);
@@ -16,7 +19,6 @@ export function Share() {
     if (!fragment) return complain("This is too large for a link. Save the policy as a file.");
     const url = new URL(fragment, location.href).href;
     setLink({ url, isCopied: await copy(url), isWhole: whole !== undefined });
-    dialog.current?.showModal();
   }
 
   return (

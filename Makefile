@@ -11,6 +11,8 @@ WASM_OPT_LEVEL ?= -O3
 WASM_OPT := $(RUN) wasm-opt $(WASM_OPT_LEVEL) $(WASM_FEATURES)
 # The tests and the demo take the command line unoptimised, which saves compiling it twice.
 CLI_PROFILE ?= release
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/src/bin/*.rs)))
+FUZZ_SECONDS ?= 600
 SHELL_SCRIPTS := .ci/run $(filter-out %.txt %.capnp,$(wildcard scripts/*))
 
 WORKER := dist/worker/toolweir.wasm dist/worker/worker.js
@@ -18,7 +20,7 @@ IMAGE := dist/toolweir-envoy.oci/index.json
 PLAYGROUND := dist/playground/index.html dist/npm/package.json
 BINDINGS := build/worker/core.js build/playground/core.js
 
-.PHONY: build dist demo demo-worker test test-install lint format console playground bench clean
+.PHONY: build dist demo demo-worker test test-install fuzz soak lint format console playground bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
 .SECONDARY:
@@ -30,7 +32,7 @@ dist: build
 	@rm -rf dist/release
 	@scripts/dist dist/release
 
-demo demo-worker test: CLI_PROFILE = dev
+demo demo-worker test soak: CLI_PROFILE = dev
 
 demo: setup-demo dist/toolweir dist/toolweir-envoy.wasm
 	@$(RUN) node examples/demo/main.ts envoy
@@ -48,8 +50,25 @@ test: setup-test build lint
 test-install: setup-build
 	$(RUN) node --test --test-reporter=spec tests/install/cargo.slow.ts
 
-lint: setup-lint $(BINDINGS)
+# The core has no unsafe code for a sanitizer to watch, and without one stable Rust will do.
+fuzz: setup-fuzz fuzz/Cargo.lock
+	$(RUN) node fuzz/seeds.ts
+	for target in $(FUZZ_TARGETS); do \
+		$(RUN) cargo fuzz run --sanitizer none --codegen-units 16 $$target -- -dict=fuzz/tokens.dict \
+			-max_len=4096 -timeout=20 -rss_limit_mb=1024 -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
+
+# So that the fuzzers run the versions of the crates that are shipped.
+fuzz/Cargo.lock: Cargo.lock
+	cp $< $@
+
+# For a shorter run: make soak SOAK_OPTIONS="--envoy 100000 --worker 0"
+soak: setup-build setup-envoy dist/toolweir dist/toolweir-envoy.wasm $(WORKER)
+	@$(RUN) node --test-reporter=spec tests/soak/main.ts $(SOAK_OPTIONS)
+
+lint: setup-lint $(BINDINGS) fuzz/Cargo.lock
 	$(RUN) cargo fmt --all --check
+	$(RUN) cargo fmt --manifest-path fuzz/Cargo.toml --check
 	$(RUN) shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(RUN) biome ci --error-on-warnings
 	$(RUN) tsc
@@ -59,9 +78,11 @@ lint: setup-lint $(BINDINGS)
 	$(RUN) tsc --project wasm/worker/host
 	$(RUN) cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
+	$(RUN) cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features -- --deny warnings
 
 format: setup-lint
 	$(RUN) cargo fmt --all
+	$(RUN) cargo fmt --manifest-path fuzz/Cargo.toml
 	$(RUN) biome check --write
 
 # For a quick look: make bench BENCH_OPTIONS="--rounds 1 --seconds 1"
@@ -73,7 +94,7 @@ console: setup-lint
 	$(RUN) node web/console/build.ts
 
 clean:
-	rm -rf build dist $(TARGET_DIR)
+	rm -rf build dist fuzz/target $(TARGET_DIR)
 
 setup-%: FORCE
 	@scripts/setup $*

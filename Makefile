@@ -85,7 +85,7 @@ format: setup-lint
 	$(RUN) cargo fmt --manifest-path fuzz/Cargo.toml
 	$(RUN) biome check --write
 
-# For a quick look: make bench BENCH_OPTIONS="--rounds 1 --seconds 1"
+# For a quick look at some parts: make bench BENCH_OPTIONS="envoy worker --rounds 1"
 bench: setup-bench build
 	@$(RUN) node bench/main.ts $(BENCH_OPTIONS)
 

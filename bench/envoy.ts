@@ -1,16 +1,15 @@
-// Envoy three ways. Each runs the bootstrap that `toolweir export envoy` writes, so the listener,
+// Envoy four ways. Each runs the bootstrap that `toolweir export envoy` writes, so the listener,
 // routes and cluster are the same for all; only the HTTP filters and the access log differ.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { hash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { fromRoot } from "../tests/support/paths.ts";
 import { freePort } from "../tests/support/ports.ts";
-import { startServer } from "../tests/support/process.ts";
-import type { Lineup, Subject } from "./measure.ts";
-import { POLICY, SUCCESS, TOOL } from "./workloads.ts";
+import { exportFor, type Lineup, type Setting, type Subject, startProxy } from "./measure.ts";
+import { LEGACY, OBJECTS, POLICY, SMALL, SUCCESS, TEXT, TOOL } from "./workloads.ts";
 
 const ENVOY = process.env.ENVOY || "envoy";
 
@@ -20,29 +19,56 @@ interface Pipeline {
   access_log: object[];
 }
 
-export async function startEnvoys(upstream: string, scratch: string): Promise<Lineup> {
-  const policy = join(scratch, "policy.json");
-  writeFileSync(policy, JSON.stringify(POLICY));
-
-  async function start(name: string, enforces: boolean, pipeline?: Pipeline): Promise<Subject> {
-    const port = await freePort();
-    const out = join(scratch, `envoy-${port}`);
-    const options = ["--out", out, "--upstream", upstream, "--port", `${port}`];
-    execFileSync(fromRoot("dist/toolweir"), ["export", "envoy", policy, ...options], {
-      stdio: "pipe",
-    });
-    const bootstrap = parse(readFileSync(join(out, "envoy.yaml"), "utf8"));
-    const manager = bootstrap.static_resources.listeners[0].filter_chains[0].filters[0];
-    assert(manager.typed_config.http_filters, "the exported listener has changed shape");
-    Object.assign(manager.typed_config, pipeline);
-    return { name, enforces, ...(await startEnvoy(bootstrap, port, scratch)) };
-  }
-
-  const bare = await start("no filter", false, { http_filters: [ROUTER], access_log: [] });
-  const peer = await start("native mcp + rbac", true, NATIVE);
-  const ours = await start("Toolweir", true);
+export async function startEnvoys(setting: Setting): Promise<Lineup> {
+  const bare = await startBareEnvoy(setting);
+  const peer = await startNativeEnvoy(setting);
+  const ours = await startFilter(setting);
+  const granted = await startWithGrant(setting);
   const version = execFileSync(ENVOY, ["--version"], { encoding: "utf8" }).split("/")[1];
-  return { runtime: `Envoy ${version}, one worker thread`, subjects: [bare, peer, ours], peer };
+  return {
+    runtime: `Envoy ${version}, one worker thread`,
+    subjects: [bare, peer, ours, granted],
+    workloads: [SMALL, LEGACY, TEXT, OBJECTS],
+    ratios: [
+      [ours, peer],
+      [granted, peer],
+    ],
+  };
+}
+
+export async function startBareEnvoy(setting: Setting): Promise<Subject> {
+  const pipeline = { http_filters: [ROUTER], access_log: [] };
+  return { name: "no filter", enforces: false, ...(await start(POLICY, setting, pipeline)) };
+}
+
+export async function startNativeEnvoy(setting: Setting): Promise<Subject> {
+  return { name: "native mcp + rbac", enforces: true, ...(await start(POLICY, setting, NATIVE)) };
+}
+
+export async function startFilter(setting: Setting): Promise<Subject> {
+  return { name: "Toolweir", enforces: true, ...(await start(POLICY, setting)) };
+}
+
+async function startWithGrant(setting: Setting): Promise<Subject> {
+  const token = "0".repeat(46);
+  const config = {
+    version: "1",
+    servers: { broker: { url: setting.upstream } },
+    policies: { trader: POLICY },
+    grants: { agent: { server: "broker", policy: "trader", token_sha256: hash("sha256", token) } },
+  };
+  const [name, headers] = ["Toolweir with a token grant", { authorization: `Bearer ${token}` }];
+  return { name, headers, enforces: true, only: SMALL, ...(await start(config, setting)) };
+}
+
+async function start(config: object, setting: Setting, pipeline?: Pipeline) {
+  const port = await freePort();
+  const folder = exportFor("envoy", config, port, setting);
+  const bootstrap = parse(readFileSync(join(folder, "envoy.yaml"), "utf8"));
+  const manager = bootstrap.static_resources.listeners[0].filter_chains[0].filters[0];
+  assert(manager.typed_config.http_filters, "the exported listener has changed shape");
+  Object.assign(manager.typed_config, pipeline);
+  return startEnvoy(bootstrap, port, setting.scratch);
 }
 
 /** An MCP server that costs next to nothing: it reads the whole request, and always says the same. */
@@ -70,27 +96,11 @@ export async function startUpstream(scratch: string) {
   return startEnvoy({ static_resources: { listeners: [listener] } }, port, scratch);
 }
 
-async function startEnvoy(bootstrap: object, port: number, scratch: string) {
+function startEnvoy(bootstrap: object, port: number, scratch: string) {
   const file = join(scratch, `envoy-${port}.json`);
   writeFileSync(file, JSON.stringify(bootstrap));
   const options = ["--concurrency", "1", "--disable-hot-restart", "--log-level", "error"];
-  let logged = 0;
-  // The log goes to `wc`, which takes less from the machine than reading it here would.
-  const envoy = await startServer(
-    "bash",
-    ["-c", 'exec "$@" > >(wc -l)', "bash", ENVOY, "--config-path", file, ...options],
-    {
-      port,
-      onLine: (count) => {
-        logged = Number(count);
-      },
-    },
-  );
-  return {
-    url: `http://127.0.0.1:${port}/mcp`,
-    pid: envoy.pid,
-    stop: () => envoy.stop().then(() => logged),
-  };
+  return startProxy([ENVOY, "--config-path", file, ...options], port);
 }
 
 function extension(type: string, config: object = {}) {

@@ -1,5 +1,6 @@
 -- For wrk: posts one file over and over, and counts the answers that are and are not as expected.
--- Arguments: the file, and the expected body. The last line printed is the counts, as JSON.
+-- Arguments: the file, and text that every answer must have. With a number of accounts and a name
+-- for the run, @account@ and @unique@ in the file are filled in. The last line printed is JSON.
 
 local threads = {}
 local expected
@@ -15,10 +16,18 @@ function init(args)
   file:close()
   expected = args[2]
   wrong = 0
+  if args[3] then
+    local template, sent = wrk.body, 0
+    request = function()
+      sent = sent + 1
+      local values = { account = math.random(tonumber(args[3])), unique = args[4] .. "-" .. sent }
+      return wrk.format(nil, nil, nil, (template:gsub("@(%a+)@", values)))
+    end
+  end
 end
 
 function response(status, _, body)
-  if status ~= 200 or body ~= expected then
+  if status ~= 200 or not body:find(expected, 1, true) then
     wrong = wrong + 1
   end
 end

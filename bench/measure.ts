@@ -2,63 +2,115 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { run } from "../tests/support/process.ts";
+import { fromRoot } from "../tests/support/paths.ts";
+import { run, startServer } from "../tests/support/process.ts";
 import { SUCCESS, type Workload } from "./workloads.ts";
 
 export const CONNECTIONS = 16;
 
-/** A running proxy whose cost is wanted. */
-export interface Subject {
-  name: string;
-  /** Whether it judges calls, and so must deny a forbidden one and log every one. */
-  enforces: boolean;
+/** What every benchmark is given. */
+export interface Setting {
+  /** The URL of an MCP server that costs next to nothing. */
+  upstream: string;
+  scratch: string;
+  rounds: number;
+  seconds: number;
+}
+
+export interface Proxy {
   url: string;
   pid: number;
   /** Ends it, and gives the number of lines that it logged. */
   stop(): Promise<number>;
 }
 
+/** A running proxy whose cost is wanted. */
+export interface Subject extends Proxy {
+  name: string;
+  /** Whether it judges calls, and so must deny a forbidden one and log every one. */
+  enforces: boolean;
+  /** To send with every call. */
+  headers?: Record<string, string>;
+  /** The one workload to measure it on, if not all. */
+  only?: Workload;
+}
+
 /** Subjects on one runtime, whose figures can be compared. */
 export interface Lineup {
   runtime: string;
   subjects: Subject[];
-  /** The subject that the others' costs are divided by. */
-  peer: Subject;
+  workloads: Workload[];
+  ratios: [subject: Subject, peer: Subject][];
+}
+
+/** Its log goes to `wc`, which takes less from the machine than reading it here would. */
+export async function startProxy(command: string[], port: number): Promise<Proxy> {
+  let logged = 0;
+  const server = await startServer("bash", ["-c", 'exec "$@" > >(wc -l)', "bash", ...command], {
+    port,
+    env: { TOOLWEIR_SECRET: "a secret for the benchmark" },
+    onLine: (count) => {
+      logged = Number(count);
+    },
+  });
+  const url = `http://127.0.0.1:${port}/mcp`;
+  return { url, pid: server.pid, stop: () => server.stop().then(() => logged) };
 }
 
 export async function measure(subject: Subject, load: Workload, seconds: number, scratch: string) {
   const bodyFile = join(scratch, "body.json");
   writeFileSync(bodyFile, load.body);
+  const headers = Object.entries({ ...load.headers, ...subject.headers });
   const before = cpuMicroseconds(subject.pid);
-  const wrk = await run("wrk", [
-    ...["--threads", "1", "--connections", `${CONNECTIONS}`, "--duration", `${seconds}s`],
-    ...Object.entries(load.headers).flatMap(([name, value]) => ["--header", `${name}: ${value}`]),
-    ...["--script", join(import.meta.dirname, "load.lua"), subject.url, "--", bodyFile, SUCCESS],
+  const calls = await wrk([
+    ...["--connections", `${CONNECTIONS}`, "--duration", `${seconds}s`],
+    ...headers.flatMap(([name, value]) => ["--header", `${name}: ${value}`]),
+    ...[subject.url, "--", bodyFile, SUCCESS],
   ]);
-  const spent = cpuMicroseconds(subject.pid) - before;
-  assert.equal(wrk.status, 0, `wrk failed: ${wrk.stderr}`);
-
-  const { calls, failed }: { calls: number; failed: number } = JSON.parse(
-    wrk.stdout.slice(wrk.stdout.lastIndexOf("{")),
-  );
-  assert(
-    calls > 0 && failed === 0,
-    `${subject.name}, ${load.name}: ${failed} of ${calls} calls did not get the upstream's answer`,
-  );
-  return { calls, microsecondsPerCall: spent / calls };
+  return { calls, microsecondsPerCall: (cpuMicroseconds(subject.pid) - before) / calls };
 }
 
-const TICKS_PER_SECOND = Number(execFileSync("getconf", ["CLK_TCK"], { encoding: "utf8" }));
+/** Runs load.lua, and gives the number of calls. Every one must get the expected answer. */
+export async function wrk(args: string[]): Promise<number> {
+  const script = join(import.meta.dirname, "load.lua");
+  const { status, stdout, stderr } = await run("wrk", [
+    "-t1",
+    "--timeout=20s",
+    "-s",
+    script,
+    ...args,
+  ]);
+  assert.equal(status, 0, `wrk failed: ${stderr}`);
+  const { calls, failed } = JSON.parse(stdout.slice(stdout.lastIndexOf("{")));
+  assert(calls > 0 && failed === 0, `${failed} of ${calls} calls failed: wrk ${args.join(" ")}`);
+  return calls;
+}
 
-/** User and system time of all the process's threads, the one that writes its log included. */
-function cpuMicroseconds(pid: number): number {
-  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-  // proc(5): utime and stime are fields 14 and 15, and field 3 follows the name in parentheses.
-  const [user, system] = stat
-    .slice(stat.lastIndexOf(")") + 2)
-    .split(" ")
-    .slice(11, 13);
-  return ((Number(user) + Number(system)) * 1e6) / TICKS_PER_SECOND;
+/** The time on a CPU of all the process's threads, the one that writes its log included. */
+export function cpuMicroseconds(pid: number): number {
+  const nanoseconds = (thread: string) =>
+    Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10);
+  return readdirSync(`/proc/${pid}/task`).reduce((sum, it) => sum + nanoseconds(it), 0) / 1e3;
+}
+
+/** Runs a program from the project's root, with its output shown. */
+export function runShown(command: string, args: string[]): void {
+  execFileSync(command, args, { cwd: fromRoot("."), stdio: "inherit" });
+}
+
+/** Runs `toolweir export`, and gives the folder that it wrote. */
+export function exportFor(
+  host: string,
+  config: object,
+  port: number,
+  { upstream, scratch }: Setting,
+) {
+  const [file, out] = [join(scratch, "config.json"), join(scratch, `${host}-${port}`)];
+  writeFileSync(file, JSON.stringify(config));
+  const options = ["--out", out, "--upstream", upstream];
+  if (host === "envoy") options.push("--port", `${port}`);
+  execFileSync(fromRoot("dist/toolweir"), ["export", host, file, ...options], { stdio: "pipe" });
+  return out;
 }

@@ -15,22 +15,22 @@ export const SUCCESS = JSON.stringify({
   result: { resultType: "complete", content: [{ type: "text", text: "filled" }] },
 });
 
-/** Three argument rules, and a limit that every call is charged to and no run can reach. */
-export const POLICY = {
-  version: "1",
-  default: "deny",
-  tools: {
-    get_quote: {},
-    [TOOL]: {
-      require: [
-        { conditions: [{ path: "args.order_type", op: "eq", value: "limit" }] },
-        { conditions: [{ path: "args.symbol", op: "in", value: ["ACME", "GLBX"] }] },
-      ],
-      deny_if: [{ conditions: [{ path: "args.quantity", op: "gt", value: 100 }] }],
-      rate_limit: { max: 1_000_000_000, window: "minute" },
-    },
-  },
+const ARGUMENT_RULES = {
+  require: [
+    { conditions: [{ path: "args.order_type", op: "eq", value: "limit" }] },
+    { conditions: [{ path: "args.symbol", op: "in", value: ["ACME", "GLBX"] }] },
+  ],
+  deny_if: [{ conditions: [{ path: "args.quantity", op: "gt", value: 100 }] }],
 };
+
+export const UNCOUNTED_POLICY = policy(ARGUMENT_RULES);
+
+/** With a limit that every call is charged to, and that no run can reach. */
+export const POLICY = policy({ ...ARGUMENT_RULES, rate_limit: { max: 1e9, window: "minute" } });
+
+function policy(rules: object) {
+  return { version: "1", default: "deny", tools: { get_quote: {}, [TOOL]: rules } };
+}
 
 const MODERN = "2026-07-28";
 const KIB_64 = 64 * 1024;
@@ -38,18 +38,16 @@ const KIB_64 = 64 * 1024;
 const PROSE =
   'The desk said "hold until Friday".\n\tSee C:\\reports\\q3.txt for the café\'s sales.\n';
 
-export const WORKLOADS: Workload[] = [
-  workload("300 B", "modern", 300, () => ({})),
-  workload("300 B, legacy", "legacy", 300, () => ({})),
-  workload("64 KiB of text", "modern", KIB_64, (room) => ({
-    rationale: PROSE.repeat(Math.floor(room / size(PROSE))),
-  })),
-  workload("64 KiB of objects", "modern", KIB_64, (room) => {
-    const lot = (n: number) => ({ lot: 1000 + n, account: "main", weight: 0.25, hedged: true });
-    const length = Math.floor(room / (size(lot(0)) + 1));
-    return { lots: Array.from({ length }, (_, n) => lot(n)) };
-  }),
-];
+export const SMALL = workload("300 B", "modern", 300, () => ({}));
+export const LEGACY = workload("300 B, legacy", "legacy", 300, () => ({}));
+export const TEXT = workload("64 KiB of text", "modern", KIB_64, (room) => ({
+  rationale: PROSE.repeat(Math.floor(room / size(PROSE))),
+}));
+export const OBJECTS = workload("64 KiB of objects", "modern", KIB_64, (room) => {
+  const lot = (n: number) => ({ lot: 1000 + n, account: "main", weight: 0.25, hedged: true });
+  const length = Math.floor(room / (size(lot(0)) + 1));
+  return { lots: Array.from({ length }, (_, n) => lot(n)) };
+});
 
 /** A call that the policy does not allow, to show that a gateway under test is enforcing. */
 export const FORBIDDEN = workload("forbidden", "modern", 300, () => ({}), "reset_backtest");

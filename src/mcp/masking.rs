@@ -35,7 +35,7 @@ impl Masker<'_> {
     }
 
     fn block(&mut self, block: Node<'_>) {
-        if block.members().next().is_none() {
+        if block.kind() != Kind::Object {
             return self.strings(block, false);
         }
         for (key, value) in block.members() {

@@ -67,7 +67,7 @@ impl<'j> Message<'j> {
     /// Indexes a request body. [`Self::read`] then borrows from the index.
     pub(crate) fn index(body: &[u8]) -> Result<Json<'_>, Refusal> {
         let not_json = |why: &str| Refusal::new(Cause::NotJson, format!("The body {why}."));
-        let text = str::from_utf8(body).map_err(|_| not_json("is not valid UTF-8"))?;
+        let text = simdutf8::basic::from_utf8(body).map_err(|_| not_json("is not valid UTF-8"))?;
         if text.is_empty() {
             return Err(not_json("is empty"));
         } else if text.starts_with('\u{feff}') {
@@ -79,7 +79,7 @@ impl<'j> Message<'j> {
                 _ => Cause::NotJson,
             };
             // Some clients wait for ever unless an error carries their id.
-            let id = Json::outline(text, 1).ok().and_then(|json| RequestId::of(json.root()));
+            let id = Json::lenient(text).ok().and_then(|json| RequestId::of(json.root()));
             Refusal { id, ..Refusal::new(cause, format!("The body is refused: {error}.")) }
         })
     }

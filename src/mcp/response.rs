@@ -9,9 +9,6 @@ use super::masking::Masker;
 use super::sse::{BOM, Event, Splitter};
 use super::{RequestId, reply};
 
-/// From a batch down to the name of a list's entry.
-const OUTLINE_DEPTH: usize = 5;
-
 /// How a body is cut into messages.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Framing {
@@ -229,8 +226,8 @@ impl ResponseReader {
         } else if bytes.trim_ascii().is_empty() {
             return Ok(None);
         }
-        let text = str::from_utf8(bytes).map_err(|_| "it is not valid UTF-8")?;
-        let json = Json::outline(text, OUTLINE_DEPTH).map_err(|error| error.to_string())?;
+        let text = simdutf8::basic::from_utf8(bytes).map_err(|_| "it is not valid UTF-8")?;
+        let json = Json::lenient(text).map_err(|error| error.to_string())?;
         let mut edits = Edits::default();
         let single = Some(json.root()).filter(|root| root.kind() != Kind::List);
         for message in single.into_iter().chain(json.root().items()) {

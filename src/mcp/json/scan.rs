@@ -1,0 +1,328 @@
+//! One pass over a JSON text, which checks it and notes where values stand.
+//!
+//! `serde_json` tells a visitor neither positions nor a number's digits, and going around that
+//! cost more than all the rest of a decision. The tests and the fuzzer hold this scanner to it.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+use wide::u8x16;
+
+use super::{Error, MAX_DEPTH, unescape};
+use crate::text::quote;
+
+/// So many values are noted whatever their size, which is all of an ordinary call.
+const DENSE_SPANS: usize = 256;
+/// After those, only values of this size are. A smaller one is found again by [`end_of_value`],
+/// so that a body of tiny values does not need an index many times its size.
+const LARGE_BYTES: usize = 256;
+/// Up to so many keys, comparing every pair is quicker than sorting.
+const FEW_KEYS: usize = 12;
+
+/// Where a key or a value stands.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub(super) start: u32,
+    pub(super) end: u32,
+    /// How many of the spans that follow are inside this one.
+    pub(super) inside: u32,
+}
+
+/// The spans in the order in which they start. The first is that of the whole value.
+pub(super) fn scan(text: &str, is_strict: bool) -> Result<Vec<Span>, Error> {
+    if u32::try_from(text.len()).is_err() {
+        return Err(Error::Syntax("it is longer than 4 GiB".into()));
+    }
+    let (spans, keys) = (Vec::with_capacity(40), Vec::with_capacity(16));
+    let mut scanner = Scanner { text, is_strict, spans, keys, objection: None };
+    match scanner.value(scanner.token(0), 0) {
+        Some(end) if scanner.token(end).at == text.len() => Ok(scanner.spans),
+        _ => Err(scanner.objection.unwrap_or_else(|| describe(text))),
+    }
+}
+
+/// Words and a position for a syntax error are worth a second pass.
+#[cold]
+fn describe(text: &str) -> Error {
+    let error = serde_json::from_str::<IgnoredAny>(text).err();
+    Error::Syntax(error.map_or("unreadable".into(), |error| error.to_string()))
+}
+
+/// Its methods give the end of what they have read, or `None` to refuse the text.
+struct Scanner<'t> {
+    text: &'t str,
+    is_strict: bool,
+    spans: Vec<Span>,
+    /// The keys so far of all the objects that are open.
+    keys: Vec<Cow<'t, str>>,
+    /// Why the text is refused, if it is not for its grammar.
+    objection: Option<Error>,
+}
+
+/// A byte that is not white space. At the end of the text it is 0.
+#[derive(Clone, Copy)]
+struct Token {
+    at: usize,
+    byte: u8,
+}
+
+impl<'t> Scanner<'t> {
+    #[inline(always)]
+    fn value(&mut self, Token { at: start, byte }: Token, depth: usize) -> Option<usize> {
+        let end = match byte {
+            b'{' | b'[' => return self.container(start, depth),
+            b'"' => self.string(start)?.0,
+            b't' => self.word(start, b"true")?,
+            b'f' => self.word(start, b"false")?,
+            b'n' => self.word(start, b"null")?,
+            _ => self.number(start)?,
+        };
+        self.note(start, end);
+        Some(end)
+    }
+
+    fn container(&mut self, start: usize, depth: usize) -> Option<usize> {
+        if depth == MAX_DEPTH {
+            return self.too_deep(start);
+        }
+        let index = self.spans.len();
+        self.spans.push(Span { start: start as u32, end: 0, inside: 0 });
+        let end = match self.byte(start) {
+            b'{' => self.members(start, depth + 1)?,
+            _ => self.items(start, depth + 1)?,
+        };
+        if is_noted(index, end - start) {
+            let inside = (self.spans.len() - index - 1) as u32;
+            *self.spans.get_mut(index)? = Span { start: start as u32, end: end as u32, inside };
+        } else {
+            self.spans.truncate(index);
+        }
+        Some(end)
+    }
+
+    #[inline(always)]
+    fn items(&mut self, start: usize, depth: usize) -> Option<usize> {
+        let mut next = self.token(start + 1);
+        if next.byte == b']' {
+            return Some(next.at + 1);
+        }
+        loop {
+            let end = self.value(next, depth)?;
+            match self.token(end) {
+                Token { at, byte: b',' } => next = self.token(at + 1),
+                Token { at, byte } => return (byte == b']').then_some(at + 1),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn members(&mut self, start: usize, depth: usize) -> Option<usize> {
+        let (mut next, first_key) = (self.token(start + 1), self.keys.len());
+        if next.byte == b'}' {
+            return Some(next.at + 1);
+        }
+        loop {
+            let end = self.key(next)?;
+            let Token { at: colon, byte: b':' } = self.token(end) else { return None };
+            let end = self.value(self.token(colon + 1), depth)?;
+            match self.token(end) {
+                Token { at, byte: b',' } => next = self.token(at + 1),
+                Token { at, byte: b'}' } => return self.forget_keys(first_key).map(|()| at + 1),
+                _ => return None,
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn key(&mut self, token: Token) -> Option<usize> {
+        let Token { at: start, byte: b'"' } = token else { return None };
+        let (end, is_escaped) = self.string(start)?;
+        self.note(start, end);
+        if self.is_strict {
+            self.keys.push(match is_escaped {
+                true => unescape(self.text.get(start..end)?)?,
+                false => self.text.get(start + 1..end - 1)?.into(),
+            });
+        }
+        Some(end)
+    }
+
+    /// Ends an object, unless it has a key twice.
+    #[inline(always)]
+    fn forget_keys(&mut self, first: usize) -> Option<()> {
+        if let Some(key) = repeated(self.keys.get_mut(first..)?) {
+            self.objection = Some(Error::RepeatedKey(quote(key)));
+            return None;
+        }
+        self.keys.truncate(first);
+        Some(())
+    }
+
+    /// Also gives whether the string has an escape.
+    #[inline(always)]
+    fn string(&mut self, start: usize) -> Option<(usize, bool)> {
+        let at = end_of_plain_text(self.text.as_bytes(), start + 1);
+        match self.byte(at) {
+            b'"' => Some((at + 1, false)),
+            _ => self.rest_of_string(at).map(|end| (end, true)),
+        }
+    }
+
+    fn rest_of_string(&mut self, mut at: usize) -> Option<usize> {
+        let bytes = self.text.as_bytes();
+        loop {
+            at = match bytes.get(at..)? {
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at + 2,
+                [b'"', ..] => return Some(at + 1),
+                _ => self.unicode_escape(at)?,
+            };
+            at = end_of_plain_text(bytes, at);
+        }
+    }
+
+    fn unicode_escape(&mut self, at: usize) -> Option<usize> {
+        match self.code_unit(at)? {
+            0xd800..0xdc00 if matches!(self.code_unit(at + 6), Some(0xdc00..0xe000)) => {
+                Some(at + 12)
+            }
+            0xd800..0xe000 if self.is_strict => self.object(Error::LoneSurrogate),
+            _ => Some(at + 6),
+        }
+    }
+
+    fn code_unit(&self, at: usize) -> Option<u32> {
+        let digits = self.text.as_bytes().get(at..at + 6)?.strip_prefix(b"\\u")?;
+        digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
+    }
+
+    #[inline(always)]
+    fn number(&self, start: usize) -> Option<usize> {
+        let at = start + usize::from(self.byte(start) == b'-');
+        let mut at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
+        if self.byte(at) == b'.' {
+            at = self.digits(at + 1)?;
+        }
+        if matches!(self.byte(at), b'e' | b'E') {
+            at = self.digits(at + 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-')))?;
+        }
+        Some(at)
+    }
+
+    /// One or more.
+    #[inline(always)]
+    fn digits(&self, start: usize) -> Option<usize> {
+        let mut at = start;
+        while self.byte(at).is_ascii_digit() {
+            at += 1;
+        }
+        (at > start).then_some(at)
+    }
+
+    #[inline(always)]
+    fn word<const N: usize>(&self, start: usize, word: &[u8; N]) -> Option<usize> {
+        (self.text.as_bytes().get(start..)?.first_chunk()? == word).then_some(start + N)
+    }
+
+    /// What a server sends may be as deep as it likes. `serde_json` skips it without recursion.
+    #[cold]
+    fn too_deep(&mut self, start: usize) -> Option<usize> {
+        if self.is_strict {
+            return self.object(Error::TooDeep);
+        }
+        let mut values = serde_json::Deserializer::from_str(self.text.get(start..)?).into_iter();
+        let _: IgnoredAny = values.next()?.ok()?;
+        Some(start + values.byte_offset())
+    }
+
+    #[cold]
+    fn object(&mut self, objection: Error) -> Option<usize> {
+        self.objection = Some(objection);
+        None
+    }
+
+    #[inline(always)]
+    fn note(&mut self, start: usize, end: usize) {
+        if is_noted(self.spans.len(), end - start) {
+            self.spans.push(Span { start: start as u32, end: end as u32, inside: 0 });
+        }
+    }
+
+    #[inline(always)]
+    fn token(&self, mut at: usize) -> Token {
+        loop {
+            match self.byte(at) {
+                b' ' | b'\n' | b'\r' | b'\t' => at += 1,
+                byte => return Token { at, byte },
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn byte(&self, at: usize) -> u8 {
+        self.text.as_bytes().get(at).copied().unwrap_or(0)
+    }
+}
+
+fn is_noted(index: usize, length: usize) -> bool {
+    index < DENSE_SPANS || length >= LARGE_BYTES
+}
+
+/// Never by hashing: wasm has no random seed, so a caller could make keys collide.
+#[inline(always)]
+fn repeated<'k>(keys: &'k mut [Cow<'_, str>]) -> Option<&'k str> {
+    if keys.len() > FEW_KEYS {
+        keys.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
+        return keys.array_windows().find(|[a, b]| a == b).map(|[key, _]| &**key);
+    }
+    let mut keys = &*keys;
+    while let [key, later @ ..] = keys {
+        if later.iter().any(|other| key.len() == other.len() && key.bytes().eq(other.bytes())) {
+            return Some(key);
+        }
+        keys = later;
+    }
+    None
+}
+
+/// The next quote, backslash or control character, or the end of the text.
+#[inline(always)]
+fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let chunk = u8x16::new(*chunk);
+        let is = |byte| chunk.simd_eq(u8x16::splat(byte));
+        let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+        match (is(b'"') | is(b'\\') | is_control).to_bitmask() {
+            0 => at += 16,
+            found => return at + found.trailing_zeros() as usize,
+        }
+    }
+    while bytes.get(at).is_some_and(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)) {
+        at += 1;
+    }
+    at
+}
+
+/// The end of a key or a value in a text that has been scanned.
+pub(super) fn end_of_value(bytes: &[u8], mut at: usize) -> usize {
+    let mut depth = 0_usize;
+    while let Some(byte) = bytes.get(at) {
+        at += 1;
+        match byte {
+            b'"' => loop {
+                at = end_of_plain_text(bytes, at) + 1;
+                match bytes.get(at - 1) {
+                    Some(b'\\') => at += 1,
+                    _ => break,
+                }
+            },
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            _ if matches!(bytes.get(at), Some(b',' | b']' | b'}' | ..=b' ')) => {}
+            _ => continue,
+        }
+        if depth == 0 {
+            break;
+        }
+    }
+    at
+}

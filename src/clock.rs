@@ -61,6 +61,10 @@ const UNITS: [(&str, &str, u64); 4] =
 
 /// Reads a length of time as seconds: `minute`, `90`, `90s`, `15m`, `12h` or `30d`.
 pub(crate) fn parse_seconds(text: &str) -> Option<u64> {
+    // Elsewhere that is months, and a limit for each minute would be far looser than was meant.
+    if text.ends_with('M') {
+        return None;
+    }
     let text = text.to_ascii_lowercase();
     let with_unit = UNITS.iter().find_map(|&(name, suffix, seconds)| {
         let count: u64 = if text == name { 1 } else { text.strip_suffix(suffix)?.parse().ok()? };
@@ -93,9 +97,10 @@ mod tests {
 
     #[test]
     fn lengths_of_time_are_read_by_name_unit_or_seconds() {
-        let read = ["Minute", "second", "90s", "15m", "12h", "30d", "45", "1.5h", "-1s", "week"];
+        let read =
+            ["Minute", "second", "90s", "15m", "12h", "30d", "45", "1.5h", "-1s", "week", "1M"];
         let seconds = [60, 1, 90, 900, 43_200, 2_592_000, 45].map(Some);
         assert_eq!(read.map(parse_seconds)[..7], seconds);
-        assert_eq!(read.map(parse_seconds)[7..], [None; 3]);
+        assert_eq!(read.map(parse_seconds)[7..], [None; 4]);
     }
 }

@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use sha2::{Digest, Sha256};
 use unicase::UniCase;
 
+/// What a word processor makes of quotes. To YAML they are ordinary letters.
+pub(crate) const CURLY_QUOTES: [char; 6] = ['“', '”', '„', '‘', '’', '«'];
+
 /// Escapes the characters that could drive a terminal, reorder a line or hide in it.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_invisible) {

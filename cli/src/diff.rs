@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use toolweir::authoring::diff::{Change, Diff, Entry, LimitChange, Witness};
+use toolweir::authoring::diff::{Change, Diff, Entry, LimitChange, Witness, uncompared};
 use toolweir::gateway::Config;
 use toolweir::policy::Policy;
 use toolweir::printable;
@@ -39,7 +39,12 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     } else {
         print(&describe(&diff))?;
     }
-    Ok(if args.fail_on_looser && diff.may_be_looser { Status::Findings } else { Status::Fine })
+    let others = uncompared(&old, &new);
+    for other in &others {
+        anstream::eprintln!("{}: {other}", paint(DOUBTFUL, "not compared"));
+    }
+    let may_be_looser = diff.may_be_looser || !others.is_empty();
+    Ok(if args.fail_on_looser && may_be_looser { Status::Findings } else { Status::Fine })
 }
 
 fn choose<'c>(config: &'c Config, name: Option<&str>, path: &Path) -> Result<&'c Policy> {

@@ -1,6 +1,6 @@
 //! `toolweir eval`: decides messages under a policy, and shows how.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -62,7 +62,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     }
 
     let mut messages =
-        Messages { input: BufReader::new(files::open(&args.messages)?), most, ahead: Vec::new() };
+        Messages { input: files::open_lines(&args.messages)?, most, ahead: Vec::new() };
     let (mut status, mut number) = (Status::Fine, 0);
     let unreadable = || format!("cannot read {}", shown(&args.messages));
     while let Some(body) = messages.next(number == 0).with_context(unreadable)? {

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use toolweir::authoring::draft::Draft;
 use toolweir::document::{Diagnostic, Source};
 use toolweir::gateway::Config;
@@ -91,6 +92,11 @@ pub(crate) fn read_source(path: &Path) -> Result<Source> {
     Source::from_bytes(path.to_string_lossy(), &bytes).map_err(|errors| anyhow!("{errors}"))
 }
 
+/// For lines of JSON. PowerShell's `>` writes UTF-16, which is turned into UTF-8.
+pub(crate) fn open_lines(path: &Path) -> Result<BufReader<impl Read + use<>>> {
+    Ok(BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(open(path)?)))
+}
+
 /// `-` is standard input.
 pub(crate) fn open(path: &Path) -> Result<Box<dyn Read>> {
     if path == "-" {
@@ -102,7 +108,10 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Read>> {
 /// The lines of a log, without their endings or a byte order mark.
 pub(crate) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<String>>> {
     const MAX_LINE_BYTES: u64 = 16 << 20;
-    let mut input = BufReader::new(open(path)?);
+    let mut input = open_lines(path)?;
+    let start = input.fill_buf().with_context(|| format!("cannot read {}", shown(path)))?;
+    // An export that failed leaves an empty file, which must not pass for a log with no findings.
+    anyhow::ensure!(!start.is_empty(), "{} is empty", shown(path));
     let mut next = move || {
         let mut line = String::new();
         let read = (&mut input).take(MAX_LINE_BYTES).read_line(&mut line)? as u64;

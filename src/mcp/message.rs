@@ -148,11 +148,18 @@ pub(crate) fn protocol_methods() -> String {
     format!(r"^\s*(?:(?:{})\s*$|{NOTIFICATIONS}|{TASKS})", names.join("|"))
 }
 
+pub(crate) fn is_protocol_method(method: &str) -> bool {
+    is_family(method) || METHODS.iter().any(|(name, _)| *name == method)
+}
+
+fn is_family(method: &str) -> bool {
+    method.starts_with(NOTIFICATIONS) || method.starts_with(TASKS)
+}
+
 fn params_reader(method: &str) -> Result<ReadParams, Refusal> {
     if let Some((_, read)) = METHODS.iter().find(|(name, _)| *name == method) {
         return Ok(*read);
     }
-    let is_family = |method: &str| method.starts_with(NOTIFICATIONS) || method.starts_with(TASKS);
     let folded = fold(method);
     if METHODS.iter().any(|(name, _)| name.eq_ignore_ascii_case(&folded))
         || is_family(&folded) && !is_family(method)

@@ -39,31 +39,45 @@ for (const runtime of RUNTIMES) {
       return stdout;
     };
 
-    await t.test("a waiting call is announced, signed and without its arguments, until that is heard", async () => {
-      assert.equal(await desk.call("reset", { note: "private\u202e" }), "/tools/reset/action");
-      const [{ id }] = JSON.parse(await output("approvals", "list", "--json"));
-      const { headers, body } = await eventually("a second attempt", () => webhook.posts[1]);
-      const signed = createHmac("sha256", "signing-secret").update(`${id}.${headers["webhook-timestamp"]}.${body}`);
-      assert.equal(headers["webhook-signature"], `v1,${signed.digest("base64")}`);
-      assert(JSON.parse(body).text.includes(`<https://console.test/admin/#/approvals/${id}|`), body);
-      assert.doesNotMatch(body, /private/);
+    await t.test(
+      "a waiting call is announced, signed and without its arguments, until that is heard",
+      async () => {
+        assert.equal(await desk.call("reset", { note: "private\u202e" }), "/tools/reset/action");
+        const [{ id }] = JSON.parse(await output("approvals", "list", "--json"));
+        const { headers, body } = await eventually("a second attempt", () => webhook.posts[1]);
+        const signed = createHmac("sha256", "signing-secret").update(
+          `${id}.${headers["webhook-timestamp"]}.${body}`,
+        );
+        assert.equal(headers["webhook-signature"], `v1,${signed.digest("base64")}`);
+        assert(
+          JSON.parse(body).text.includes(`<https://console.test/admin/#/approvals/${id}|`),
+          body,
+        );
+        assert.doesNotMatch(body, /private/);
 
-      assert.match(await output("approvals", "list"), /private\\u\{?202e/);
-      await output("approvals", "approve", id);
-      assert.equal(await desk.call("reset", { note: "private\u202e" }), "allow");
-      const again = await desk.toolweir("approvals", "approve", id);
-      assert.deepEqual([again.status, /no approval/.test(again.stderr)], [1, true]);
-    });
+        assert.match(await output("approvals", "list"), /private\\u\{?202e/);
+        await output("approvals", "approve", id);
+        assert.equal(await desk.call("reset", { note: "private\u202e" }), "allow");
+        const again = await desk.toolweir("approvals", "approve", id);
+        assert.deepEqual([again.status, /no approval/.test(again.stderr)], [1, true]);
+      },
+    );
 
-    await t.test("usage shows what was spent, and a freeze is listed until it is lifted", async () => {
-      await desk.call("buy", { amount: 12.5 });
-      assert.equal(await output("usage"), "grant ann: spend 12.5 of 100 per day\n");
-      assert.match((await desk.toolweir("freeze", "--grant", "bobb")).stderr, /did you mean "bob"/);
-      await output("freeze", "--grant", "bob", "--reason", "runaway");
-      assert.match(await output("freeze"), /The grant bob is frozen: .* admin runaway/);
-      await output("unfreeze", "--grant", "bob");
-      assert.match(await output("freeze"), /Nothing is frozen/);
-    });
+    await t.test(
+      "usage shows what was spent, and a freeze is listed until it is lifted",
+      async () => {
+        await desk.call("buy", { amount: 12.5 });
+        assert.equal(await output("usage"), "grant ann: spend 12.5 of 100 per day\n");
+        assert.match(
+          (await desk.toolweir("freeze", "--grant", "bobb")).stderr,
+          /did you mean "bob"/,
+        );
+        await output("freeze", "--grant", "bob", "--reason", "runaway");
+        assert.match(await output("freeze"), /The grant bob is frozen: .* admin runaway/);
+        await output("unfreeze", "--grant", "bob");
+        assert.match(await output("freeze"), /Nothing is frozen/);
+      },
+    );
 
     await desk.call('=HYPERLINK("x"),\n');
     await desk.call("quote", {}, "nobody");
@@ -72,49 +86,74 @@ for (const runtime of RUNTIMES) {
       return jsonLines(text).length >= 10 && text;
     });
 
-    await t.test("the log has every decision and admin action, and values only where asked", async () => {
-      const gist = ({ kind, action, decision }) => `${kind} ${action ?? decision}`;
-      assert.deepEqual(jsonLines(log).map(gist).sort(), [
-        ...["admin approve", "admin freeze", "admin unfreeze"],
-        ...["decision allow", "decision allow", "decision approve", "decision deny", "decision refuse"],
-        ...["outcome allow", "outcome allow"],
-      ]);
-      assert.deepEqual(jsonLines(log).flatMap(({ values }) => values ?? []), [{ amount: 12.5 }]);
-      assert.doesNotMatch(log, /private|test-token/);
-      assert.equal((await output("audit", "tail", "-n", "3")).split("\n").length, 4);
-      assert((await output("audit", "export", "--csv")).includes(String.raw`,"'=HYPERLINK(""x""),\n",`));
-    });
+    await t.test(
+      "the log has every decision and admin action, and values only where asked",
+      async () => {
+        const gist = ({ kind, action, decision }) => `${kind} ${action ?? decision}`;
+        assert.deepEqual(jsonLines(log).map(gist).sort(), [
+          ...["admin approve", "admin freeze", "admin unfreeze"],
+          ...[
+            "decision allow",
+            "decision allow",
+            "decision approve",
+            "decision deny",
+            "decision refuse",
+          ],
+          ...["outcome allow", "outcome allow"],
+        ]);
+        assert.deepEqual(
+          jsonLines(log).flatMap(({ values }) => values ?? []),
+          [{ amount: 12.5 }],
+        );
+        assert.doesNotMatch(log, /private|test-token/);
+        assert.equal((await output("audit", "tail", "-n", "3")).split("\n").length, 4);
+        assert(
+          (await output("audit", "export", "--csv")).includes(
+            String.raw`,"'=HYPERLINK(""x""),\n",`,
+          ),
+        );
+      },
+    );
 
-    await t.test("verify catches an edited, removed or reordered record, and a cut tail", async (t) => {
-      const [, head] = (await output("audit", "verify")).match(/head: (\w+)/);
-      const { write, toolweir } = await workspace(t);
-      const lines = log.trimEnd().split("\n");
-      for (const [kept, expected] of [
-        [lines, /^ok: 10 entries/],
-        [lines.map((line) => line.replace("12.5", "1.25")), /was edited/],
-        [lines.toSpliced(4, 1), /removed or reordered/],
-        [lines.toSpliced(4, 2, lines[5], lines[4]), /removed or reordered/],
-        [lines.slice(1), /starts at entry 2/],
-        [lines.slice(0, -1), /cut short/],
-      ]) {
-        await write("log", kept.join("\r\n"));
-        const { status, stdout } = await toolweir("audit", "verify", "log", "--head", head);
-        assert.match(stdout, expected);
-        assert.equal(status, kept === lines ? 0 : 1);
-      }
-    });
+    await t.test(
+      "verify catches an edited, removed or reordered record, and a cut tail",
+      async (t) => {
+        const [, head] = (await output("audit", "verify")).match(/head: (\w+)/);
+        const { write, toolweir } = await workspace(t);
+        const lines = log.trimEnd().split("\n");
+        for (const [kept, expected] of [
+          [lines, /^ok: 10 entries/],
+          [lines.map((line) => line.replace("12.5", "1.25")), /was edited/],
+          [lines.toSpliced(4, 1), /removed or reordered/],
+          [lines.toSpliced(4, 2, lines[5], lines[4]), /removed or reordered/],
+          [lines.slice(1), /starts at entry 2/],
+          [lines.slice(0, -1), /cut short/],
+        ]) {
+          await write("log", kept.join("\r\n"));
+          const { status, stdout } = await toolweir("audit", "verify", "log", "--head", head);
+          assert.match(stdout, expected);
+          assert.equal(status, kept === lines ? 0 : 1);
+        }
+      },
+    );
 
     await t.test("the exported log can be replayed", async (t) => {
       const stricter = structuredClone(CONFIG);
       stricter.policies.desk.tools.buy.limits[0].max = 10;
       const { toolweir } = await workspace(t, { log, stricter });
-      assert.match((await toolweir("replay", "--policy", "stricter", "log")).stdout, /^\S+ ann buy: allow → deny \S+\n$/);
+      assert.match(
+        (await toolweir("replay", "--policy", "stricter", "log")).stdout,
+        /^\S+ ann buy: allow → deny \S+\n$/,
+      );
     });
   });
 }
 
 test("the Worker's admin API is closed unless a token is configured", async (t) => {
-  const host = await startHost("worker", { config: { version: "1", default: "allow" }, upstream: (await startRecorder(t)).url });
+  const host = await startHost("worker", {
+    config: { version: "1", default: "allow" },
+    upstream: (await startRecorder(t)).url,
+  });
   t.after(host.stop);
   const env = { TOOLWEIR_URL: `http://127.0.0.1:${host.port}`, TOOLWEIR_ADMIN_TOKEN: "any" };
   assert.match((await toolweir(["usage"], { env })).stderr, /the admin API is closed/);

@@ -43,8 +43,16 @@ for (const [store, open] of Object.entries(STORES)) {
     assert.equal(await desk.call("quote", {}, "bob"), "/freeze");
     assert.equal(await desk.call("buy", { amount: 30 }), "/tools/buy/limits/0");
     assert.equal(await desk.call("buy", { amount: 29.5 }), "allow");
-    assert.deepEqual([await desk.call("reset"), await desk.call("reset")], ["allow", "/tools/reset/action"]);
-    const { status, stdout } = await desk.toolweir("audit", "verify", "--head", read(store, "head").trim());
+    assert.deepEqual(
+      [await desk.call("reset"), await desk.call("reset")],
+      ["allow", "/tools/reset/action"],
+    );
+    const { status, stdout } = await desk.toolweir(
+      "audit",
+      "verify",
+      "--head",
+      read(store, "head").trim(),
+    );
     assert.equal(status, 0, stdout);
   });
 }

@@ -16,8 +16,14 @@ export const CONFIG = {
       default: "deny",
       tools: {
         quote: {},
-        reset: { action: "require_approval", reason: "Results cannot be recovered.", approval: { expires: "30d" } },
-        buy: { limits: [{ counter: "spend", window: "day", max: 100, increment_from: "args.amount" }] },
+        reset: {
+          action: "require_approval",
+          reason: "Results cannot be recovered.",
+          approval: { expires: "30d" },
+        },
+        buy: {
+          limits: [{ counter: "spend", window: "day", max: 100, increment_from: "args.amount" }],
+        },
       },
     },
   },
@@ -31,12 +37,18 @@ export const CONFIG = {
 export async function startDesk(t, runtime, { env = {}, state = undefined } = {}) {
   const server = await startRecorder(t);
   const secrets = { TOOLWEIR_ADMIN_TOKEN: ADMIN_TOKEN, ...env };
-  const host = await startHost(runtime, { config: CONFIG, upstream: server.url, env: secrets, state });
+  const host = await startHost(runtime, {
+    config: CONFIG,
+    upstream: server.url,
+    env: secrets,
+    state,
+  });
   t.after(host.stop);
   return {
     ...host,
     ran: server.calls,
-    call: (name, args = {}, as = "ann") => call(host.url, name, args, { authorization: `Bearer test-token-${as}` }),
+    call: (name, args = {}, as = "ann") =>
+      call(host.url, name, args, { authorization: `Bearer test-token-${as}` }),
     toolweir: (...args) => toolweir(args, { env: { ...secrets, TOOLWEIR_URL: host.adminUrl } }),
   };
 }

@@ -1,7 +1,7 @@
 // check, eval, test, diff, replay and schema, as a person or a script uses them.
 
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { describe, test } from "node:test";
 import { jsonLines, toolweir, workspace } from "../support/cli.ts";
 import { fromRoot } from "../support/paths.ts";
@@ -244,4 +244,44 @@ test("the published schemas are what the command prints", async () => {
       `toolweir schema ${name}`,
     );
   }
+});
+
+test("diff fails on a grant that moves to another policy, and on a new bypass", async (t) => {
+  const config = (policy, bypass = []) => ({
+    version: "1",
+    bypass,
+    servers: { one: { url: "http://127.0.0.1/mcp" } },
+    policies: { closed: { default: "deny" }, open: { default: "allow" } },
+    grants: { bot: { server: "one", policy, token_sha256: "a".repeat(64) } },
+  });
+  const files = { old: config("closed"), moved: config("open"), wide: config("closed", ["/mcp"]) };
+  const { toolweir } = await workspace(t, files);
+  const diff = (to) => toolweir("diff", "old", to, "--policy=closed", "--fail-on-looser");
+  assert.equal((await diff("old")).status, 0);
+  for (const [to, cause] of [
+    ["moved", /the grant "bot"/],
+    ["wide", /"\/mcp" is now bypassed/],
+  ]) {
+    const { status, stderr } = await diff(to);
+    assert.deepEqual([status, cause.test(stderr)], [1, true], stderr);
+  }
+});
+
+test("an empty log is an error, and messages in UTF-16 are read", async (t) => {
+  const policy = { version: "1", default: "allow" };
+  const { toolweir, path } = await workspace(t, { policy, empty: "" });
+  for (const command of [
+    ["audit", "verify"],
+    ["replay", "--policy=policy"],
+  ]) {
+    const { status, stderr } = await toolweir(...command, "empty");
+    assert.deepEqual([status, /empty is empty/.test(stderr)], [2, true], stderr);
+  }
+  const ping = '{"jsonrpc":"2.0","id":1,"method":"ping"}\r\n';
+  await writeFile(path("wide"), `\ufeff${ping}${ping}`, "utf16le");
+  const { stdout } = await toolweir("eval", "--policy=policy", "--json", "wide");
+  assert.deepEqual(
+    jsonLines(stdout).map((it) => it.decision),
+    ["allow", "allow"],
+  );
 });

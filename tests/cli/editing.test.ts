@@ -72,10 +72,7 @@ test("what pin writes is what a gateway checks, in both eras", async (t) => {
     assert.deepEqual(tools.map(({ name }) => name).sort(), Object.keys(others).sort());
   }
   await host.waitForAudit(() => host.audit.filter((line) => line.unpinned).length === 2);
-  assert.equal(
-    (await metrics(adminPort, "toolweir_unpinned"))[0].value,
-    4,
-  );
+  assert.equal((await metrics(adminPort, "toolweir_unpinned"))[0].value, 4);
 
   const { stderr } = await toolweir("check", "policy.json", "--tools", brokerage.url);
   assert.match(stderr, /"read_backtest" is new.*"get_quote" has changed/s);

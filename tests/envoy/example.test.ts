@@ -63,6 +63,9 @@ test("the files in envoy/ are what export writes", async (t) => {
   const ports = ["--upstream=http://127.0.0.1:3001/mcp", "--admin-port=9901"];
   await toolweir(["export", "envoy", policy, ...paths, ...ports], { cwd: folder });
   for (const name of ["envoy/envoy.yaml", "envoy/toolweir.yaml"]) {
-    assert.equal(await readFile(fromRoot(name), "utf8"), await readFile(join(folder, name), "utf8"));
+    assert.equal(
+      await readFile(fromRoot(name), "utf8"),
+      await readFile(join(folder, name), "utf8"),
+    );
   }
 });

@@ -22,7 +22,12 @@ export async function scratchFolder(t: TestContext): Promise<string> {
 }
 
 /** Exports a config into a scratch folder. `write` exports another over it, as a reload does. */
-export async function exportConfig(t: TestContext, config: object, upstream: string, ...more: string[]) {
+export async function exportConfig(
+  t: TestContext,
+  config: object,
+  upstream: string,
+  ...more: string[]
+) {
   const folder = await scratchFolder(t);
   const [port, adminPort] = [await freePort(), await freePort()];
   const source = join(folder, "config.json");

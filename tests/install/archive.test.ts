@@ -22,7 +22,10 @@ test("the archive alone guards a call", async (t) => {
   assert.match(name, /^toolweir-\d+\.\d+\.\d+-/);
   assert.equal(sh("sha256sum", ["--check", `${archive}.sha256`]), `${archive}: OK`);
   sh("tar", ["-xzf", archive]);
-  assert.match(sh("sha256sum", ["--check", "SHA256SUMS"], path(name)), /playground\/index.html: OK/);
+  assert.match(
+    sh("sha256sum", ["--check", "SHA256SUMS"], path(name)),
+    /playground\/index.html: OK/,
+  );
   const toolweir = (...args) => sh(path(`${name}/toolweir`), args);
 
   const runtimes = {

@@ -48,13 +48,32 @@ test("so does what cargo package writes", async (t) => {
   const place = await workspace(t, FILES);
   const packages = ["--package=toolweir", "--package=toolweir-cli"];
   await succeed(place.folder, "git", "clone", "--quiet", REPOSITORY, "source");
-  await succeed(place.path("source"), "cargo", "package", "--no-verify", "--target-dir=../out", ...packages);
+  await succeed(
+    place.path("source"),
+    "cargo",
+    "package",
+    "--no-verify",
+    "--target-dir=../out",
+    ...packages,
+  );
   for (const crate of globSync(place.path("out/package/*.crate"))) {
     await succeed(place.folder, "tar", "-xzf", crate);
   }
-  const [library, cli] = ["toolweir-[0-9]*", "toolweir-cli-*"].map((it) => globSync(place.path(it))[0]);
+  const [library, cli] = ["toolweir-[0-9]*", "toolweir-cli-*"].map(
+    (it) => globSync(place.path(it))[0],
+  );
   const patch = `patch.crates-io.toolweir.path=${JSON.stringify(library)}`;
-  await succeed(place.folder, "cargo", "install", "--debug", "--root=.", "--path", cli, "--config", patch);
+  await succeed(
+    place.folder,
+    "cargo",
+    "install",
+    "--debug",
+    "--root=.",
+    "--path",
+    cli,
+    "--config",
+    patch,
+  );
   await checkInstalled(t, place);
 });
 

@@ -9,15 +9,32 @@ import { eventually } from "../support/process.ts";
 import { ledgerOn, newDatabase, postgres } from "./support.ts";
 
 const [CAP, PRICE] = [3_000, 7.5];
-const spend = { counter: "spend", window: "day", max: CAP, scope: "global", increment_from: "args.amount" };
-const CONFIG = { version: "1", default: "allow", ledger_timeout_ms: 1_000, tools: { buy: { limits: [spend] } } };
+const spend = {
+  counter: "spend",
+  window: "day",
+  max: CAP,
+  scope: "global",
+  increment_from: "args.amount",
+};
+const CONFIG = {
+  version: "1",
+  default: "allow",
+  ledger_timeout_ms: 1_000,
+  tools: { buy: { limits: [spend] } },
+};
 
 async function replica(t, upstream, ledgers) {
-  const files = await exportConfig(t, CONFIG, upstream, ...ledgers.map(({ url }) => `--ledger=${url}`));
+  const files = await exportConfig(
+    t,
+    CONFIG,
+    upstream,
+    ...ledgers.map(({ url }) => `--ledger=${url}`),
+  );
   return startEnvoy(t, files, { TOOLWEIR_LEDGER_TOKEN: LEDGER_TOKEN });
 }
 
-const admin = ({ url }, ...args) => toolweir(args, { env: { TOOLWEIR_URL: url, TOOLWEIR_ADMIN_TOKEN: ADMIN_TOKEN } });
+const admin = ({ url }, ...args) =>
+  toolweir(args, { env: { TOOLWEIR_URL: url, TOOLWEIR_ADMIN_TOKEN: ADMIN_TOKEN } });
 
 test("three Envoys and two ledgers keep one spend cap while a ledger is killed and the database restarts", async (t) => {
   const [server, database] = [await startRecorder(t), await newDatabase("PostgreSQL")];
@@ -41,7 +58,9 @@ test("three Envoys and two ledgers keep one spend cap while a ledger is killed a
   assert.equal(await call(envoys[0].url, "quote"), "allow");
   await (await postgres()).start();
   await ledgerOn(t, database, { port: ledgers[0].port });
-  await eventually("the cap", () => lines().some((line) => line.decision === "deny" && !line.cause));
+  await eventually("the cap", () =>
+    lines().some((line) => line.decision === "deny" && !line.cause),
+  );
   isRunning = false;
   await Promise.all(agents);
 
@@ -68,7 +87,9 @@ test("a slow ledger denies only the calls that need it, and a new replica knows 
   assert.equal(await buy(), "allow");
 
   process.kill(ledger.pid, "SIGSTOP");
-  const during = await Promise.all([buy(), call(url, "quote")]).finally(() => process.kill(ledger.pid, "SIGCONT"));
+  const during = await Promise.all([buy(), call(url, "quote")]).finally(() =>
+    process.kill(ledger.pid, "SIGCONT"),
+  );
   assert.deepEqual(during, ["/tools/buy/limits/0", "allow"]);
   await eventually("the ledger to be used again", async () => (await buy()) === "allow");
 

@@ -51,6 +51,7 @@ test("a client's commands are shown, and started only with --yes", async () => {
   const mcpServers = {
     good: { command, args, env: { GIVEN: "given", NODE_OPTIONS: "--no-warnings" } },
     off: { command, disabled: true },
+    alsoOff: { command, enabled: false },
     old: { type: "sse", url: "http://127.0.0.1/sse" },
   };
   const cwd = folder({ "client.json": `// Mine\n${JSON.stringify({ mcpServers })}` });

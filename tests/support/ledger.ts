@@ -41,7 +41,10 @@ export async function startLedger(options: LedgerOptions): Promise<Ledger> {
     TOOLWEIR_ADMIN_TOKEN: ADMIN_TOKEN,
     ...options.env,
   };
-  const server = await startServer(options.program ?? fromRoot("dist/toolweir"), args, { port, env });
+  const server = await startServer(options.program ?? fromRoot("dist/toolweir"), args, {
+    port,
+    env,
+  });
 
   const headers = { authorization: `Bearer ${LEDGER_TOKEN}` };
   const post = (path: string, body: string) => fetch(url + path, { method: "POST", headers, body });

@@ -35,7 +35,12 @@ export function wrangler(folder: string, ...args: string[]) {
 
 /** `env` goes into .dev.vars, where `wrangler dev` looks for secrets. */
 export async function startWrangler({ config, upstream, env = {} }: HostOptions): Promise<Host> {
-  const folder = await exportWorker(config, "--upstream", upstream, ...Object.keys(env).map((name) => `--secret=${name}`));
+  const folder = await exportWorker(
+    config,
+    "--upstream",
+    upstream,
+    ...Object.keys(env).map((name) => `--secret=${name}`),
+  );
   const secrets = Object.entries(env).map(([name, value]) => `${name}=${JSON.stringify(value)}\n`);
   await writeFile(join(folder, ".dev.vars"), secrets.join(""));
 

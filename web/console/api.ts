@@ -1,4 +1,4 @@
-// The admin API, as docs/admin.md describes it.
+// The admin API, as docs/approvals.md describes it.
 
 export type Role = "viewer" | "approver" | "admin";
 export type Decision = "allow" | "deny" | "approve" | "refuse";

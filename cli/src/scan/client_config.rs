@@ -23,7 +23,9 @@ pub(super) fn servers(text: &str) -> Result<Option<Vec<(String, Address)>>> {
         return Ok(None);
     };
     let servers = servers.as_object().context("its servers must be an object, keyed by name")?;
-    let enabled = servers.iter().filter(|(_, entry)| entry.get("disabled") != Some(&true.into()));
+    let enabled = servers.iter().filter(|(_, entry)| {
+        entry.get("disabled") != Some(&true.into()) && entry.get("enabled") != Some(&false.into())
+    });
     let addresses = enabled.map(|(name, entry)| {
         let unusable = |error| Address::Unusable(format!("{error:#}"));
         (name.clone(), address(entry).unwrap_or_else(unusable))

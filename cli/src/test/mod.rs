@@ -49,7 +49,9 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     let tests = || reports().flat_map(|report| &report.tests);
     let (all, failed) = (tests().count(), tests().filter(|(_, failure)| failure.is_some()).count());
     if all == 0 {
-        anstream::eprintln!("{}: no tests were found", paint(BAD, "error"));
+        if status == Status::Fine {
+            anstream::eprintln!("{}: no tests were found", paint(BAD, "error"));
+        }
         return Ok(status.max(Status::Findings));
     }
     print(&format!(

@@ -10,6 +10,7 @@ mod sequences;
 mod settings;
 mod witness;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::BitOr;
 
@@ -19,7 +20,10 @@ pub use limits::LimitChange;
 pub use witness::Witness;
 
 use super::solve::{Answer, Solver};
+use crate::gateway::Config;
+use crate::gateway::config::Grant;
 use crate::policy::{Mode, Policy};
+use crate::text::quote;
 
 /// How two policies differ.
 #[derive(Clone, Debug, Serialize)]
@@ -73,6 +77,24 @@ pub enum Change {
     Mixed,
     /// There is neither a proof nor an example for at least one direction.
     Unknown,
+}
+
+/// What may let more through, and is in no policy: a grant that is new or moved, or a new bypass.
+pub fn uncompared(old: &Config, new: &Config) -> Vec<String> {
+    let places = |config: &Config| {
+        let place = |grant: &Grant| {
+            let server = grant.server.and_then(|index| config.servers.get(index));
+            (grant.name.clone(), grant.policy.name.clone(), server.map(|it| it.name.clone()))
+        };
+        BTreeSet::from_iter(config.grants.iter().map(place))
+    };
+    let (before, after) = (places(old), places(new));
+    let grants = after.difference(&before).filter(|_| !old.is_bare());
+    let grants = grants.map(|(name, ..)| {
+        format!("the grant {} is new, or has another policy or server", quote(name))
+    });
+    let paths = new.settings.bypass.iter().filter(|path| !old.settings.bypass.contains(path));
+    grants.chain(paths.map(|path| format!("{} is now bypassed", quote(path)))).collect()
 }
 
 impl Diff {

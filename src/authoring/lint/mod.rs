@@ -5,9 +5,11 @@ mod tools;
 
 use super::draft::Draft;
 use super::pins::Listing;
-use crate::document::{Diagnostic, Pointer, Reader, Source};
+use crate::admin::BUILT_IN_ADMIN;
+use crate::document::{Diagnostic, Pointer, Reader, Source, suggest};
 use crate::gateway::Config;
-use crate::policy::{Condition, Predicate, Rules};
+use crate::policy::{Condition, Policy, Predicate, Rules};
+use crate::text::quote;
 
 /// Warnings about each policy of a config, by itself and against a server's tools.
 ///
@@ -26,12 +28,32 @@ pub fn lint(config: &Config, sources: &[Source], listing: Option<&Listing>) -> V
         };
         let mut findings = Findings { draft, base, reader: Reader::new(&draft.source) };
         logic::check(policy, &mut findings);
+        unknown_approvers(config, policy, &mut findings);
         if let Some(listing) = listing {
             tools::check(policy, listing, &mut findings);
         }
         diagnostics.extend(findings.reader.finish(Some(())).into_iter().flat_map(|((), all)| all));
     }
     diagnostics
+}
+
+/// A file with no admins may be served beside a ledger whose config has them.
+fn unknown_approvers(config: &Config, policy: &Policy, findings: &mut Findings<'_>) {
+    let admins = config.admin_settings().admins;
+    let known = || admins.iter().map(|admin| admin.name.as_str()).chain([BUILT_IN_ADMIN]);
+    for rules in policy.all_rules().filter(|_| !admins.is_empty()) {
+        let approvers = rules.approval.iter().flat_map(|terms| terms.approvers.iter().flatten());
+        for (index, name) in
+            approvers.enumerate().filter(|(_, it)| !known().any(|ours| ours == *it))
+        {
+            let at = rules.rule.join("approval").join("approvers").join(index);
+            findings.warn(
+                &at,
+                format!("there is no admin called {}", quote(name)),
+                suggest(name, known()),
+            );
+        }
+    }
 }
 
 struct Findings<'d> {

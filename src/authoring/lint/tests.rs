@@ -144,3 +144,15 @@ fn drift_is_shown_until_the_tools_are_pinned_again() {
     assert!(pinned.text().contains("# reviewed"), "{}", pinned.text());
     assert_eq!(listing.drift(&pinned.policy().unwrap().0), [].into());
 }
+
+#[test]
+fn an_approver_who_is_no_admin_is_reported() {
+    let text = format!(
+        "version: 1\ndefault: deny\nadmins: {{dana: {{role: approver, token_sha256: {}}}}}\n\
+         tools: {{t: {{action: require_approval, approval: {{approvers: [admin, dana, dnaa]}}}}}}",
+        "a".repeat(64)
+    );
+    let source = Source::new("p", text);
+    let warnings = lint(&Config::load(&source).unwrap().0, &[source], None);
+    assert!(warnings.len() == 1 && warnings[0].to_string().contains("no admin called \"dnaa\""));
+}

@@ -16,7 +16,7 @@ pub(super) use starter::yaml_scalar;
 
 use super::Tool;
 use super::risk::{Assessment, Category};
-use crate::text::{is_invisible, printable_json};
+use crate::text::{CURLY_QUOTES, is_invisible, printable_json};
 
 const WRITES_A_MINUTE: u32 = 30;
 /// For tools that run something, and for those that are not understood.
@@ -108,6 +108,7 @@ impl fmt::Display for Recommendation {
 pub(super) fn can_name(name: &str) -> bool {
     !name.is_empty()
         && name == name.trim()
+        && !name.starts_with(CURLY_QUOTES)
         && !name.contains(|c| c == '*' || c == ',' || is_invisible(c))
 }
 

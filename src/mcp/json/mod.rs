@@ -21,7 +21,6 @@ pub(crate) struct Json<'t> {
     spans: Vec<Span>,
 }
 
-
 #[derive(Debug, Eq, PartialEq, thiserror::Error)]
 pub(crate) enum Error {
     #[error("it is not valid JSON ({0})")]
@@ -148,7 +147,9 @@ impl<'j> Node<'j> {
     fn plainly_differs(self, other: &str) -> bool {
         match (self.text.as_bytes().get(self.start as usize + 1), other.as_bytes().first()) {
             (Some(ours), Some(theirs)) => {
-                ours.is_ascii_alphanumeric() && theirs.is_ascii_alphanumeric() && !ours.eq_ignore_ascii_case(theirs)
+                ours.is_ascii_alphanumeric()
+                    && theirs.is_ascii_alphanumeric()
+                    && !ours.eq_ignore_ascii_case(theirs)
             }
             _ => false,
         }

@@ -288,7 +288,7 @@ fn repeated<'k>(keys: &'k mut [Cow<'_, str>]) -> Option<&'k str> {
 #[inline(always)]
 fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
     while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let chunk = u8x16::new(*chunk);
+        let chunk = u8x16::from_array(*chunk);
         let is = |byte| chunk.simd_eq(u8x16::splat(byte));
         let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
         match (is(b'"') | is(b'\\') | is_control).to_bitmask() {

@@ -80,7 +80,8 @@ fn nesting_stops_at_the_stated_depth() {
 
 #[test]
 fn every_short_text_has_the_grammar_of_serde_json() {
-    let pieces = ["[", "]", "{", "}", ":", ",", "\"", "\\", "\"a\"", " ", "0", "1", "-", ".", "e", "true"];
+    let pieces =
+        ["[", "]", "{", "}", ":", ",", "\"", "\\", "\"a\"", " ", "0", "1", "-", ".", "e", "true"];
     for mut code in 0..pieces.len().pow(4) {
         let middle = String::from_iter((0..4).map(|_| {
             let piece = pieces[code % pieces.len()];
@@ -96,7 +97,18 @@ fn every_short_text_has_the_grammar_of_serde_json() {
 
 #[test]
 fn a_string_is_checked_at_every_distance_from_its_ends() {
-    let cases = [("\x1f", false), ("\0", false), ("\"", false), ("\\x", false), ("\\u12g4", false), ("\\u+123", false), ("\x7f", true), ("é", true), ("\\\"", true), ("\\u00e9", true)];
+    let cases = [
+        ("\x1f", false),
+        ("\0", false),
+        ("\"", false),
+        ("\\x", false),
+        ("\\u12g4", false),
+        ("\\u+123", false),
+        ("\x7f", true),
+        ("é", true),
+        ("\\\"", true),
+        ("\\u00e9", true),
+    ];
     for (before, after) in (0..35).flat_map(|before| (0..35).map(move |after| (before, after))) {
         for (middle, is_json) in cases {
             let text = format!("\"{}{middle}{}\"", "z".repeat(before), "z".repeat(after));

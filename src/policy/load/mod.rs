@@ -9,7 +9,8 @@ use super::access::{self, Access};
 use super::names::{Glob, Names};
 use super::{Action, Echoes, HistoryKind, Mode, Policy, Predicate, Rules};
 use crate::document::{Fields, Member, Node, Pointer, Reader, Value};
-use crate::text::{fingerprint, is_invisible, quote};
+use crate::mcp::is_protocol_method;
+use crate::text::{CURLY_QUOTES, fingerprint, is_invisible, quote};
 
 pub(crate) const ACTIONS: [(&str, Action); 3] = [
     ("allow", Action::Allow),
@@ -48,7 +49,9 @@ impl Policy {
         let uri_globs = [access::allowed_uri_glob, access::denied_uri_glob];
         let resources = lists(reader, fields.optional("resources"), uri_globs);
         let prompts = lists(reader, fields.optional("prompts"), [Glob::new; 2]);
-        let methods = lists(reader, fields.optional("methods"), [Glob::new; 2]);
+        let methods = fields.optional("methods");
+        check_methods(reader, methods);
+        let methods = lists(reader, methods, [Glob::new; 2]);
         let pins = fields.optional("pins").and_then(|node| results::pins(reader, node));
         let redact = reader.list(fields.optional("redact"), |r, _, it| results::redaction(r, it));
         Some(Self {
@@ -108,6 +111,7 @@ fn tools(
     for Member { key, key_span, node } in reader.entries(node) {
         for pattern in key.split(',').map(str::trim) {
             check_name(reader, pattern, key_span);
+            check_tool_name(reader, pattern, key_span);
             names.insert(tools.len(), Glob::new(pattern));
         }
         if denies_by_default
@@ -195,11 +199,15 @@ fn lists(reader: &mut Reader<'_>, node: Option<&Node>, globs: [fn(&str) -> Glob;
 }
 
 pub(crate) fn tool_list(reader: &mut Reader<'_>, node: Option<&Node>) -> Names {
-    let items = node.into_iter().flat_map(Node::items);
-    for item in items.filter(|item| item.as_str().is_some_and(|name| name.contains(','))) {
-        reader
-            .error(&item.span, "only a key of \"tools\" may list several names")
-            .help("give each name an item of its own; * matches a comma in a name");
+    for item in node.into_iter().flat_map(Node::items) {
+        let name = item.as_str().unwrap_or_default().trim();
+        if name.contains(',') {
+            reader
+                .error(&item.span, "only a key of \"tools\" may list several names")
+                .help("give each name an item of its own; * matches a comma in a name");
+        } else {
+            check_tool_name(reader, name, &item.span);
+        }
     }
     name_list(reader, node, Glob::new)
 }
@@ -225,5 +233,30 @@ fn check_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span)
         reader
             .error(span, format!("{} has an invisible character", quote(name)))
             .help("type it again");
+    } else if name.starts_with(CURLY_QUOTES) {
+        reader
+            .error(span, format!("{} starts with a curly quotation mark", quote(name)))
+            .help("use straight ones, which are not part of the name");
+    }
+}
+
+/// In YAML, a missing comma or an item that is indented too far joins two names into one.
+fn check_tool_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span) {
+    if name.contains(' ') {
+        reader
+            .warning(span, format!("{} is one name, with a space in it", quote(name)))
+            .help("if you meant several, look for a missing comma or wrong indentation");
+    }
+}
+
+/// The protocol's own methods never reach `methods`, so to list one there does nothing.
+fn check_methods(reader: &mut Reader<'_>, node: Option<&Node>) {
+    let lists = node.into_iter().flat_map(Node::members);
+    for item in lists.flat_map(|list| list.node.items()) {
+        if let Some(method) = item.as_str().filter(|name| is_protocol_method(name)) {
+            reader
+                .warning(&item.span, format!("listing {} has no effect", quote(method)))
+                .help("\"methods\" is for those that MCP does not define: see \"tools\", \"resources\" and \"prompts\"");
+        }
     }
 }

@@ -90,6 +90,26 @@ fn all_errors_come_at_once_with_their_place_and_a_suggestion() {
 }
 
 #[test]
+fn a_name_that_would_switch_its_rule_off_is_reported() {
+    let policy = |rest| format!("version: 1\ndefault: allow\n{rest}");
+    for rest in ["hide: [“admin_*”]", "tools: {‘t’: {action: deny}}", "prompts: {deny: [“p”]}"]
+    {
+        assert!(errors(&policy(rest))[0].contains("curly quotation mark"), "{rest}");
+    }
+    let doubtful = [
+        ("hide: [a b]", "is one name"),
+        ("hide:\n- admin_*\n  - drop_table", "is one name"),
+        ("tools: {a b: {action: deny}}", "is one name"),
+        ("methods: {deny: [resources/read]}", "has no effect"),
+        ("methods: {deny: [tasks/*]}", "has no effect"),
+    ];
+    for (rest, words) in doubtful {
+        let (_, warnings) = Policy::load(&Source::new("p", policy(rest))).unwrap();
+        assert!(warnings.len() == 1 && warnings[0].to_string().contains(words), "{rest}");
+    }
+}
+
+#[test]
 fn yaml_errors_count_columns_in_characters() {
     let errors = errors("version: 1\r\ndefault: deny\r\ntools:\r\n  잔고: { acton: deny }\r\n");
     assert_eq!(errors, [r#"p:4:9: error: unknown key "acton" (did you mean "action"?)"#]);

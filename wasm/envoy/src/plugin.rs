@@ -100,7 +100,13 @@ impl Plugin {
         let freezes = shared_data::last_freezes();
         let is_starting = Cell::new(ledger.is_some() && freezes.is_none());
         freezes.into_iter().for_each(|freezes| gateway.learn_freezes(freezes));
-        Ok(Self { gateway, ledger, is_starting, metrics: RefCell::default(), held: RefCell::default() })
+        Ok(Self {
+            gateway,
+            ledger,
+            is_starting,
+            metrics: RefCell::default(),
+            held: RefCell::default(),
+        })
     }
 }
 

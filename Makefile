@@ -3,6 +3,7 @@ RUN := scripts/env
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 WASM_TARGET := wasm32-unknown-unknown
 WASM_DIR := $(TARGET_DIR)/$(WASM_TARGET)/wasm
+NATIVE_PACKAGES := --package toolweir --package toolweir-cli
 WASM_PACKAGES := $(addprefix --package toolweir-,envoy playground worker)
 # What rustc emits for this target. Naming them keeps wasm-opt from using any that a host lacks.
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue mutable-globals \
@@ -11,6 +12,9 @@ WASM_OPT_LEVEL ?= -O3
 WASM_OPT := $(RUN) wasm-opt $(WASM_OPT_LEVEL) $(WASM_FEATURES)
 # The tests and the demo take the command line unoptimised, which saves compiling it twice.
 CLI_PROFILE ?= release
+CLI_TARGETS ?= --package toolweir-cli
+# Each is a workspace of its own, so that its dependencies stay out of the default build.
+SIDE_CRATES := fuzz bench/core bench/passthrough
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/src/bin/*.rs)))
 FUZZ_SECONDS ?= 600
 SHELL_SCRIPTS := .ci/run $(filter-out %.txt %.capnp,$(wildcard scripts/*))
@@ -20,19 +24,24 @@ IMAGE := dist/toolweir-envoy.oci/index.json
 PLAYGROUND := dist/playground/index.html dist/npm/package.json
 BINDINGS := build/worker/core.js build/playground/core.js
 
-.PHONY: build dist demo demo-worker test test-install fuzz soak lint format console playground bench clean
+.PHONY: build wasm dist demo demo-worker playground test test-rust test-install fuzz soak
+.PHONY: lint format console bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-build: setup-build dist/toolweir dist/toolweir-envoy.wasm $(IMAGE) $(WORKER) $(PLAYGROUND)
+build: setup-build dist/toolweir wasm
+
+wasm: setup-build dist/toolweir-envoy.wasm $(IMAGE) $(WORKER) $(PLAYGROUND)
 
 dist: build
 	@rm -rf dist/release
 	@scripts/dist dist/release
 
-demo demo-worker test soak: CLI_PROFILE = dev
+demo demo-worker test-rust soak: CLI_PROFILE = dev
+# Built together with the tests, it shares their dependencies.
+test-rust: CLI_TARGETS = $(NATIVE_PACKAGES) --all-targets
 
 demo: setup-demo dist/toolweir dist/toolweir-envoy.wasm
 	@$(RUN) node examples/demo/main.ts envoy
@@ -43,9 +52,13 @@ demo-worker: setup-build dist/toolweir $(WORKER)
 playground: setup-build dist/playground/index.html
 	@$(RUN) vite preview web/playground
 
-test: setup-test build lint
-	$(RUN) cargo test --locked --workspace --quiet
+# Optimising wasm uses one core, so the native build and its tests run beside it.
+test: setup-test
+	@$(MAKE) test-rust & rust=$$!; $(MAKE) wasm lint; status=$$?; wait $$rust && exit $$status
 	$(RUN) node --test --test-reporter=spec --test-concurrency=2 --test-timeout=900000 'tests/**/*.test.ts'
+
+test-rust: dist/toolweir
+	$(RUN) cargo test --locked $(NATIVE_PACKAGES) --quiet
 
 test-install: setup-build
 	$(RUN) node --test --test-reporter=spec tests/install/cargo.slow.ts
@@ -68,7 +81,7 @@ soak: setup-build setup-envoy dist/toolweir dist/toolweir-envoy.wasm $(WORKER)
 
 lint: setup-lint $(BINDINGS) fuzz/Cargo.lock
 	$(RUN) cargo fmt --all --check
-	$(RUN) cargo fmt --manifest-path fuzz/Cargo.toml --check
+	for crate in $(SIDE_CRATES); do $(RUN) cargo fmt --manifest-path $$crate/Cargo.toml --check || exit; done
 	$(RUN) shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(RUN) biome ci --error-on-warnings
 	$(RUN) tsc
@@ -76,13 +89,14 @@ lint: setup-lint $(BINDINGS) fuzz/Cargo.lock
 	$(RUN) tsc --project web/playground
 	$(RUN) tsc --project wasm/playground/package --noEmit
 	$(RUN) tsc --project wasm/worker/host
-	$(RUN) cargo clippy --locked --workspace --all-targets -- --deny warnings
+	$(RUN) cargo clippy --locked $(NATIVE_PACKAGES) --all-targets -- --deny warnings
 	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
-	$(RUN) cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features -- --deny warnings
+	$(RUN) cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR) --no-default-features -- --deny warnings
+	$(RUN) cargo clippy --locked --manifest-path bench/core/Cargo.toml --target-dir $(TARGET_DIR) -- --deny warnings
 
 format: setup-lint
 	$(RUN) cargo fmt --all
-	$(RUN) cargo fmt --manifest-path fuzz/Cargo.toml
+	for crate in $(SIDE_CRATES); do $(RUN) cargo fmt --manifest-path $$crate/Cargo.toml; done
 	$(RUN) biome check --write
 
 # For a quick look at some parts: make bench BENCH_OPTIONS="envoy worker --rounds 1"
@@ -102,7 +116,7 @@ setup-%: FORCE
 # Files in dist/ are replaced by renaming, so that whatever is running never sees half of one.
 dist/toolweir: FORCE
 	@mkdir -p dist
-	$(RUN) cargo build --locked --package toolweir-cli --profile $(CLI_PROFILE)
+	$(RUN) cargo build --locked $(CLI_TARGETS) --profile $(CLI_PROFILE)
 	@cp $(TARGET_DIR)/$(CLI_PROFILE:dev=debug)/toolweir $@.new && mv $@.new $@
 
 dist/toolweir-envoy.wasm: $(WASM_DIR)/toolweir_envoy.wasm

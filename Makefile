@@ -152,8 +152,11 @@ build/%/core.js: $(WASM_DIR)/toolweir_%.wasm
 	$(RUN) wasm-bindgen --target web --omit-default-module-path --out-dir $(@D) --out-name core $<
 
 # Cargo knows when this is stale, and leaves it untouched when it is not.
+# The two gateways are built together, to share the core; the playground's has more features.
+$(WASM_DIR)/toolweir_%.wasm: HOSTS = envoy worker
+$(WASM_DIR)/toolweir_playground.wasm: HOSTS = playground
 $(WASM_DIR)/toolweir_%.wasm: FORCE
-	$(RUN) cargo build --locked --package toolweir-$* --target $(WASM_TARGET) --profile wasm
+	$(RUN) cargo build --locked $(HOSTS:%=--package toolweir-%) --target $(WASM_TARGET) --profile wasm
 
 .PHONY: FORCE
 FORCE:

@@ -54,6 +54,10 @@ impl<'s> Reader<'s> {
         self.report(Severity::Error, span, message.into(), first)
     }
 
+    pub(crate) fn is_quoted(&self, span: &Span) -> bool {
+        self.source.text().get(span.clone()).is_some_and(|text| text.starts_with(['"', '\'']))
+    }
+
     pub(crate) fn warning(&mut self, span: &Span, message: impl Into<String>) -> &mut Diagnostic {
         self.report(Severity::Warning, span, message.into(), false)
     }

@@ -242,10 +242,10 @@ fn check_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span)
 
 /// In YAML, a missing comma or an item that is indented too far joins two names into one.
 fn check_tool_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span) {
-    if name.contains(' ') {
+    if name.contains(' ') && !reader.is_quoted(span) {
         reader
             .warning(span, format!("{} is one name, with a space in it", quote(name)))
-            .help("if you meant several, look for a missing comma or wrong indentation");
+            .help("look for a missing comma or wrong indentation, or put it in quotes");
     }
 }
 

@@ -51,8 +51,17 @@ impl fmt::Display for Timestamp {
         let civil = self.civil();
         let (year, month, day) = civil.to_calendar_date();
         let (hour, minute, second) = civil.as_hms();
-        let (month, millis) = (u8::from(month), self.0 % 1000);
-        write!(f, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{millis:03}Z")
+        // Every audit line has one, and seven padded numbers cost `write!` more than all the rest.
+        let mut text = *b"0000-00-00T00:00:00.000Z";
+        let (year, month, millis) = (year as u16, u8::from(month), (self.0 % 1000) as u16);
+        let [month, day, hour, minute, second] = [month, day, hour, minute, second].map(u16::from);
+        let numbers = [year, month, day, hour, minute, second, millis];
+        for (field, mut number) in text.split_mut(|byte| *byte != b'0').zip(numbers) {
+            for digit in field.iter_mut().rev() {
+                (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+            }
+        }
+        f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
     }
 }
 

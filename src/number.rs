@@ -5,7 +5,8 @@ use std::fmt;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-const MAX_DIGITS: u32 = 28;
+/// The first number of 29 digits.
+const TOO_MANY_DIGITS: u128 = 10_u128.pow(28);
 
 /// A decimal number of at most 28 digits. It is serialised as a string, so that it stays exact.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -17,6 +18,12 @@ impl Number {
 
     /// Reads a JSON number, or gives `None` if 28 digits cannot hold it.
     pub(crate) fn parse(text: &str) -> Option<Self> {
+        // WebAssembly has no 128-bit arithmetic, and most numbers need none.
+        if let Ok(whole) = text.parse::<u32>()
+            && !text.starts_with('+')
+        {
+            return Some(Self(whole.into()));
+        }
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let unsigned = mantissa.strip_prefix('-').unwrap_or(mantissa);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
@@ -59,7 +66,7 @@ impl Number {
         if exponent > 0 {
             digits = digits.checked_mul(10_i128.checked_pow(exponent.try_into().ok()?)?)?;
         }
-        if digits.unsigned_abs() >= 10_u128.pow(MAX_DIGITS) {
+        if digits.unsigned_abs() >= TOO_MANY_DIGITS {
             return None;
         }
         let scale = (-exponent).max(0).try_into().ok()?;
@@ -73,6 +80,9 @@ impl Number {
 
     pub(crate) fn checked_add(self, other: Self) -> Option<Self> {
         let scale = self.0.scale().max(other.0.scale());
+        if scale == 0 {
+            return Self::new(self.0.mantissa() + other.0.mantissa(), 0);
+        }
         let aligned = |n: Decimal| n.mantissa().checked_mul(10_i128.pow(scale - n.scale()));
         Self::new(aligned(self.0)?.checked_add(aligned(other.0)?)?, -i64::from(scale))
     }
@@ -97,7 +107,7 @@ impl Number {
 
     /// Whether a double keeps this number apart from every other of which the same is true.
     pub(crate) fn survives_f64(self) -> bool {
-        self.0.mantissa().unsigned_abs() < 10_u128.pow(f64::DIGITS)
+        self.0.mantissa().unsigned_abs() < const { 10_u128.pow(f64::DIGITS) }
     }
 
     pub(crate) fn is_whole(self) -> bool {

@@ -69,7 +69,9 @@ pub(crate) fn fold_case(text: &str) -> Cow<'_, str> {
 
 /// Whether `fold(a) == fold(b)`, without allocating.
 pub(crate) fn folds_alike(a: &str, b: &str) -> bool {
-    unicase::eq(a.trim(), b.trim())
+    let mut plain =
+        a.bytes().zip(b.bytes()).take_while(|(a, b)| a.is_ascii_graphic() && b.is_ascii_graphic());
+    plain.all(|(a, b)| a.eq_ignore_ascii_case(&b)) && unicase::eq(a.trim(), b.trim())
 }
 
 /// The first `most` characters, with an ellipsis if there were more.
@@ -93,13 +95,31 @@ pub(crate) fn json_string(text: &str) -> String {
     serde_json::to_string(text).unwrap_or_default()
 }
 
+/// Appends text as a JSON string that is printable too.
+pub(crate) fn push_json_string(out: &mut String, text: &str) {
+    // With no early exit, this is compiled to SIMD.
+    let is_plain = |byte| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
+    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
+        out.push('"');
+        out.push_str(text);
+        out.push('"');
+    } else {
+        out.push_str(&printable_json(&json_string(text)));
+    }
+}
+
 pub(crate) fn sha256(bytes: &[u8]) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    let digit = |value: u8| char::from(value + if value < 10 { b'0' } else { b'a' - 10 });
+    let mut text = String::with_capacity(2 * bytes.len());
+    for byte in bytes {
+        text.push(digit(byte >> 4));
+        text.push(digit(byte & 15));
+    }
+    text
 }
 
 /// The `N` bytes that are written as these hexadecimal digits.

@@ -140,7 +140,7 @@ impl Exchange {
             self.admission.take().map(|mut admission| admission.abandon()).unwrap_or_default();
         let mut record = std::mem::replace(&mut self.record, Record::new(now, String::new()));
         record.findings = self.watch.take_findings();
-        record.latency_ms = Some(now.since(record.time).as_millis());
+        record.latency_ms = Some(now.as_millis().saturating_sub(record.time.as_millis()));
         let record = self.is_recorded.then_some(record);
         let lost_records = record.as_ref().map_or(0, |record| self.gateway.enqueue(record));
         Ending { record, requests, lost_records }

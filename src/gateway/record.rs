@@ -1,7 +1,6 @@
 //! The audit record of one exchange. Whatever a client chose is bounded, and stays text.
 
-use std::fmt::Display;
-use std::io::Write;
+use std::fmt::{Display, Write};
 use std::sync::Arc;
 
 use super::{Caller, Upstream};
@@ -9,7 +8,7 @@ use crate::Timestamp;
 use crate::document::Pointer;
 use crate::mcp::{Ask, Findings, Message, RequestId};
 use crate::policy::{Decision, Names};
-use crate::text::{clip, json_string, printable_json};
+use crate::text::{clip, json_string, printable_json, push_json_string};
 
 const MAX_NAME_CHARS: usize = 256;
 const MAX_ARGUMENTS: usize = 64;
@@ -29,7 +28,7 @@ pub struct Record {
     pub(super) approval: Option<String>,
     pub(super) status: Option<u16>,
     pub(super) upstream_status: Option<u16>,
-    pub(super) latency_ms: Option<u128>,
+    pub(super) latency_ms: Option<u64>,
     pub(super) findings: Findings,
     pub(super) storage: Storage,
     /// As JSON.
@@ -133,14 +132,8 @@ impl Record {
         match &message.ask {
             Ask::Tool { name, arguments } => {
                 self.tool = short(name);
-                let mut names = b"[".to_vec();
-                for (key, _) in arguments.iter().flat_map(|node| node.members()).take(MAX_ARGUMENTS)
-                {
-                    names.extend((names.len() > 1).then_some(b','));
-                    let _ = serde_json::to_writer(&mut names, &clip(&key, MAX_NAME_CHARS));
-                }
-                names.push(b']');
-                self.arguments = String::from_utf8(names).ok();
+                let members = arguments.iter().flat_map(|node| node.members());
+                self.arguments = Some(json_list(members.take(MAX_ARGUMENTS).map(|(key, _)| key)));
                 if with_values.first_exact(name).is_some() {
                     let is_small =
                         arguments.is_none_or(|node| node.raw().len() <= MAX_VALUES_BYTES);
@@ -174,16 +167,16 @@ impl Record {
     fn whole(&self, kind: Option<&str>) -> String {
         let mut line = self.opening(kind);
         let caller = self.caller.as_deref();
-        line.json("rpc_id", self.rpc_id.as_ref());
+        line.json("rpc_id", self.rpc_id.as_deref().map(printable_json).as_deref());
         line.text("server", self.server());
         line.text("grant", caller.map(|caller| &*caller.grant.name));
         line.text("caller", caller.map(Caller::id));
         line.text("method", self.method.as_deref());
         line.text("tool", self.tool.as_deref());
         line.text("target", self.target.as_deref());
-        line.json("arguments", self.arguments.as_ref());
+        line.json("arguments", self.arguments.as_deref());
         if self.values.is_some() {
-            line.json("values", self.values.as_ref());
+            line.json("values", self.values.as_deref().map(printable_json).as_deref());
         }
         line.text(
             "policy",
@@ -195,18 +188,18 @@ impl Record {
     }
 
     fn opening(&self, kind: Option<&str>) -> Line {
-        let mut line = Line(Vec::with_capacity(512));
+        let mut line = Line(String::with_capacity(512));
         if kind.is_some() {
             line.text("kind", kind);
         }
-        line.json("time", Some(format_args!("\"{}\"", self.time)));
+        let _ = write!(line.key("time"), "\"{}\"", self.time);
         line.text("request_id", Some(&self.request_id));
         line
     }
 
     fn write_outcome(&self, line: &mut Line) {
         let shadow = self.shadow.as_ref().map(|(decision, rule)| {
-            let mut shadow = Line(Vec::new());
+            let mut shadow = Line(String::new());
             shadow.text("decision", Some(decision.as_str()));
             shadow.text("rule", rule.as_ref().map(Pointer::as_str));
             shadow.finish()
@@ -214,17 +207,27 @@ impl Record {
         line.text("decision", Some(self.decision.as_str()));
         line.text("rule", self.rule.as_ref().map(Pointer::as_str));
         line.text("cause", self.cause);
-        line.json("shadow", shadow);
+        line.json("shadow", shadow.as_deref());
         if !self.unpinned().is_empty() {
-            line.json("unpinned", serde_json::to_string(self.unpinned()).ok());
+            line.json("unpinned", Some(&json_list(self.unpinned())));
         }
         if self.redacted() > 0 {
-            line.json("redacted", Some(self.redacted()));
+            line.number("redacted", Some(self.redacted()));
         }
-        line.json("status", self.status);
-        line.json("upstream_status", self.upstream_status);
-        line.json("latency_ms", self.latency_ms);
+        line.number("status", self.status);
+        line.number("upstream_status", self.upstream_status);
+        line.number("latency_ms", self.latency_ms);
     }
+}
+
+fn json_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut list = String::with_capacity(128);
+    list.push('[');
+    for name in names {
+        list.extend((list.len() > 1).then_some(','));
+        push_json_string(&mut list, &clip(name.as_ref(), MAX_NAME_CHARS));
+    }
+    list + "]"
 }
 
 fn without_secrets(uri: &str) -> String {
@@ -235,32 +238,37 @@ fn without_secrets(uri: &str) -> String {
     user.map_or(uri.into(), |user| uri.replacen(&format!("{user}@"), "", 1))
 }
 
-/// A JSON object in the writing. What is absent is `null`.
-struct Line(Vec<u8>);
+/// A JSON object in the writing, with nothing invisible in it. What is absent is `null`.
+struct Line(String);
 
 impl Line {
     fn text(&mut self, key: &str, value: Option<&str>) {
-        self.key(key);
-        let _ = serde_json::to_writer(&mut self.0, &value);
+        match value {
+            Some(value) => push_json_string(self.key(key), value),
+            None => self.json(key, None),
+        }
     }
 
-    fn json(&mut self, key: &str, value: Option<impl Display>) {
-        self.key(key);
-        let _ = match value {
-            Some(value) => write!(self.0, "{value}"),
-            None => self.0.write_all(b"null"),
-        };
+    /// `value` must be printable already.
+    fn json(&mut self, key: &str, value: Option<&str>) {
+        self.key(key).push_str(value.unwrap_or("null"));
     }
 
-    fn key(&mut self, key: &str) {
-        self.0.extend_from_slice(if self.0.is_empty() { b"{\"" } else { b",\"" });
-        self.0.extend_from_slice(key.as_bytes());
-        self.0.extend_from_slice(b"\":");
+    fn number(&mut self, key: &str, value: Option<impl Display>) {
+        match value {
+            Some(value) => drop(write!(self.key(key), "{value}")),
+            None => self.json(key, None),
+        }
+    }
+
+    fn key(&mut self, key: &str) -> &mut String {
+        let start = if self.0.is_empty() { "{\"" } else { ",\"" };
+        self.0.extend([start, key, "\":"]);
+        &mut self.0
     }
 
     fn finish(mut self) -> String {
-        self.0.push(b'}');
-        let line = String::from_utf8(self.0).unwrap_or_default();
-        if line.is_ascii() && !line.contains('\x7f') { line } else { printable_json(&line).into() }
+        self.0.push('}');
+        self.0
     }
 }

@@ -3,6 +3,7 @@
 //! Each of Envoy's threads has a VM, and in it a [`plugin::Plugin`] for each config in use.
 
 mod callout;
+mod headers;
 mod identity;
 mod metrics;
 mod plugin;

@@ -1,9 +1,8 @@
 //! The ledger of one Envoy, in the data that its threads share. It outlives reloads and VMs.
 
 use proxy_wasm::hostcalls::{get_shared_data, set_shared_data};
+use toolweir::Timestamp;
 use toolweir::ledger::{Answer, Request, apply_to_bucket};
-
-use crate::system;
 
 /// Envoy can never delete a key, so accounts share a fixed set of them.
 const BUCKETS: u32 = 4_096;
@@ -16,12 +15,12 @@ const ABSENT: u32 = u32::MAX;
 
 const FREEZES: &str = "toolweir/freezes";
 
-pub(crate) fn apply(request: &Request) -> Option<Answer> {
+/// Another thread may have written since `now` was read. The bucket's own time then counts.
+pub(crate) fn apply(request: &Request, now: Timestamp) -> Option<Answer> {
     let key = format!("toolweir/{}", bucket_of(&request.account));
     for _ in 0..MAX_ATTEMPTS {
         let (bucket, version) = get_shared_data(&key).ok()?;
-        let (answer, changed) =
-            apply_to_bucket(&bucket.unwrap_or_default(), request, system::now());
+        let (answer, changed) = apply_to_bucket(&bucket.unwrap_or_default(), request, now);
         let version = Some(version.unwrap_or(ABSENT));
         if changed.is_none_or(|bytes| set_shared_data(&key, Some(&bytes), version).is_ok()) {
             return Some(answer);

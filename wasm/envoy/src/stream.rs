@@ -13,6 +13,7 @@ use toolweir::gateway::{
 use toolweir::ledger::Request;
 
 use crate::callout::{Response, Token};
+use crate::headers::Headers;
 use crate::plugin::Plugin;
 use crate::{identity, shared_data, system};
 
@@ -175,13 +176,14 @@ impl Stream {
             Phase::Sleeping(until) if *until <= now => self.exchange.resume(None, now),
             _ => return,
         };
-        self.resume(step);
+        self.resume(step, now);
     }
 
     pub(crate) fn on_callout(&mut self, response: Response) {
         if matches!(self.phase, Phase::Asking(token) if token == response.token) {
-            let step = self.exchange.resume(response.answer(), system::now());
-            self.resume(step);
+            let now = system::now();
+            let step = self.exchange.resume(response.answer(), now);
+            self.resume(step, now);
         } else if let Some(outbox) =
             self.outbox.as_mut().filter(|outbox| outbox.calls.contains(&response.token))
         {
@@ -214,18 +216,19 @@ impl Stream {
             self.phase = Phase::Parked(std::mem::take(body));
             return Action::Pause;
         }
-        let step = self.exchange.judge(body, system::now());
-        self.follow(step).map_or(Action::Pause, |_: Permit| Action::Continue)
+        let now = system::now();
+        let step = self.exchange.judge(body, now);
+        self.follow(step, now).map_or(Action::Pause, |_: Permit| Action::Continue)
     }
 
-    fn resume(&mut self, step: Step) {
-        if self.follow(step).is_some() {
+    fn resume(&mut self, step: Step, now: Timestamp) {
+        if self.follow(step, now).is_some() {
             let _ = hostcalls::resume_http_request();
         }
     }
 
     /// Takes steps until the request may be forwarded, or must wait, or has been answered.
-    fn follow(&mut self, mut step: Step) -> Option<Permit> {
+    fn follow(&mut self, mut step: Step, now: Timestamp) -> Option<Permit> {
         loop {
             let answer = match (step, &self.plugin.ledger) {
                 (Step::Forward(permit), _) => {
@@ -237,10 +240,10 @@ impl Stream {
                     return None;
                 }
                 (Step::Wait(duration), _) => {
-                    self.phase = Phase::Sleeping(system::now().after(duration));
+                    self.phase = Phase::Sleeping(now.after(duration));
                     return None;
                 }
-                (Step::Ledger(request), None) => shared_data::apply(&request),
+                (Step::Ledger(request), None) => shared_data::apply(&request, now),
                 (Step::Ledger(request), Some(ledger)) => match ledger.send(&request) {
                     Some(token) => {
                         self.phase = Phase::Asking(token);
@@ -249,7 +252,7 @@ impl Stream {
                     None => None,
                 },
             };
-            step = self.exchange.resume(answer, system::now());
+            step = self.exchange.resume(answer, now);
         }
     }
 
@@ -327,7 +330,7 @@ impl Outbox {
 fn tell(plugin: &Plugin, request: &Request) -> Option<Token> {
     match &plugin.ledger {
         Some(ledger) => ledger.send(request),
-        None => shared_data::apply(request).and(None),
+        None => shared_data::apply(request, system::now()).and(None),
     }
 }
 
@@ -339,22 +342,5 @@ fn read(buffer: BufferType, start: usize, end: usize) -> Vec<u8> {
 fn edit(map: MapType, edits: &HeaderEdits) {
     for (name, value) in edits.iter() {
         let _ = hostcalls::set_map_value(map, name, value);
-    }
-}
-
-/// As bytes: the SDK's string getters panic on a header that is not UTF-8.
-struct Headers(Vec<(String, Vec<u8>)>);
-
-impl Headers {
-    fn of(map: MapType) -> Self {
-        Self(hostcalls::get_map_bytes(map).unwrap_or_default())
-    }
-
-    fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.0.iter().map(|(name, value)| (name.as_bytes(), value.as_slice()))
-    }
-
-    fn get(&self, wanted: &str) -> &[u8] {
-        self.iter().find(|(name, _)| *name == wanted.as_bytes()).map_or(b"", |(_, value)| value)
     }
 }

@@ -2,14 +2,13 @@
 RUN := scripts/env
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 WASM_TARGET := wasm32-unknown-unknown
-WASM_DIR := $(TARGET_DIR)/$(WASM_TARGET)/wasm
+WASM_DIR := $(TARGET_DIR)/$(WASM_TARGET)
 NATIVE_PACKAGES := --package toolweir --package toolweir-cli
 WASM_PACKAGES := $(addprefix --package toolweir-,envoy playground worker)
 # What rustc emits for this target. Naming them keeps wasm-opt from using any that a host lacks.
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue mutable-globals \
 	nontrapping-float-to-int reference-types sign-ext simd)
-WASM_OPT_LEVEL ?= -O3
-WASM_OPT := $(RUN) wasm-opt $(WASM_OPT_LEVEL) $(WASM_FEATURES)
+WASM_OPT := $(RUN) wasm-opt $(WASM_FEATURES)
 # The tests and the demo take the command line unoptimised, which saves compiling it twice.
 CLI_PROFILE ?= release
 CLI_TARGETS ?= --package toolweir-cli
@@ -119,16 +118,16 @@ dist/toolweir: FORCE
 	$(RUN) cargo build --locked $(CLI_TARGETS) --profile $(CLI_PROFILE)
 	@cp $(TARGET_DIR)/$(CLI_PROFILE:dev=debug)/toolweir $@.new && mv $@.new $@
 
-dist/toolweir-envoy.wasm: $(WASM_DIR)/toolweir_envoy.wasm
+dist/toolweir-envoy.wasm: $(WASM_DIR)/wasm/toolweir_envoy.wasm
 	@mkdir -p dist
-	$(WASM_OPT) $< -o $@.new && mv $@.new $@
+	$(WASM_OPT) -O3 $< -o $@.new && mv $@.new $@
 
 $(IMAGE): dist/toolweir-envoy.wasm wasm/envoy/image.ts
 	$(RUN) node wasm/envoy/image.ts $< $(@D)
 
 dist/worker/toolweir.wasm: build/worker/core.js
 	@mkdir -p dist/worker
-	$(WASM_OPT) build/worker/core_bg.wasm -o $@.new && mv $@.new $@
+	$(WASM_OPT) -Os build/worker/core_bg.wasm -o $@.new && mv $@.new $@
 
 dist/worker/worker.js: build/worker/core.js $(wildcard wasm/worker/host/*) package-lock.json
 	$(RUN) esbuild wasm/worker/host/main.ts --bundle --format=esm --target=es2024 --log-level=warning \
@@ -146,17 +145,17 @@ dist/npm/package.json: build/playground/toolweir.wasm $(wildcard wasm/playground
 	cp wasm/playground/package/manifest.json $@
 
 build/playground/toolweir.wasm: build/playground/core.js
-	$(WASM_OPT) build/playground/core_bg.wasm -o $@
+	$(WASM_OPT) -Os build/playground/core_bg.wasm -o $@
 
-build/%/core.js: $(WASM_DIR)/toolweir_%.wasm
+build/%/core.js: $(WASM_DIR)/wasm-small/toolweir_%.wasm
 	$(RUN) wasm-bindgen --target web --omit-default-module-path --out-dir $(@D) --out-name core $<
 
-# Cargo knows when this is stale, and leaves it untouched when it is not.
-# The two gateways are built together, to share the core; the playground's has more features.
-$(WASM_DIR)/toolweir_%.wasm: HOSTS = envoy worker
-$(WASM_DIR)/toolweir_playground.wasm: HOSTS = playground
-$(WASM_DIR)/toolweir_%.wasm: FORCE
-	$(RUN) cargo build --locked $(HOSTS:%=--package toolweir-%) --target $(WASM_TARGET) --profile wasm
+# Cargo knows when these are stale, and leaves them untouched when they are not.
+$(WASM_DIR)/wasm/toolweir_%.wasm: FORCE
+	$(RUN) cargo build --locked --package toolweir-$* --target $(WASM_TARGET) --profile wasm
+
+$(WASM_DIR)/wasm-small/toolweir_%.wasm: FORCE
+	$(RUN) cargo build --locked --package toolweir-$* --target $(WASM_TARGET) --profile wasm-small
 
 .PHONY: FORCE
 FORCE:

@@ -75,6 +75,15 @@ struct ResponseHead<'a> {
 }
 
 impl Exchange {
+    /// If not, [`Self::respond`] needs only the status, which spares a host copying the headers.
+    pub fn reads_response_headers(&self) -> bool {
+        self.gateway.has_grants()
+            || self.wire.origin.is_some()
+            || self.wire.may_be_old_transport()
+            || !self.watch.aftercare.is_empty()
+            || self.may_edit()
+    }
+
     /// Takes the head of the server's response.
     pub fn respond<'a>(
         &mut self,
@@ -158,6 +167,23 @@ impl Exchange {
         }
     }
 
+    fn expects(&self) -> Option<Expects> {
+        if self.wire.is_get { Some(Expects::Stream) } else { self.watch.expects }
+    }
+
+    fn may_edit(&self) -> bool {
+        let Some(caller) = &self.record.caller else { return false };
+        let policy = &caller.grant.policy.policy;
+        // In a legacy session, a list can come out on any stream.
+        match self.expects() {
+            Some(Expects::List(kind)) if self.wire.is_modern => {
+                policy.filters(kind) || policy.redacts()
+            }
+            Some(_) if self.wire.is_modern => policy.redacts(),
+            _ => policy.reads_results(),
+        }
+    }
+
     fn reader(
         &mut self,
         status: u16,
@@ -165,15 +191,7 @@ impl Exchange {
         edits: &mut HeaderEdits,
     ) -> Option<ResponseReader> {
         let policy = &self.record.caller.as_ref()?.grant.policy.policy;
-        let expects = if self.wire.is_get { Some(Expects::Stream) } else { self.watch.expects };
-        // In a legacy session, a list can come out on any stream.
-        let may_edit = match expects {
-            Some(Expects::List(kind)) if self.wire.is_modern => {
-                policy.filters(kind) || policy.redacts()
-            }
-            Some(_) if self.wire.is_modern => policy.redacts(),
-            _ => policy.reads_results(),
-        };
+        let (expects, may_edit) = (self.expects(), self.may_edit());
         let editing = match policy.mode {
             _ if !may_edit => Editing::Needless,
             Mode::Shadow => Editing::Shadow,

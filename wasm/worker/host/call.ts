@@ -112,7 +112,8 @@ export class Call {
   }
 
   #respond(upstream: Response): Response {
-    const plan = this.#exchange.respond(upstream.status, headerLines(upstream.headers));
+    const headers = this.#exchange.readsResponseHeaders() ? headerLines(upstream.headers) : "";
+    const plan = this.#exchange.respond(upstream.status, headers);
     if (!plan) return upstream;
     const [edits, readsBody]: ResponsePlan = JSON.parse(plan);
     const { body } = upstream;

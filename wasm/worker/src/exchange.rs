@@ -59,6 +59,11 @@ impl Exchange {
         self.describe(step)
     }
 
+    #[wasm_bindgen(js_name = readsResponseHeaders)]
+    pub fn reads_response_headers(&self) -> bool {
+        self.exchange.reads_response_headers()
+    }
+
     /// A `ResponsePlan`, unless the response is to pass as it is.
     pub fn respond(&mut self, status: u16, headers: &str) -> Option<String> {
         let plan = self.exchange.respond(status, header_pairs(headers));

@@ -254,13 +254,17 @@ test("diff fails on a grant that moves to another policy, and on a new bypass", 
     policies: { closed: { default: "deny" }, open: { default: "allow" } },
     grants: { bot: { server: "one", policy, token_sha256: "a".repeat(64) } },
   });
-  const files = { old: config("closed"), moved: config("open"), wide: config("closed", ["/mcp"]) };
+  const files = {
+    old: config("closed"),
+    moved: config("open"),
+    wide: config("closed", ["/debug"]),
+  };
   const { toolweir } = await workspace(t, files);
   const diff = (to) => toolweir("diff", "old", to, "--policy=closed", "--fail-on-looser");
   assert.equal((await diff("old")).status, 0);
   for (const [to, cause] of [
     ["moved", /the grant "bot"/],
-    ["wide", /"\/mcp" is now bypassed/],
+    ["wide", /"\/debug" is now bypassed/],
   ]) {
     const { status, stderr } = await diff(to);
     assert.deepEqual([status, cause.test(stderr)], [1, true], stderr);

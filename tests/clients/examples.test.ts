@@ -30,19 +30,23 @@ async function guardedBrokerage(t, hostName, config, token = undefined) {
 }
 
 test("every example policy passes the check", async () => {
-  const files = globSync("examples/policies/*", { cwd: fromRoot() });
+  const files = globSync("examples/policies/*", { cwd: fromRoot() }).filter(
+    (it) => !it.includes(".test."),
+  );
   assert.notEqual(files.length, 0);
   const check = await run(fromRoot("dist/toolweir"), ["check", ...files], { cwd: fromRoot() });
   assert.equal(check.status, 0, check.stdout + check.stderr);
 });
 
-for (const hostName of HOSTS) {
-  test(`the demo runs to its end on ${hostName}`, async () => {
-    const demo = await run(process.execPath, [fromRoot("examples/demo/main.ts"), hostName]);
+for (const runtime of ["envoy", "wrangler"]) {
+  test(`the demo runs to its end on ${runtime}`, async () => {
+    const demo = await run(process.execPath, [fromRoot("examples/demo/main.ts"), runtime]);
     assert.equal(demo.status, 0, demo.stdout + demo.stderr);
-    assert.match(demo.stdout, /ran the 12 allowed calls, and none of the 4 denied/);
+    assert.match(demo.stdout, /ran the 13 allowed calls, and none of the 6 others/);
   });
+}
 
+for (const hostName of HOSTS) {
   test(`the example config gives each token its own policy on ${hostName}`, async (t) => {
     const { url } = await guardedBrokerage(t, hostName, "examples/toolweir.json", "a-secret");
 

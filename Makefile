@@ -24,7 +24,7 @@ PLAYGROUND := dist/playground/index.html dist/npm/package.json
 BINDINGS := build/worker/core.js build/playground/core.js
 
 .PHONY: build wasm dist demo demo-worker playground test test-rust test-install fuzz soak
-.PHONY: lint format console bench clean
+.PHONY: lint lint-rust lint-rest format console bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
 .SECONDARY:
@@ -51,9 +51,9 @@ demo-worker: setup-build dist/toolweir $(WORKER)
 playground: setup-build dist/playground/index.html
 	@$(RUN) vite preview web/playground
 
-# Optimising wasm uses one core, so the native build and its tests run beside it.
+# Optimising wasm uses one core, so the native build, its tests and Clippy run beside it.
 test: setup-test
-	@$(MAKE) test-rust & rust=$$!; $(MAKE) wasm lint; status=$$?; wait $$rust && exit $$status
+	@$(MAKE) test-rust lint-rust & rust=$$!; $(MAKE) wasm lint-rest; status=$$?; wait $$rust && exit $$status
 	$(RUN) node --test --test-reporter=spec --test-concurrency=2 --test-timeout=900000 'tests/**/*.test.ts'
 
 test-rust: dist/toolweir
@@ -78,9 +78,17 @@ fuzz/Cargo.lock: Cargo.lock
 soak: setup-build setup-envoy dist/toolweir dist/toolweir-envoy.wasm $(WORKER)
 	@$(RUN) node --test-reporter=spec tests/soak/main.ts $(SOAK_OPTIONS)
 
-lint: setup-lint $(BINDINGS) fuzz/Cargo.lock
+lint: lint-rust lint-rest
+
+lint-rust: setup-lint fuzz/Cargo.lock
 	$(RUN) cargo fmt --all --check
 	for crate in $(SIDE_CRATES); do $(RUN) cargo fmt --manifest-path $$crate/Cargo.toml --check || exit; done
+	$(RUN) cargo clippy --locked $(NATIVE_PACKAGES) --all-targets -- --deny warnings
+	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
+	$(RUN) cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR) --no-default-features -- --deny warnings
+	$(RUN) cargo clippy --locked --manifest-path bench/core/Cargo.toml --target-dir $(TARGET_DIR) -- --deny warnings
+
+lint-rest: setup-lint $(BINDINGS)
 	$(RUN) shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(RUN) biome ci --error-on-warnings
 	$(RUN) tsc
@@ -88,10 +96,6 @@ lint: setup-lint $(BINDINGS) fuzz/Cargo.lock
 	$(RUN) tsc --project web/playground
 	$(RUN) tsc --project wasm/playground/package --noEmit
 	$(RUN) tsc --project wasm/worker/host
-	$(RUN) cargo clippy --locked $(NATIVE_PACKAGES) --all-targets -- --deny warnings
-	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
-	$(RUN) cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR) --no-default-features -- --deny warnings
-	$(RUN) cargo clippy --locked --manifest-path bench/core/Cargo.toml --target-dir $(TARGET_DIR) -- --deny warnings
 
 format: setup-lint
 	$(RUN) cargo fmt --all

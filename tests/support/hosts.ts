@@ -14,8 +14,8 @@ const SERVE_ARGUMENTS = {
 
 export type HostName = keyof typeof SERVE_ARGUMENTS;
 
-/** A suite that loops over these covers a new host as soon as it is listed above. */
-export const HOSTS = Object.keys(SERVE_ARGUMENTS) as HostName[];
+/** Each runtime, for suites to loop over. The scenarios alone also run with unheld headers. */
+export const HOSTS: HostName[] = ["envoy", "worker"];
 
 export interface HostOptions {
   /** The path of a policy or config, or the document itself. */

@@ -64,7 +64,10 @@ test("a config that cannot be enforced is rejected, and the old one is kept", as
   };
   const server = await startRecorder(t);
   const files = await exportConfig(t, config, server.url);
-  const envoy = await startEnvoy(t, files, { BROKER_KEY: "upstream-secret" });
+  const envoy = await startEnvoy(t, files, {
+    BROKER_KEY: "upstream-secret",
+    TOOLWEIR_SECRET: "0123456789abcdef",
+  });
   const asAnn = (tool: string) =>
     call(envoy.url, tool, {}, { authorization: "Bearer test-token-ann" });
 

@@ -54,7 +54,7 @@ playground: setup-build dist/playground/index.html
 # Optimising wasm uses one core, so the native build, its tests and Clippy run beside it.
 test: setup-test
 	@$(MAKE) test-rust lint-rust & rust=$$!; $(MAKE) wasm lint-rest; status=$$?; wait $$rust && exit $$status
-	$(RUN) node --test --test-reporter=spec --test-concurrency=2 --test-timeout=900000 'tests/**/*.test.ts'
+	$(RUN) node --test --test-reporter=spec --test-concurrency=3 --test-timeout=900000 'tests/**/*.test.ts'
 
 test-rust: dist/toolweir
 	$(RUN) cargo test --locked $(NATIVE_PACKAGES) --quiet

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use toolweir::authoring::catalogue::slug;
 use toolweir::authoring::draft::token_sha256;
 use toolweir::authoring::recommend::starter_tests;
+use toolweir::document::Source;
 use toolweir::printable;
 
 use crate::Status;
@@ -74,6 +75,9 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     };
     let tests = starter_tests(POLICY, list.tools.iter().zip(&record.tools), args.source.options());
     let (policy, config) = (record.policy.to_string(), report::json(&config));
+    let included = |_: &str| Ok(Source::new(POLICY, &policy));
+    toolweir::gateway::Config::load_with(&Source::new(CONFIG, &config), included)
+        .context("the config would not load: check --grant")?;
     write_all_or_none(&args.dir, &[(POLICY, policy), (CONFIG, config), (TESTS, tests)])?;
 
     anstream::eprintln!("Wrote {POLICY}, {CONFIG} and {TESTS} in {}", args.dir.display());

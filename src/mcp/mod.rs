@@ -18,3 +18,12 @@ pub(crate) use message::protocol_methods;
 pub(crate) use message::{Ask, Message, RequestId, is_protocol_method};
 pub(crate) use refusal::{Cause, Refusal};
 pub(crate) use response::{CallOutcome, Editing, Framing, Reading, ResponseReader};
+
+/// Grows a buffer by a quarter at a time. What is held is capped by its length, so doubling could
+/// take twice the cap, and a Worker has little more than that.
+fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
+    if bytes.len() > buffer.capacity() - buffer.len() {
+        buffer.reserve_exact(bytes.len().max(buffer.len() / 4));
+    }
+    buffer.extend_from_slice(bytes);
+}

@@ -7,7 +7,7 @@ use super::json::{Json, Kind, Node};
 use super::listing;
 use super::masking::Masker;
 use super::sse::{BOM, Event, Splitter};
-use super::{RequestId, reply};
+use super::{RequestId, append, reply};
 
 /// How a body is cut into messages.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -158,7 +158,7 @@ impl ResponseReader {
                 }
             }
         } else {
-            self.text.extend_from_slice(chunk);
+            append(&mut self.text, chunk);
         }
         if self.reading.framing == Framing::Texts && chunk.trim_ascii_end().ends_with(b"}") {
             self.complete_texts(filter, out);

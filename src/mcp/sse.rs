@@ -30,7 +30,7 @@ impl Splitter {
         }
         while !chunk.is_empty() {
             let (content, ending) = first_line(chunk);
-            self.pending.extend_from_slice(chunk.split_off(..content.len() + ending.len())?);
+            super::append(&mut self.pending, chunk.split_off(..content.len() + ending.len())?);
             if ending.is_empty() {
                 break;
             }

@@ -24,7 +24,7 @@ test("the config has the server and a grant, and no file has a secret", async (t
   const variable = "UPSTREAM_EXAMPLE_BROKERAGE_AUTHORIZATION";
   assert.match(init.stderr, new RegExp(`set ${variable}`));
 
-  assert.deepEqual(readdirSync(cwd).sort(), FILES);
+  assert.deepEqual(readdirSync(cwd).sort(), [".env", ...FILES]);
   const read = (name: string) => readFileSync(join(cwd, name), "utf8");
   const { servers, grants } = JSON.parse(read("toolweir.json"));
   assert.deepEqual(servers["example-brokerage"], {

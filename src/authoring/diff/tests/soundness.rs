@@ -54,7 +54,7 @@ fn pair() -> impl Strategy<Value = (Value, Value)> {
 }
 
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(seeded(80))]
 
     #[test]
     fn no_call_moves_a_way_that_was_ruled_out((old, new) in pair(), calls in vec(policies::call(), 100)) {

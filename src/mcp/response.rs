@@ -3,11 +3,12 @@
 use serde::de::IgnoredAny;
 
 use super::edits::{Edits, Findings, MAX_EDITS, ResultFilter};
+use super::held::Held;
 use super::json::{Json, Kind, Node};
 use super::listing;
 use super::masking::Masker;
 use super::sse::{BOM, Event, Splitter};
-use super::{RequestId, append, reply};
+use super::{RequestId, reply};
 
 /// How a body is cut into messages.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -57,7 +58,7 @@ pub(crate) struct ResponseReader {
     state: State,
     events: Splitter,
     is_first_event: bool,
-    text: Vec<u8>,
+    text: Held,
     outcome: Option<CallOutcome>,
     met_unreadable: bool,
     pub(crate) findings: Findings,
@@ -78,7 +79,7 @@ impl ResponseReader {
             state: State::Reading,
             events: Splitter::default(),
             is_first_event: true,
-            text: Vec::new(),
+            text: Held::default(),
             outcome: None,
             met_unreadable: false,
             findings: Findings::default(),
@@ -109,10 +110,11 @@ impl ResponseReader {
 
     /// Stops reading. The rest of the body is replaced by an error, or passes if it safely can.
     pub(crate) fn give_up(&mut self, why: &str, out: &mut Vec<u8>) {
-        let held = [std::mem::take(&mut self.text), self.events.take()];
+        let (mut text, mut events) =
+            (std::mem::take(&mut self.text), std::mem::take(&mut self.events));
         if !self.reading.fail_closed {
             self.state = State::Passing;
-            return out.extend(held.into_iter().flatten());
+            return out.extend([text.take(), events.take()].into_iter().flatten());
         }
         self.state = State::Discarding;
         let error = self.error(why);
@@ -158,7 +160,7 @@ impl ResponseReader {
                 }
             }
         } else {
-            append(&mut self.text, chunk);
+            self.text.push(chunk);
         }
         if self.reading.framing == Framing::Texts && chunk.trim_ascii_end().ends_with(b"}") {
             self.complete_texts(filter, out);
@@ -167,14 +169,14 @@ impl ResponseReader {
             self.give_up(&self.too_large(), out);
         } else if is_last {
             // A client should drop an event that the stream's end cut short, but not all do.
-            let (event, text) = (self.events.take(), std::mem::take(&mut self.text));
+            let (event, text) = (self.events.take(), self.text.take());
             self.event(&event, filter, out);
             self.text(&text, filter, out);
         }
     }
 
     fn complete_texts(&mut self, filter: &dyn ResultFilter, out: &mut Vec<u8>) {
-        let held = std::mem::take(&mut self.text);
+        let held = self.text.take();
         let mut texts = serde_json::Deserializer::from_slice(&held).into_iter::<IgnoredAny>();
         let mut done = 0;
         while let Some(Ok(_)) = texts.next() {
@@ -182,7 +184,11 @@ impl ResponseReader {
             done = texts.byte_offset();
         }
         let rest = held.get(done..).unwrap_or_default();
-        if rest.trim_ascii().is_empty() { out } else { &mut self.text }.extend_from_slice(rest);
+        if rest.trim_ascii().is_empty() {
+            out.extend_from_slice(rest)
+        } else {
+            self.text.push(rest)
+        }
     }
 
     fn text(&mut self, text: &[u8], filter: &dyn ResultFilter, out: &mut Vec<u8>) {

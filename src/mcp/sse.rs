@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use super::held::Held;
+
 pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// Holds back only the event that is still arriving.
 #[derive(Default)]
 pub(super) struct Splitter {
-    pending: Vec<u8>,
+    pending: Held,
     /// Where the line that is still arriving starts in `pending`.
     line_start: usize,
     /// The last line ended in CR, so an LF that comes next is part of that ending.
@@ -22,22 +24,22 @@ impl Splitter {
     pub(super) fn next(&mut self, chunk: &mut &[u8]) -> Option<Vec<u8>> {
         if !chunk.is_empty() && std::mem::take(&mut self.after_cr) && chunk.starts_with(b"\n") {
             *chunk = chunk.get(1..)?;
-            if self.pending.is_empty() {
+            if self.pending.len() == 0 {
                 return Some(b"\n".into());
             }
-            self.pending.push(b'\n');
+            self.pending.push(b"\n");
             self.line_start += 1;
         }
         while !chunk.is_empty() {
             let (content, ending) = first_line(chunk);
-            super::append(&mut self.pending, chunk.split_off(..content.len() + ending.len())?);
+            self.pending.push(chunk.split_off(..content.len() + ending.len())?);
             if ending.is_empty() {
                 break;
             }
             self.after_cr = chunk.is_empty() && ending == b"\r";
             let is_blank = self.pending.len() == self.line_start + ending.len();
             // A keep-alive need not be followed by a blank line, and must not wait for one.
-            let is_lone_comment = self.line_start == 0 && self.pending.starts_with(b":");
+            let is_lone_comment = self.line_start == 0 && self.pending.first() == Some(b':');
             if is_blank || is_lone_comment {
                 return Some(self.take());
             }
@@ -53,7 +55,7 @@ impl Splitter {
     /// Gives up whatever has arrived of the next event.
     pub(super) fn take(&mut self) -> Vec<u8> {
         self.line_start = 0;
-        std::mem::take(&mut self.pending)
+        self.pending.take()
     }
 }
 

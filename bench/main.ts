@@ -43,8 +43,8 @@ function readOptions() {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
-      rounds: { type: "string", default: "7" },
-      seconds: { type: "string", default: "2" },
+      rounds: { type: "string", default: "21" },
+      seconds: { type: "string", default: "1" },
     },
   });
   const [rounds, seconds] = [Number(values.rounds), Number(values.seconds)];

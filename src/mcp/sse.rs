@@ -88,6 +88,8 @@ impl<'a> Event<'a> {
 
     /// Writes this event with other data, in place of its first `data` line.
     pub(super) fn write_with(&self, data: &str, out: &mut Vec<u8>) {
+        let replaced: usize = self.values(b"data").map(<[u8]>::len).sum();
+        out.reserve(self.0.len() - replaced + data.len());
         let mut data = Some(data);
         for line in self.lines() {
             if field(line).0 != b"data" {
@@ -95,7 +97,9 @@ impl<'a> Event<'a> {
             } else if let Some(data) = data.take() {
                 let ending = Some(first_line(line).1).filter(|ending| !ending.is_empty());
                 for part in data.split('\n') {
-                    out.extend([b"data: ", part.as_bytes(), ending.unwrap_or(b"\n")].concat());
+                    out.extend_from_slice(b"data: ");
+                    out.extend_from_slice(part.as_bytes());
+                    out.extend_from_slice(ending.unwrap_or(b"\n"));
                 }
             }
         }

@@ -37,14 +37,17 @@ fn main() {
         let sent: usize = chunks.map(|it| exchange.relay(it, it.is_empty()).bytes.len()).sum();
         (body.len() / 2..body.len()).contains(&sent)
     };
-    let cases: [(&str, Make); 5] = [
+    let cases: [(&str, Make); 6] = [
         ("a body of text", |n| call(json!({ "note": "A \"quoted\" line.\n".repeat(n * 16) }))),
         ("a body of objects, each one checked", |n| {
             call(json!({ "lots": vec![json!({ "n": 1, "account": "main" }); n * 13] }))
         }),
         ("a body of one-digit numbers", |n| call(json!({ "series": vec![0; n * 160] }))),
         ("a tool list that is filtered", |n| answer("application/json", list(n), 1)),
-        ("a stream of such lists", |n| {
+        ("the same as one event", |n| {
+            answer("text/event-stream", format!("data: {}\n\n", list(n)), 1)
+        }),
+        ("a stream of 16 KiB lists", |n| {
             answer("text/event-stream", format!("data: {}\n\n", list(50)), n / 50)
         }),
     ];

@@ -87,6 +87,8 @@ lint-rust: setup-lint fuzz/Cargo.lock
 	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
 	$(RUN) cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR) --no-default-features -- --deny warnings
 	$(RUN) cargo clippy --locked --manifest-path bench/core/Cargo.toml --target-dir $(TARGET_DIR) -- --deny warnings
+	$(RUN) cargo clippy --locked --manifest-path bench/passthrough/Cargo.toml --target-dir $(TARGET_DIR) \
+		--target $(WASM_TARGET) -- --deny warnings
 
 lint-rest: setup-lint $(BINDINGS)
 	$(RUN) shellcheck --external-sources $(SHELL_SCRIPTS)

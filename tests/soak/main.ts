@@ -18,7 +18,7 @@ const CONNECTIONS = 32;
 const ROUNDS = 20;
 const SAMPLES_PER_ROUND = 10;
 /** How much more memory the last quarter of a run may use than the quarter before it. */
-const MAX_GROWTH = 1.1;
+const MAX_GROWTH = 1.05;
 
 const count = z.coerce.number().int().nonnegative();
 const options = z

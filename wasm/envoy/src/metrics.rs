@@ -18,21 +18,40 @@ const LOST_RECORDS: &str = "toolweir_audit_records_lost_total";
 const UNPINNED: &str = "toolweir_unpinned_tools_total";
 const REDACTED: &str = "toolweir_redactions_total";
 
-/// The ids of the counters that are defined so far, by tool.
+/// The counters that are defined so far. Envoy keeps an entry for every definition, even of a name
+/// that it knows, so none may be defined twice.
 #[derive(Default)]
-pub(crate) struct Metrics(BTreeMap<String, Vec<(&'static str, Decision, u32)>>);
+pub(crate) struct Metrics {
+    by_tool: BTreeMap<String, Counters>,
+    of_servers: Counters,
+}
+
+#[derive(Default)]
+struct Counters(Vec<Counter>);
+
+struct Counter {
+    family: &'static str,
+    server: String,
+    decision: Option<Decision>,
+    id: u32,
+}
 
 impl Metrics {
     pub(crate) fn count(&mut self, ending: &Ending) {
         let Some(record) = &ending.record else { return };
-        let has_room = |tool: &&str| self.0.len() < MAX_TOOLS || self.0.contains_key(*tool);
+        let has_room =
+            |tool: &&str| self.by_tool.len() < MAX_TOOLS || self.by_tool.contains_key(*tool);
         let (server, tool) = (
             record.server().unwrap_or(OTHER),
             record.named_tool().filter(has_room).unwrap_or(OTHER),
         );
-        self.add(DECISIONS, server, record.decision(), tool);
+        let of_tool = match self.by_tool.get_mut(tool) {
+            Some(counters) => counters,
+            None => self.by_tool.entry(tool.into()).or_default(),
+        };
+        of_tool.add(DECISIONS, server, Some((record.decision(), tool)), 1);
         if let Some(decision) = record.shadow_decision() {
-            self.add(SHADOW_DECISIONS, server, decision, tool);
+            of_tool.add(SHADOW_DECISIONS, server, Some((decision, tool)), 1);
         }
         let others = [
             (LOST_RECORDS, ending.lost_records),
@@ -40,26 +59,29 @@ impl Metrics {
             (REDACTED, record.redacted() as u64),
         ];
         for (family, amount) in others.into_iter().filter(|(_, amount)| *amount > 0) {
-            add_to(&format!("{family}.server={server};"), amount);
-        }
-    }
-
-    fn add(&mut self, family: &'static str, server: &str, decision: Decision, tool: &str) {
-        let mut defined = self.0.get(tool).into_iter().flatten();
-        if let Some((.., id)) = defined.find(|(name, of, _)| (*name, *of) == (family, decision)) {
-            let _ = increment_metric(*id, 1);
-            return;
-        }
-        let label = tool.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c), "_");
-        if let Some(id) =
-            add_to(&format!("{family}.server={server};.decision={decision};.tool={label};"), 1)
-        {
-            self.0.entry(tool.into()).or_default().push((family, decision, id));
+            self.of_servers.add(family, server, None, amount);
         }
     }
 }
 
-fn add_to(name: &str, amount: u64) -> Option<u32> {
-    let id = define_metric(MetricType::Counter, name).ok()?;
-    increment_metric(id, amount.try_into().ok()?).ok().map(|()| id)
+impl Counters {
+    fn add(&mut self, family: &'static str, server: &str, of: Option<(Decision, &str)>, n: u64) {
+        let decision = of.map(|(decision, _)| decision);
+        let is_it =
+            |it: &&Counter| it.decision == decision && it.family == family && it.server == server;
+        let id = self.0.iter().find(is_it).map(|it| it.id).or_else(|| {
+            let id = define_metric(MetricType::Counter, &name(family, server, of)).ok()?;
+            self.0.push(Counter { family, server: server.into(), decision, id });
+            Some(id)
+        });
+        if let Some(id) = id {
+            let _ = increment_metric(id, n.try_into().unwrap_or(i64::MAX));
+        }
+    }
+}
+
+fn name(family: &str, server: &str, of: Option<(Decision, &str)>) -> String {
+    let Some((decision, tool)) = of else { return format!("{family}.server={server};") };
+    let label = tool.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c), "_");
+    format!("{family}.server={server};.decision={decision};.tool={label};")
 }

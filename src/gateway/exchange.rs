@@ -104,6 +104,14 @@ impl Exchange {
         self.target.as_ref()
     }
 
+    /// Says that the head has gone to the server ahead of the decision. That is all of a GET or a
+    /// DELETE, so one is recorded as allowed, however it ends, unless it turns out to have a body.
+    pub fn head_released(&mut self) {
+        if !self.wire.is_post && !self.is_decided {
+            (self.record.decision, self.record.cause) = (Decision::Allow, None);
+        }
+    }
+
     /// Says how many bytes of the body the host holds by now. A reply refuses the request.
     pub fn buffer(&mut self, bytes: usize) -> Result<(), Reply> {
         let busy = || {

@@ -147,7 +147,8 @@ impl<'a> RequestHead<'a> {
         Ok(())
     }
 
-    /// Refuses a body that a server could decode into something other than what is judged.
+    /// Refuses a body that is out of place or missing, or that a server could decode into something
+    /// other than what is judged.
     pub(super) fn check_content(&self) -> Result<(), Refusal> {
         match self.method {
             b"POST" => {}
@@ -170,6 +171,9 @@ impl<'a> RequestHead<'a> {
             "The charset must be UTF-8."
         } else if http::is_encoded(&self.content_encoding) {
             "The body must have no content encoding: send it uncompressed."
+        } else if self.declared_length() == Some(0) {
+            // A host may release this head early, and to a server on HTTP/1.1 it is a whole request.
+            return Err(Refusal::empty_body());
         } else {
             return Ok(());
         };

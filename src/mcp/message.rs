@@ -69,7 +69,7 @@ impl<'j> Message<'j> {
         let not_json = |why: &str| Refusal::new(Cause::NotJson, format!("The body {why}."));
         let text = simdutf8::basic::from_utf8(body).map_err(|_| not_json("is not valid UTF-8"))?;
         if text.is_empty() {
-            return Err(not_json("is empty"));
+            return Err(Refusal::empty_body());
         } else if text.starts_with('\u{feff}') {
             return Err(not_json("starts with a byte order mark (BOM)"));
         }

@@ -38,6 +38,10 @@ impl Refusal {
         Self { cause, message: message.into(), id: None }
     }
 
+    pub(crate) fn empty_body() -> Self {
+        Self::new(Cause::NotJson, "The body is empty.")
+    }
+
     pub(crate) fn unexpected_body() -> Self {
         Self::new(Cause::UnexpectedBody, "A GET or a DELETE must have no body.")
     }

@@ -85,13 +85,14 @@ function openHttp2(port: number, { request, received }: Trip, done: () => void):
   return stream;
 }
 
-async function write(stream: ClientRequest | ClientHttp2Stream, { request }: Trip): Promise<void> {
-  const { chunks } = request;
-  for (const chunk of chunks.slice(0, -1)) {
+async function write(stream: ClientRequest | ClientHttp2Stream, trip: Trip): Promise<void> {
+  const { chunks } = trip.request;
+  const { unended } = trip.step;
+  for (const chunk of unended ? chunks : chunks.slice(0, -1)) {
     // A host may answer, and close, before the whole body has been sent.
     if (stream.destroyed) return;
     stream.write(chunk);
     await sleep(1);
   }
-  if (!stream.destroyed && !stream.writableEnded) stream.end(chunks.at(-1));
+  if (!unended && !stream.destroyed && !stream.writableEnded) stream.end(chunks.at(-1));
 }

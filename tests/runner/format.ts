@@ -187,6 +187,7 @@ const exchange = z
     headers: sentHeaders.default({}),
     split: count.optional(),
     trailers: trailers.optional(),
+    unended: z.literal(true).optional(),
 
     answer: answer.optional(),
     repeat: count.default(1),
@@ -265,7 +266,7 @@ function needsOf(step: Step): Need[] {
   if ("at" in step) return ["clock"];
   if ("admin" in step) return ["approvals"];
   if ("advance" in step) return step.advance > MAX_SLEEP_SECONDS ? ["clock"] : [];
-  const needs: Need[] = step.trailers || step.answer?.trailers ? ["http2"] : [];
+  const needs: Need[] = step.trailers || step.unended || step.answer?.trailers ? ["http2"] : [];
   if (step.held) needs.push("real_clock");
   for (const part of step.answer?.json ?? step.answer?.sse ?? []) {
     if ("advance" in part) needs.push(...needsOf(part));

@@ -19,6 +19,12 @@ scenarios:
       - { body: "", expect: refuse }
       - { http: GET, session: s1, expect: allow }
 
+  # To a server on HTTP/1.1 its headers alone are a whole request, so no host may release them.
+  - name: a POST that declares an empty body is refused on its headers
+    needs: [http2]
+    steps:
+      - { body: "", unended: true, expect: refuse, audit: { cause: not_json }, client: { says: is empty } }
+
   - name: an allowed call with trailers is forwarded whole, and charged once
     needs: [http2]
     defaults: &trailers { trailers: { x-checksum: abc } }

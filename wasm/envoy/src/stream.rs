@@ -114,7 +114,10 @@ impl HttpContext for Filter {
                     (true, _) => stream.judge(),
                     (false, true) => Action::Pause,
                     // Unless Envoy is told to allow it, a pause here would never end.
-                    (false, false) => Action::Continue,
+                    (false, false) => {
+                        stream.exchange.head_released();
+                        Action::Continue
+                    }
                 }
             }
         };

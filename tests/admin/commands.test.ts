@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
-import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { startRecorder } from "../envoy/support.ts";
 import { jsonLines, toolweir, workspace } from "../support/cli.ts";
 import { startHost } from "../support/hosts.ts";
+import { listen } from "../support/ports.ts";
 import { eventually } from "../support/process.ts";
 import { CONFIG, RUNTIMES, startDesk } from "./support.ts";
 
@@ -19,10 +19,9 @@ async function startWebhook(t) {
     posts.push({ headers: request.headers, body: await text(request) });
     response.writeHead(posts.length === 1 ? 503 : 200).end();
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
+  const address = await listen(t, server);
   const env = {
-    TOOLWEIR_WEBHOOK_URL: `http://127.0.0.1:${server.address().port}/hook`,
+    TOOLWEIR_WEBHOOK_URL: `http://${address}/hook`,
     TOOLWEIR_WEBHOOK_SECRET: "signing-secret",
     TOOLWEIR_CONSOLE_URL: "https://console.test",
   };

@@ -1,16 +1,14 @@
 // Envoy started by hand, for tests that edit its files. Scenarios go through scripts/serve instead.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 import { fromRoot } from "../support/paths.ts";
-import { freePort } from "../support/ports.ts";
+import { freePort, listen } from "../support/ports.ts";
 import { run, startServer } from "../support/process.ts";
 
 export const ENVOY = process.env.ENVOY ?? "envoy";
@@ -90,9 +88,8 @@ export async function startRecorder(t: TestContext) {
     response.setHeader("content-type", "application/json");
     response.end(JSON.stringify({ jsonrpc: "2.0", id, result: { content: [] } }));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`, calls };
+  const address = await listen(t, server);
+  return { url: `http://${address}/mcp`, calls };
 }
 
 export function callBody(name: string, args: object = {}): string {

@@ -5,10 +5,11 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { connect } from "node:http2";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
+import { PATIENCE_MS } from "../runner/trip.ts";
 import { startHost } from "../support/hosts.ts";
+import { listen } from "../support/ports.ts";
 import { eventually } from "../support/process.ts";
 import { callBody } from "./support.ts";
 
@@ -19,11 +20,10 @@ const listOf = (...names: string[]) => {
 
 test("a server that answers before a request has ended", async (t) => {
   const server = createServer({ keepAliveTimeout: 0 });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
+  const address = await listen(t, server);
   const host = await startHost("envoy-unheld", {
     config: { version: "1", default: "allow", hide: ["secret"] },
-    upstream: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`,
+    upstream: `http://${address}/mcp`,
   });
   t.after(host.stop);
 
@@ -64,7 +64,7 @@ test("a server that answers before a request has ended", async (t) => {
     await t.test(`a ${method} that ends late ends for the server too`, async () => {
       const { client, request, response, audit } = await open(method);
       client.end();
-      await eventually("the end of the request", () => request.complete, 15_000);
+      await eventually("the end of the request", () => request.complete, PATIENCE_MS);
       response.end(listOf("quote"));
       assert.equal(await text(client), listOf("quote"));
       assert.deepEqual(await audit(), allowed);
@@ -73,7 +73,11 @@ test("a server that answers before a request has ended", async (t) => {
     await t.test(`a ${method} whose body comes late is cut off without it`, async () => {
       const { client, request, body, audit } = await open(method);
       client.end(callBody("secret"));
-      await eventually("the server's connection to close", () => request.socket.destroyed, 15_000);
+      await eventually(
+        "the server's connection to close",
+        () => request.socket.destroyed,
+        PATIENCE_MS,
+      );
       assert.deepEqual(body, []);
       assert.deepEqual(await audit(), { ...allowed, decision: "refuse", cause: "unexpected_body" });
     });
@@ -84,7 +88,11 @@ test("a server that answers before a request has ended", async (t) => {
       "content-type": "application/json",
     });
     client.end(callBody("secret"));
-    await eventually("the server's connection to close", () => request.socket.destroyed, 15_000);
+    await eventually(
+      "the server's connection to close",
+      () => request.socket.destroyed,
+      PATIENCE_MS,
+    );
     assert.deepEqual(body, []);
     assert.deepEqual(await audit(), { ...allowed, decision: "deny" });
   });

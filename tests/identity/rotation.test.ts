@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { test } from "node:test";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { call, startRecorder } from "../envoy/support.ts";
 import { startHost } from "../support/hosts.ts";
+import { listen } from "../support/ports.ts";
 import { eventually } from "../support/process.ts";
 
 const [ISSUER, AUDIENCE] = ["https://login.test", "https://gateway.test/mcp"];
@@ -30,10 +29,8 @@ test("the Worker follows an issuer's keys", async (t) => {
     issuer.fetches++;
     response.writeHead(issuer.isUp ? 200 : 503).end(JSON.stringify({ keys: issuer.keys }));
   });
-  await once(keyServer.listen(0, "127.0.0.1"), "listening");
-  t.after(() => keyServer.close().closeAllConnections());
 
-  const jwks_url = `http://127.0.0.1:${(keyServer.address() as AddressInfo).port}/jwks`;
+  const jwks_url = `http://${await listen(t, keyServer)}/jwks`;
   const config = {
     version: "1",
     issuers: { [ISSUER]: { jwks_url } },

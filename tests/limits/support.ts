@@ -1,14 +1,13 @@
 // Envoy and workerd with the default limits, and a client and a server that send more than those.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { createServer, request } from "node:http";
-import type { AddressInfo } from "node:net";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 import { exportConfig, startEnvoy } from "../envoy/support.ts";
 import { memoryOf } from "../support/memory.ts";
+import { listen } from "../support/ports.ts";
 import { prepareWorkerd } from "../worker/support.ts";
 
 export const MIB = 1 << 20;
@@ -50,9 +49,8 @@ export async function startServer(t: TestContext, answers: Record<string, [strin
     source.pipe(response.writeHead(200, { "content-type": type }));
     response.on("close", () => source.destroy());
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`, calls };
+  const address = await listen(t, server);
+  return { url: `http://${address}/mcp`, calls };
 }
 
 /** Sends until there is an answer. A host that hangs up on a body that it refused gives status 0. */

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, type RequestListener } from "node:http";
 import { createServer as createTlsServer } from "node:https";
@@ -8,7 +7,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
 import { startBrokerage } from "../../examples/brokerage/server.ts";
-import { freePort } from "../support/ports.ts";
+import { freePort, listen } from "../support/ports.ts";
 import { folder, list, named, refused, scan } from "./support.ts";
 
 const TOKEN = "a-token-of-our-own";
@@ -16,9 +15,8 @@ const WITH_TOKEN = ["--header", `Authorization: Bearer ${TOKEN}`];
 
 async function serve(t: TestContext, listener: RequestListener, tls?: object) {
   const server = tls ? createTlsServer(tls, listener) : createServer(listener);
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  return `${tls ? "https" : "http"}://127.0.0.1:${server.address().port}/mcp`;
+  const address = await listen(t, server);
+  return `${tls ? "https" : "http"}://${address}/mcp`;
 }
 
 /** A server of the legacy era, with one tool. */

@@ -1,5 +1,14 @@
 import { once } from "node:events";
+import type { Server } from "node:http";
 import { type AddressInfo, connect, createServer } from "node:net";
+import type { TestContext } from "node:test";
+
+/** Serves on loopback until the test ends. Gives the host and port. */
+export async function listen(t: TestContext, server: Server): Promise<string> {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
 
 /** A loopback port that was free a moment ago, for a program that cannot pick its own. */
 export async function freePort(): Promise<number> {

@@ -1,12 +1,12 @@
 // What only the Worker has: Durable Objects, routing by path, bindings, and cancellation.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { globSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
 import { call, callBody, startRecorder } from "../envoy/support.ts";
+import { listen } from "../support/ports.ts";
 import { eventually } from "../support/process.ts";
 import { prepareWorkerd, wrapped } from "./support.ts";
 
@@ -145,11 +145,10 @@ test("1,000 requests cancelled in mid-flight leave wasm memory flat, and each ha
           .write(`: hi\n\ndata: ${"x".repeat(20_000)}`);
     });
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
+  const address = await listen(t, server);
   const { start } = await prepareWorkerd(t, {
     config: { version: "1", default: "allow", hide: ["secret"], audit_values: true },
-    upstream: `http://127.0.0.1:${server.address().port}/mcp`,
+    upstream: `http://${address}/mcp`,
     ...wrapped(`
       import "./spy.js";
       import worker from "./worker.js";

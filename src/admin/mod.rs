@@ -6,7 +6,8 @@
 //! - stores each [`Commit::record`](crate::ledger::Commit::record) in an inbox of its own, with the
 //!   change. Off the path of any call it passes the inbox to [`append`], and then clears it;
 //! - calls [`Api::prune`] every few minutes;
-//! - posts [`Webhook::notice`] for each [`Commit::asked`](crate::ledger::Commit::asked);
+//! - posts [`Webhook::notice`] for each [`Commit::asked`](crate::ledger::Commit::asked), and again
+//!   as [`WebhookAttempt::outcome`] says;
 //! - gives [`Api::handle`] every request for which [`serves`] is true.
 //!
 //! The functions are `async` only so that they can wait for the host. They need no runtime, and
@@ -32,7 +33,7 @@ pub use backend::{Backend, Database, Fault, Row, Statement, Value};
 pub use chain::{Break, Head, Verified, Verifier};
 pub use http::{MAX_BODY_BYTES, Request, Response, base_url, serves};
 pub use log::{SCHEMA, append};
-pub use webhook::{Notice, Webhook, WebhookError};
+pub use webhook::{Notice, Webhook, WebhookAttempt, WebhookError, WebhookOutcome};
 
 #[cfg(test)]
 mod tests;

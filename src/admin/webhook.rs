@@ -1,15 +1,18 @@
-//! The message that tells people that a call is waiting.
+//! The message that tells people that a call is waiting for approval, and when to send it again.
 //!
-//! Its body is what Slack's incoming webhooks take, and it is signed as Standard Webhooks are. It
-//! holds no argument: those are seen in the console, by someone who has a token.
+//! The body is what Slack's incoming webhooks take, signed as Standard Webhooks specifies. It holds
+//! none of the call's arguments: those are shown only in the console, to someone who has a token.
 
 use std::fmt;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use sha2::Sha256;
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc2822;
 
 use crate::ledger::Approval;
 use crate::text::clip;
@@ -18,6 +21,10 @@ use crate::{Timestamp, printable};
 const URL: &str = "TOOLWEIR_WEBHOOK_URL";
 const SECRET: &str = "TOOLWEIR_WEBHOOK_SECRET";
 const CONSOLE_URL: &str = "TOOLWEIR_CONSOLE_URL";
+
+/// The pause after the first failed attempt, after the second, and so on.
+const BACKOFF_SECONDS: [u64; 6] = [1, 4, 15, 60, 120, 300];
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// Where to announce calls that wait for a person.
 #[derive(Clone)]
@@ -31,25 +38,47 @@ pub struct Webhook {
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Notice {
-    /// Where to.
+    /// The receiver's URL.
     pub url: String,
-    /// Its content type and signature.
+    /// The content type and the signature's headers.
     pub headers: Vec<(&'static str, String)>,
-    /// JSON.
+    /// The message, as JSON.
     pub body: String,
+}
+
+/// One finished attempt to post a [`Notice`].
+#[derive(Clone, Copy, Debug)]
+pub struct WebhookAttempt<'a> {
+    /// How many attempts at this notice have been made, this one included.
+    pub number: u32,
+    /// The response's status, or `None` if there was no response within [`Webhook::TIMEOUT`].
+    pub status: Option<u16>,
+    /// The response's `Retry-After` header.
+    pub retry_after: Option<&'a str>,
+}
+
+/// What a host does with a notice after a [`WebhookAttempt`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum WebhookOutcome {
+    /// The receiver took it. Delete it.
+    Delivered,
+    /// Keep it, and post it again at this time.
+    RetryAt(Timestamp),
+    /// Another attempt would be refused too, or would come too late. Delete it, and log the loss.
+    GiveUp,
 }
 
 /// Why the webhook's variables cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum WebhookError {
-    /// The variable of this name is not a URL.
+    /// The named variable is not a URL.
     #[error("{0} must be an http:// or https:// URL")]
     Url(&'static str),
-    /// There is nothing to sign with.
+    /// There is a URL, but no secret to sign with.
     #[error("{URL} is set, so {SECRET} must be too: any random text, to sign messages with")]
     NoSecret,
-    /// The secret claims a form that it does not have.
+    /// The secret starts with `whsec_`, but the rest is not Base64.
     #[error("{SECRET} starts with whsec_, so the rest of it must be Base64")]
     Secret,
 }
@@ -77,6 +106,9 @@ struct Summary<'a> {
 }
 
 impl Webhook {
+    /// How long a host waits for the response to one attempt.
+    pub const TIMEOUT: Duration = Duration::from_secs(10);
+
     /// Reads `TOOLWEIR_WEBHOOK_URL`, `TOOLWEIR_WEBHOOK_SECRET` and `TOOLWEIR_CONSOLE_URL`. There is
     /// no webhook without the first.
     pub fn from_env(
@@ -141,10 +173,36 @@ impl Webhook {
     }
 }
 
+impl WebhookAttempt<'_> {
+    /// The retry schedule of every host. No retry is set for after the approval's `expires_at`.
+    pub fn outcome(&self, expires_at: Timestamp, now: Timestamp) -> WebhookOutcome {
+        match self.status {
+            Some(200..=299) => return WebhookOutcome::Delivered,
+            None | Some(408 | 429 | 500..=599) => {}
+            Some(_) => return WebhookOutcome::GiveUp,
+        }
+        let Some(&seconds) = BACKOFF_SECONDS.get(self.number.saturating_sub(1) as usize) else {
+            return WebhookOutcome::GiveUp;
+        };
+        let requested = self.retry_after.and_then(|value| parse_retry_after(value.trim(), now));
+        let requested = requested.unwrap_or_default().min(MAX_RETRY_AFTER);
+        let due = now.after(Duration::from_secs(seconds).max(requested));
+        if due < expires_at { WebhookOutcome::RetryAt(due) } else { WebhookOutcome::GiveUp }
+    }
+}
+
 impl fmt::Debug for Webhook {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Webhook").finish_non_exhaustive()
     }
+}
+
+/// `Retry-After` is a number of seconds, or an HTTP date.
+fn parse_retry_after(value: &str, now: Timestamp) -> Option<Duration> {
+    value.parse().ok().map(Duration::from_secs).or_else(|| {
+        let seconds = OffsetDateTime::parse(value, &Rfc2822).ok()?.unix_timestamp();
+        Some(Timestamp::from_millis(u64::try_from(seconds).ok()? * 1_000).since(now))
+    })
 }
 
 fn is_url(text: &str) -> bool {

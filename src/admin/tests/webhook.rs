@@ -51,3 +51,49 @@ fn variables_that_cannot_work_are_refused_without_being_quoted() {
     assert_eq!(error.to_string(), "TOOLWEIR_WEBHOOK_URL must be an http:// or https:// URL");
     assert!(!format!("{:?}", webhook(&[URL, SECRET])).contains("T0KEN"));
 }
+
+/// The outcome of an attempt at 2030-01-01T00:00:00Z, for an approval that lasts an hour from then.
+/// A retry is given as the seconds until it.
+fn pause(
+    number: u32,
+    status: Option<u16>,
+    retry_after: Option<&str>,
+) -> Result<u64, WebhookOutcome> {
+    let now = Timestamp::parse("2030-01-01").unwrap();
+    let expires_at = Timestamp::parse("2030-01-01T01:00:00Z").unwrap();
+    match (WebhookAttempt { number, status, retry_after }).outcome(expires_at, now) {
+        WebhookOutcome::RetryAt(due) => Ok(due.since(now).as_secs()),
+        last => Err(last),
+    }
+}
+
+#[test]
+fn a_failure_that_may_pass_is_retried_six_times_with_longer_pauses() {
+    for status in [None, Some(408), Some(429), Some(500), Some(530)] {
+        let pauses = [1, 2, 3, 4, 5, 6].map(|number| pause(number, status, None));
+        assert_eq!(pauses, [1, 4, 15, 60, 120, 300].map(Ok));
+        assert_eq!(pause(7, status, None), Err(WebhookOutcome::GiveUp));
+    }
+}
+
+#[test]
+fn a_success_a_redirect_or_a_client_error_is_final() {
+    assert_eq!(pause(7, Some(204), None), Err(WebhookOutcome::Delivered));
+    for status in [307, 400, 404, 410] {
+        assert_eq!(pause(1, Some(status), Some("1")), Err(WebhookOutcome::GiveUp));
+    }
+}
+
+#[test]
+fn retry_after_lengthens_a_pause_up_to_five_minutes() {
+    let asked = ["30", "2", "86400", "Tue, 01 Jan 2030 00:01:30 GMT", "soon", "-1"];
+    assert_eq!(asked.map(|value| pause(2, Some(429), Some(value))), [30, 4, 300, 90, 4, 4].map(Ok));
+}
+
+#[test]
+fn no_retry_is_set_for_after_the_approval_expires() {
+    let attempt = WebhookAttempt { number: 1, status: Some(503), retry_after: None };
+    let [now, due, later] = [0, 1_000, 1_001].map(Timestamp::from_millis);
+    assert_eq!(attempt.outcome(later, now), WebhookOutcome::RetryAt(due));
+    assert_eq!(attempt.outcome(due, now), WebhookOutcome::GiveUp);
+}

@@ -30,6 +30,7 @@ pub mod admin;
 #[doc(hidden)]
 pub mod authoring;
 mod clock;
+mod config;
 pub mod document;
 pub mod gateway;
 pub mod ledger;

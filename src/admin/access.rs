@@ -1,61 +1,8 @@
 //! Who may use the admin API, and for what.
 
-use std::fmt;
-use std::time::Duration;
-
-use serde::Serialize;
-
+use super::{Role, Settings, TOKEN_VARIABLE};
+use crate::config::{Admin, BUILT_IN_ADMIN};
 use crate::text::sha256;
-
-/// The environment variable that holds the token of the admin named `admin`.
-pub const TOKEN_VARIABLE: &str = "TOOLWEIR_ADMIN_TOKEN";
-
-/// Who the holder of that token is, in the log and in a policy's `approvers`.
-pub(crate) const BUILT_IN_ADMIN: &str = "admin";
-
-/// What an admin may do. Each role may do all that the ones before it may.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// Sees approvals, the log, usage and freezes.
-    Viewer,
-    /// Approves and denies calls.
-    Approver,
-    /// Freezes and unfreezes.
-    Admin,
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// What a config says to the admin API. The default is that of no config.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub(crate) admins: Vec<Admin>,
-    /// How long the log keeps an entry, if not for ever.
-    pub(crate) retention: Option<Duration>,
-    /// The names in the config. They are unknown if there is none.
-    pub(crate) names: Option<Names>,
-    /// The hashes of every grant's tokens.
-    pub(crate) grant_tokens: Vec<[u8; 32]>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Admin {
-    pub(crate) name: String,
-    pub(crate) role: Role,
-    #[serde(skip)]
-    pub(crate) tokens: Vec<[u8; 32]>,
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Names {
-    pub(crate) servers: Vec<String>,
-    pub(crate) grants: Vec<String>,
-}
 
 /// Why `TOOLWEIR_ADMIN_TOKEN` cannot be used.
 #[derive(Debug, thiserror::Error)]

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::access::{Admin, Names};
 use super::http::{Query, Reply};
 use super::{
     AccessError, Backend, Database, Fault, MAX_BODY_BYTES, Request, Response, Role, Settings,
-    TOKEN_VARIABLE, approvals, freezes, log, search, usage, visit::Visit,
+    TOKEN_VARIABLE, approvals, freezes, log, request::AdminRequest, search, usage,
 };
 use crate::Timestamp;
+use crate::config::{Admin, KnownNames};
 
 /// The console, as `make console` builds it from web/console.
 const PAGES: [(&str, &str, &str); 4] = [
@@ -81,22 +81,22 @@ impl Api {
 
         let query = Query::read(request.query, parameters)?;
         let names = self.settings.names.as_ref();
-        let visit = Visit { backend, admin, names, request_id: request.id };
+        let authorized = AdminRequest { backend, admin, names, request_id: request.id };
         match route {
             Route::Me => Ok(Response::json(&Me { admin, config: names })),
-            Route::Approvals => approvals::list(&visit, &query).await,
-            Route::Approval(id) => approvals::show(&visit, id).await,
+            Route::Approvals => approvals::list(&authorized, &query).await,
+            Route::Approval(id) => approvals::show(&authorized, id).await,
             Route::Decide(id, approves) => {
-                approvals::decide(&visit, id, approves, request.body).await
+                approvals::decide(&authorized, id, approves, request.body).await
             }
             Route::Search => search::records(backend, &query).await,
             Route::Counts => search::counts(backend, &query).await,
             Route::Entries => search::entries(backend, &query).await,
             Route::Head => search::head(backend).await,
-            Route::Usage => usage::gauges(&visit, &query).await,
-            Route::Freezes => freezes::list(&visit).await,
-            Route::Freeze => freezes::freeze(&visit, request.body).await,
-            Route::Unfreeze => freezes::unfreeze(&visit, request.body).await,
+            Route::Usage => usage::gauges(&authorized, &query).await,
+            Route::Freezes => freezes::list(&authorized).await,
+            Route::Freeze => freezes::freeze(&authorized, request.body).await,
+            Route::Unfreeze => freezes::unfreeze(&authorized, request.body).await,
         }
     }
 }
@@ -105,7 +105,7 @@ impl Api {
 struct Me<'a> {
     #[serde(flatten)]
     admin: &'a Admin,
-    config: Option<&'a Names>,
+    config: Option<&'a KnownNames>,
 }
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::http::{Query, Reply, read_body, read_reason};
-use super::visit::{Action, Visit, unreadable};
+use super::request::{Action, AdminRequest, unreadable};
 use super::{Backend, Response, freezes};
 use crate::ledger::approval::{self, Decided};
 use crate::ledger::{Approval, ApprovalState, Change, Frozen, Outcome};
@@ -40,7 +40,7 @@ struct Verdict {
     reason: Option<String>,
 }
 
-pub(super) async fn list(visit: &Visit<'_, impl Backend>, query: &Query) -> Reply {
+pub(super) async fn list(request: &AdminRequest<'_, impl Backend>, query: &Query) -> Reply {
     #[derive(Serialize)]
     struct Listed<'a> {
         approvals: Vec<Shown<'a>>,
@@ -49,31 +49,31 @@ pub(super) async fn list(visit: &Visit<'_, impl Backend>, query: &Query) -> Repl
         STATES.iter().find(|(name, _)| *name == text).map(|(_, state)| *state)
     })?;
     let mut all = Vec::new();
-    for account in visit.server_accounts().await? {
-        all.extend(visit.approvals_in(&account).await?);
+    for account in request.server_accounts().await? {
+        all.extend(request.approvals_in(&account).await?);
     }
     all.retain(|approval| state.is_none_or(|state| state == approval.state));
     all.sort_by_key(|approval| approval.asked_at);
     Ok(Response::json(&Listed { approvals: all.iter().map(Shown::from).collect() }))
 }
 
-pub(super) async fn show(visit: &Visit<'_, impl Backend>, id: &str) -> Reply {
-    let (_, approval) = find(visit, id).await?;
+pub(super) async fn show(request: &AdminRequest<'_, impl Backend>, id: &str) -> Reply {
+    let (_, approval) = find(request, id).await?;
     Ok(Response::json(&Shown::from(&approval)))
 }
 
 pub(super) async fn decide(
-    visit: &Visit<'_, impl Backend>,
+    request: &AdminRequest<'_, impl Backend>,
     id: &str,
     approves: bool,
     body: &[u8],
 ) -> Reply {
     let note = read_reason(read_body::<Verdict>(body)?.reason)?;
-    let (account, found) = find(visit, id).await?;
+    let (account, found) = find(request, id).await?;
     if approves {
         // A replica that has not heard of a freeze yet may still ask, after the freeze has voided.
         let stopped = [Frozen::Grant(found.grant.clone()), Frozen::Server(found.server.clone())];
-        if freezes::all(visit).await?.iter().any(|freeze| stopped.contains(&freeze.frozen)) {
+        if freezes::all(request).await?.iter().any(|freeze| stopped.contains(&freeze.frozen)) {
             return Err(Response::error(409, "the call's grant or server is frozen"));
         }
     }
@@ -88,9 +88,10 @@ pub(super) async fn decide(
         reason: note.as_deref(),
         voided: &[],
     };
-    let by = visit.admin.name.clone();
+    let by = request.admin.name.clone();
     let reply = approval::Reply { id: id.into(), approves, by, note: note.clone() };
-    let Outcome::Decided(decided) = visit.change(&account, Change::Decide(reply), &action).await?
+    let Outcome::Decided(decided) =
+        request.change(&account, Change::Decide(reply), &action).await?
     else {
         return Err(unreadable(&account).into());
     };
@@ -110,9 +111,12 @@ pub(super) async fn decide(
 }
 
 /// The approval, and the account that holds it.
-async fn find(visit: &Visit<'_, impl Backend>, id: &str) -> Result<(String, Approval), Response> {
-    for account in visit.server_accounts().await? {
-        let approvals = visit.approvals_in(&account).await?;
+async fn find(
+    request: &AdminRequest<'_, impl Backend>,
+    id: &str,
+) -> Result<(String, Approval), Response> {
+    for account in request.server_accounts().await? {
+        let approvals = request.approvals_in(&account).await?;
         if let Some(approval) = approvals.into_iter().find(|approval| approval.id == id) {
             return Ok((account, approval));
         }

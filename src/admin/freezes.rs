@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::http::{Reply, read_body, read_reason};
-use super::visit::{Action, Visit, unreadable};
+use super::request::{Action, AdminRequest, unreadable};
 use super::{Backend, Fault, Response, search};
 use crate::document::suggest;
 use crate::ledger::names::{self, CONTROL};
@@ -28,7 +28,7 @@ struct Done<'a> {
     warning: Option<String>,
 }
 
-pub(super) async fn list(visit: &Visit<'_, impl Backend>) -> Reply {
+pub(super) async fn list(request: &AdminRequest<'_, impl Backend>) -> Reply {
     #[derive(Serialize)]
     struct Shown {
         #[serde(flatten)]
@@ -47,46 +47,46 @@ pub(super) async fn list(visit: &Visit<'_, impl Backend>) -> Reply {
         reason,
         since: since.to_string(),
     };
-    Ok(Response::json(&Listed { freezes: all(visit).await?.into_iter().map(show).collect() }))
+    Ok(Response::json(&Listed { freezes: all(request).await?.into_iter().map(show).collect() }))
 }
 
-pub(super) async fn freeze(visit: &Visit<'_, impl Backend>, body: &[u8]) -> Reply {
+pub(super) async fn freeze(request: &AdminRequest<'_, impl Backend>, body: &[u8]) -> Reply {
     let (frozen, reason) = read_order(body)?;
-    let warning = check_name(visit, &frozen).await?;
+    let warning = check_name(request, &frozen).await?;
     let action = action("freeze", &frozen, reason.as_deref());
-    let (by, since) = (visit.admin.name.clone(), visit.backend.now());
+    let (by, since) = (request.admin.name.clone(), request.backend.now());
     let freeze = Freeze { frozen: frozen.clone(), by, reason: reason.clone(), since };
-    match visit.change(CONTROL, Change::Freeze(freeze), &action).await? {
+    match request.change(CONTROL, Change::Freeze(freeze), &action).await? {
         Outcome::Done => {}
         Outcome::AccountFull => {
             return Err(Response::error(409, "there are too many freezes: lift one first"));
         }
         _ => return Err(unreadable(CONTROL).into()),
     }
-    let voided = void(visit, &frozen).await.map_err(|fault| {
+    let voided = void(request, &frozen).await.map_err(|fault| {
         Response::error(503, format!("it is frozen, but its approvals are not voided yet: {fault}"))
     })?;
     Ok(Response::json(&Done { frozen: &frozen, voided, warning }))
 }
 
-pub(super) async fn unfreeze(visit: &Visit<'_, impl Backend>, body: &[u8]) -> Reply {
+pub(super) async fn unfreeze(request: &AdminRequest<'_, impl Backend>, body: &[u8]) -> Reply {
     let (frozen, reason) = read_order(body)?;
     let not_frozen = || Response::error(404, format!("{} is not frozen", describe(&frozen)));
-    if !all(visit).await?.iter().any(|freeze| freeze.frozen == frozen) {
+    if !all(request).await?.iter().any(|freeze| freeze.frozen == frozen) {
         return Err(not_frozen());
     }
     // No approval outlives a freeze, even if the freeze itself failed before it had voided them.
-    let voided = void(visit, &frozen).await?;
+    let voided = void(request, &frozen).await?;
     let action = action("unfreeze", &frozen, reason.as_deref());
-    match visit.change(CONTROL, Change::Unfreeze(frozen.clone()), &action).await? {
+    match request.change(CONTROL, Change::Unfreeze(frozen.clone()), &action).await? {
         Outcome::Done => Ok(Response::json(&Done { frozen: &frozen, voided, warning: None })),
         Outcome::Absent => Err(not_frozen()),
         _ => Err(unreadable(CONTROL).into()),
     }
 }
 
-pub(super) async fn all(visit: &Visit<'_, impl Backend>) -> Result<Vec<Freeze>, Fault> {
-    match visit.read(CONTROL, Change::Freezes).await? {
+pub(super) async fn all(request: &AdminRequest<'_, impl Backend>) -> Result<Vec<Freeze>, Fault> {
+    match request.read(CONTROL, Change::Freezes).await? {
         Outcome::Freezes(freezes) => Ok(freezes),
         _ => Err(unreadable(CONTROL)),
     }
@@ -109,16 +109,16 @@ fn read_order(body: &[u8]) -> Result<(Frozen, Option<String>), Response> {
 /// A mistyped name would stop nothing, while its admin believes otherwise. The log counts beside
 /// the config, because gateways may have a newer config than the ledger service has.
 async fn check_name(
-    visit: &Visit<'_, impl Backend>,
+    request: &AdminRequest<'_, impl Backend>,
     frozen: &Frozen,
 ) -> Result<Option<String>, Response> {
     let (name, configured) = match frozen {
-        Frozen::Grant(name) => (name, visit.names.map(|names| &names.grants)),
-        Frozen::Server(name) => (name, visit.names.map(|names| &names.servers)),
+        Frozen::Grant(name) => (name, request.names.map(|names| &names.grants)),
+        Frozen::Server(name) => (name, request.names.map(|names| &names.servers)),
     };
     // A log that cannot be read must not stand in the way of a freeze.
     if configured.is_some_and(|names| names.contains(name))
-        || search::has_seen(visit.backend, frozen).await.unwrap_or(true)
+        || search::has_seen(request.backend, frozen).await.unwrap_or(true)
     {
         return Ok(None);
     }
@@ -135,14 +135,17 @@ async fn check_name(
 }
 
 /// Gives the ids of the approvals that were voided.
-async fn void(visit: &Visit<'_, impl Backend>, frozen: &Frozen) -> Result<Vec<String>, Fault> {
+async fn void(
+    request: &AdminRequest<'_, impl Backend>,
+    frozen: &Frozen,
+) -> Result<Vec<String>, Fault> {
     let (accounts, grant) = match frozen {
-        Frozen::Grant(grant) => (visit.server_accounts().await?, Some(grant)),
+        Frozen::Grant(grant) => (request.server_accounts().await?, Some(grant)),
         Frozen::Server(server) => (vec![names::server_account(server)], None),
     };
     let mut voided = Vec::new();
     for account in accounts {
-        let mut open = visit.approvals_in(&account).await?;
+        let mut open = request.approvals_in(&account).await?;
         open.retain(|approval| {
             approval.state != ApprovalState::Refused && grant.is_none_or(|g| *g == approval.grant)
         });
@@ -150,7 +153,7 @@ async fn void(visit: &Visit<'_, impl Backend>, frozen: &Frozen) -> Result<Vec<St
         let ids: Vec<_> = open.iter().map(|approval| approval.id.as_str()).collect();
         let action =
             Action { server: Some(&first.server), voided: &ids, ..action("void", frozen, None) };
-        match visit.change(&account, Change::Void { grant: grant.cloned() }, &action).await? {
+        match request.change(&account, Change::Void { grant: grant.cloned() }, &action).await? {
             Outcome::Approvals(gone) => voided.extend(gone.into_iter().map(|approval| approval.id)),
             _ => return Err(unreadable(&account)),
         }

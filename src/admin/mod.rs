@@ -21,19 +21,20 @@ mod chain;
 mod freezes;
 mod http;
 mod log;
+mod request;
 mod search;
 mod usage;
-mod visit;
 mod webhook;
 
-pub use access::{AccessError, Role, Settings, TOKEN_VARIABLE};
-pub(crate) use access::{Admin, BUILT_IN_ADMIN, Names};
+pub use access::AccessError;
 pub use api::Api;
 pub use backend::{Backend, Database, Fault, Row, Statement, Value};
 pub use chain::{Break, Head, Verified, Verifier};
 pub use http::{MAX_BODY_BYTES, Request, Response, base_url, serves};
 pub use log::{SCHEMA, append};
 pub use webhook::{Notice, Webhook, WebhookAttempt, WebhookError, WebhookOutcome};
+
+pub use crate::config::{ADMIN_TOKEN_VARIABLE as TOKEN_VARIABLE, AdminSettings as Settings, Role};
 
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::http::{Query, Reply};
-use super::visit::{Visit, unreadable};
+use super::request::{AdminRequest, unreadable};
 use super::{Backend, Response};
 use crate::Number;
 use crate::ledger::{Change, Outcome, names};
@@ -38,16 +38,16 @@ struct Shown {
 }
 
 /// The first page has the counters that callers share. Callers' own are spread over the pages.
-pub(super) async fn gauges(visit: &Visit<'_, impl Backend>, query: &Query) -> Reply {
+pub(super) async fn gauges(request: &AdminRequest<'_, impl Backend>, query: &Query) -> Reply {
     let (only, after) = (query.get("grant"), query.get("after"));
     let mut accounts = Vec::new();
     if only.is_none() && after.is_none() {
         accounts.push(names::GLOBAL.into());
-        accounts.extend(visit.server_accounts().await?);
+        accounts.extend(request.server_accounts().await?);
     }
     let prefix = only.map_or(names::CALLERS.into(), |grant| names::caller_account(grant, None));
     let callers =
-        visit.caller_accounts(&prefix, after.unwrap_or_default(), CALLERS_PER_PAGE).await?;
+        request.caller_accounts(&prefix, after.unwrap_or_default(), CALLERS_PER_PAGE).await?;
     let next = callers.get(CALLERS_PER_PAGE - 1).cloned();
     accounts.extend(callers.into_iter().filter(|account| {
         let rest = account.strip_prefix(&prefix).unwrap_or_default();
@@ -56,7 +56,7 @@ pub(super) async fn gauges(visit: &Visit<'_, impl Backend>, query: &Query) -> Re
 
     let mut page = Page { gauges: Vec::new(), omitted: 0, next };
     for account in accounts {
-        let Outcome::Usage(gauges) = visit.read(&account, Change::Usage).await? else {
+        let Outcome::Usage(gauges) = request.read(&account, Change::Usage).await? else {
             return Err(unreadable(&account).into());
         };
         let (mut sessions, others): (Vec<_>, Vec<_>) =

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Timestamp;
-use crate::gateway::config::Grant;
+use crate::config::Grant;
 use crate::gateway::{Config, Simulator};
 use crate::policy::{Condition, Decision, Glob, Increment, Path, Policy, Root, Step};
 use crate::text::{folds_alike, json_string};

@@ -14,7 +14,7 @@ use crate::ledger::approval::{Asked, MAX_WAITING, Question, Settlement};
 use crate::ledger::continuation::{Continuation, MAX_ROUNDS};
 use crate::ledger::quota::{Charge, Standing};
 use crate::ledger::{Approval, ApprovalState, Change, Outcome, Request, names};
-use crate::policy::{Decision, HistoryKind, Mode, Ruling, Terms, Tracer, Verdict};
+use crate::policy::{ApprovalTerms, Decision, HistoryKind, Mode, Ruling, Tracer, Verdict};
 use crate::text::quote;
 
 /// How often a call that is held asks whether a person has decided.
@@ -400,10 +400,10 @@ impl Admission {
                 self.tasks.extend([Task::Pause, Task::Ask])
             }
             ApprovalState::Pending => {
-                self.verdict.ruling.message += &format!(
-                    " It has not run. Its approval id is {id}. Once a person has approved it, and before \
+                self.verdict.ruling.advice = crate::policy::Advice::Text(format!(
+                    "It has not run. Its approval id is {id}. Once a person has approved it, and before \
                      {expires_at}, send the same call again with identical arguments."
-                );
+                ).into());
                 self.give_back();
             }
         }
@@ -457,13 +457,13 @@ impl Admission {
 
     fn question(&self) -> Option<Question> {
         let Identity { digest, draft, .. } = self.identity.as_ref()?;
-        let Terms { expires, approvers, void_after, .. } = self.verdict.terms.clone();
-        let (rule, reason) = (self.rule().as_str().into(), self.verdict.ruling.reason().into());
+        let ApprovalTerms { expires, approvers, void_after, .. } = self.verdict.terms.clone();
+        let (rule, reason) = (self.rule().as_str().into(), self.verdict.ruling.reason.clone());
         Some(Question {
             caller: self.caller_account.clone(),
             digest: digest.clone(),
             draft: Approval { rule, reason, approvers, void_after, ..draft.clone()? },
-            lasts_seconds: expires.unwrap_or(Terms::DEFAULT_EXPIRES),
+            lasts_seconds: expires.unwrap_or(ApprovalTerms::DEFAULT_EXPIRES),
         })
     }
 

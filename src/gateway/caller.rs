@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::config::Grant;
+use crate::config::Grant;
 use crate::ledger::names;
 
 /// One identity under a grant. It has counters, history and approvals of its own.

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use super::Caller;
 use crate::Number;
+use crate::clock::Window;
 use crate::document::Pointer;
+use crate::ledger::names;
 use crate::ledger::quota::{Bound, Charge, Receipt, Standing};
-use crate::ledger::{Window, names};
 use crate::policy::{
-    Due, Effect, History, HistoryKind, Increment, Limit, Mode, Ruling, Scope, Tracer, Verdict,
+    AppliedLimit, Effect, History, HistoryKind, Increment, Limit, Mode, Ruling, Scope, Tracer,
+    Verdict,
 };
 use crate::text::quote;
 
@@ -46,7 +48,7 @@ impl Payer<'_> {
     pub(super) fn bills(&self, verdict: &Verdict) -> Vec<Bill> {
         let mut own: Vec<_> = verdict.checks.iter().map(|history| self.check(history)).collect();
         let (mut server, mut global) = (Vec::new(), Vec::new());
-        for due in &verdict.dues {
+        for due in &verdict.limits {
             let lines = match due.limit.scope {
                 Scope::Grant | Scope::Session => &mut own,
                 Scope::Server => &mut server,
@@ -94,7 +96,7 @@ impl Payer<'_> {
     }
 
     /// Limits that name one counter charge it once, with the largest amount, against the least maximum.
-    fn add(&self, Due { limit, amount }: &Due, lines: &mut Vec<Line>) {
+    fn add(&self, AppliedLimit { limit, amount }: &AppliedLimit, lines: &mut Vec<Line>) {
         let advisory = limit.mode == Mode::Shadow;
         let shadow = advisory || self.is_shadow_policy();
         let (scope, whose) = match (limit.scope, self.session) {

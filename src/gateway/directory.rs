@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::config::{Grant, token_header};
 use super::{Caller, RequestHead, Upstream};
 use crate::Timestamp;
+use crate::config::{Grant, token_header};
 use crate::mcp::json::{Json, Node};
 use crate::mcp::{Cause, Refusal};
 use crate::policy::{Glob, Names};

@@ -13,8 +13,8 @@ use crate::Timestamp;
 use crate::document::Pointer;
 use crate::ledger::{Answer, Approval, ApprovalState, Request, names};
 use crate::mcp::json::{Json, Node};
-use crate::mcp::{Ask, Cause, Message, Refusal, RequestId, mirror, reply};
-use crate::policy::{Decision, Disguise, Increment, Mode, Ruling, Tracer, Verdict, Who};
+use crate::mcp::{Cause, Message, MessageKind, Refusal, RequestId, mirror, reply};
+use crate::policy::{Decision, HiddenToolReply, Increment, Mode, Ruling, Tracer, Verdict, Who};
 use crate::text::{clip, hex, json_string, printable, sha256};
 
 /// What the host does next with a request.
@@ -244,10 +244,10 @@ impl Exchange {
         mirror::check(&message, self.wire.mcp_method.as_deref(), self.wire.mcp_name.as_deref())?;
         self.id = message.request_id().cloned();
         self.watch.expect(&message);
-        if let Ask::Tool { name, .. } = &message.ask {
+        if let MessageKind::Tool { name, .. } = &message.kind {
             self.tool = Some(name.to_string());
         }
-        if let Some((ruling, cause)) = self.overrule(&message.ask) {
+        if let Some((ruling, cause)) = self.overrule(&message.kind) {
             return Ok(self.deny(ruling, cause));
         }
 
@@ -257,7 +257,7 @@ impl Exchange {
         })?;
         let who = Who { id: caller.id(), claims: claims.as_ref().map(Json::root) };
         let verdict = caller.grant.policy.policy.judge(&message, who, &mut self.tracer);
-        let Ask::Tool { name, arguments } = &message.ask else {
+        let MessageKind::Tool { name, arguments } = &message.kind else {
             return Ok(self.conclude(verdict, None));
         };
         if verdict.is_final() {
@@ -274,10 +274,10 @@ impl Exchange {
     }
 
     /// What is denied whatever the policy says, and in whichever mode.
-    fn overrule(&self, ask: &Ask<'_>) -> Option<(Ruling, Option<&'static str>)> {
+    fn overrule(&self, ask: &MessageKind<'_>) -> Option<(Ruling, Option<&'static str>)> {
         match ask {
-            Ask::Protocol => None,
-            Ask::TaskList if self.gateway.has_grants() => {
+            MessageKind::Protocol => None,
+            MessageKind::TaskList if self.gateway.has_grants() => {
                 let reason = "tasks cannot be listed, as the server cannot tell whose they are";
                 Some((Ruling::forbid(Some(Pointer::to("grants")), reason), None))
             }
@@ -308,7 +308,7 @@ impl Exchange {
         let may_ask = verdict.ruling.decision == Decision::Approve
             || verdict.checks.iter().any(|check| check.asks);
         let spends =
-            || verdict.dues.iter().any(|due| matches!(due.limit.increment, Increment::From(_)));
+            || verdict.limits.iter().any(|due| matches!(due.limit.increment, Increment::From(_)));
         if !(may_ask || self.wire.is_modern && spends()) {
             return None;
         }
@@ -426,11 +426,11 @@ impl Exchange {
     /// An ordinary answer to the request, as an HTTP error would end some clients' sessions.
     fn denial(&self, ruling: &Ruling) -> String {
         let (id, tool) = (self.id.as_ref(), self.tool.as_deref());
-        match (ruling.disguise, tool) {
-            (Some(Disguise::Unnamed), Some(tool)) => {
+        match (ruling.hidden_reply, tool) {
+            (Some(HiddenToolReply::Unnamed), Some(tool)) => {
                 return self.denial(&Ruling::unnamed("tool", tool));
             }
-            (Some(Disguise::Unknown), Some(tool)) => {
+            (Some(HiddenToolReply::Unknown), Some(tool)) => {
                 let text = format!("Unknown tool: {}", printable(&clip(tool, 256)));
                 return reply::error(id, reply::INVALID_PARAMS, &text, None);
             }
@@ -439,12 +439,12 @@ impl Exchange {
         let meta = reply::Meta {
             decision: ruling.decision.as_str(),
             rule: ruling.rule.as_ref().map(Pointer::as_str),
-            retry_after: ruling.retry_after,
+            retry_after: ruling.retry_after(),
             approval: self.record.approval.as_deref(),
         };
         match tool {
-            Some(_) => reply::tool_error(id, &ruling.message, &meta),
-            None => reply::error(id, reply::DENIED, &ruling.message, Some(&meta)),
+            Some(_) => reply::tool_error(id, &ruling.message(), &meta),
+            None => reply::error(id, reply::DENIED, &ruling.message(), Some(&meta)),
         }
     }
 }

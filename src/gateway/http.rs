@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::config::Url;
+use crate::config::Url;
 
 /// A header's value, if it was sent.
 pub(super) type Value<'a> = Option<Cow<'a, [u8]>>;

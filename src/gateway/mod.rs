@@ -6,7 +6,6 @@
 mod admission;
 mod caller;
 mod charges;
-pub(crate) mod config;
 mod directory;
 mod exchange;
 mod fleet;
@@ -24,7 +23,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use caller::Caller;
-pub use config::{AuditSink, Config, Issuer, Settings};
 use directory::Directory;
 pub use exchange::{Ending, Exchange, Permit, Step};
 use fleet::Fleet;
@@ -40,6 +38,8 @@ use session::Sealer;
 use setup::Upstream;
 pub use setup::{Host, SetupError};
 pub use simulator::{Evaluation, Simulator};
+
+pub use crate::config::{AuditSink, Config, Issuer, Settings};
 
 /// A config that is ready to serve, with what its exchanges share.
 pub struct Gateway {

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::config::Issuer;
 use super::{Gateway, Reply, RequestHead, Upstream};
+use crate::config::Issuer;
 
 pub(crate) const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Caller, Upstream};
 use crate::Timestamp;
 use crate::document::Pointer;
-use crate::mcp::{Ask, Findings, Message, RequestId};
+use crate::mcp::{Findings, Message, MessageKind, RequestId};
 use crate::policy::{Decision, Names};
 use crate::text::{clip, json_string, printable_json, push_json_string};
 
@@ -129,8 +129,8 @@ impl Record {
         let short = |text: &str| Some(clip(text, MAX_NAME_CHARS).into_owned());
         self.note_id(message.id.as_ref());
         self.method = message.method.as_deref().and_then(short);
-        match &message.ask {
-            Ask::Tool { name, arguments } => {
+        match &message.kind {
+            MessageKind::Tool { name, arguments } => {
                 self.tool = short(name);
                 let members = arguments.iter().flat_map(|node| node.members());
                 self.arguments = Some(json_list(members.take(MAX_ARGUMENTS).map(|(key, _)| key)));
@@ -142,8 +142,8 @@ impl Record {
                 }
             }
             // A query or a password in a URI is as private as an argument.
-            Ask::Resource(uri) => self.target = short(&without_secrets(uri)),
-            Ask::Prompt(name) => self.target = short(name),
+            MessageKind::Resource(uri) => self.target = short(&without_secrets(uri)),
+            MessageKind::Prompt(name) => self.target = short(name),
             _ => {}
         }
     }

@@ -5,8 +5,8 @@ use super::http::{self, Value};
 use super::{Exchange, HeaderEdits, Reply};
 use crate::ledger::Request;
 use crate::mcp::{
-    Ask, CallOutcome, Editing, Findings, Framing, ListKind, Message, Reading, ResponseReader,
-    ResultFilter, reply,
+    CallOutcome, Editing, Findings, Framing, ListKind, Message, MessageKind, Reading,
+    ResponseReader, ResultFilter, reply,
 };
 use crate::policy::Mode;
 
@@ -56,7 +56,7 @@ impl Watch {
     pub(super) fn expect(&mut self, message: &Message<'_>) {
         self.expects = Some(match message.method.as_deref().and_then(ListKind::of_method) {
             Some(kind) => Expects::List(kind),
-            None if matches!(message.ask, Ask::Listen(_)) => Expects::Stream,
+            None if matches!(message.kind, MessageKind::Listen(_)) => Expects::Stream,
             None if message.request_id().is_some() => Expects::Answer,
             None => Expects::Nothing,
         });

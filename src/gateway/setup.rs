@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::config::{Grant, Server, Url};
 use super::{Caller, Config, Directory, Fleet, Gateway, SECRET_VARIABLE, Sealer};
+use crate::config::{Grant, Server, Url};
 use crate::ledger::names;
 use crate::text::quote;
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::config::{DEFAULT, Grant, NamedPolicy};
 use super::exchange::Wire;
 use super::{Caller, Config, Directory, Exchange, Gateway, Settings, SetupError, Step, Upstream};
 use crate::Timestamp;
+use crate::config::{DEFAULT, Grant, NamedPolicy};
 use crate::document::suggest;
 use crate::ledger::approval::{Decided, Reply};
 use crate::ledger::{Approval, Change, Gauge, MemoryStore, Outcome, Request, names};
@@ -194,10 +194,10 @@ impl Simulator {
         let evaluation = Evaluation {
             decision: ruling.decision,
             subject: exchange.record.subject().map(String::from),
-            rule: ruling.rule.map(|rule| rule.as_str().into()),
-            message: Some(ruling.message).filter(|message| !message.is_empty()),
+            rule: ruling.rule.as_ref().map(|rule| rule.as_str().into()),
+            message: Some(ruling.message()).filter(|message| !message.is_empty()),
             shadow: is_shadow,
-            retry_after: ruling.retry_after,
+            retry_after: ruling.retry_after(),
             approval: exchange.record.approval.clone(),
             trace: std::mem::take(&mut exchange.tracer).finish(),
             reply,

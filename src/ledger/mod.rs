@@ -13,7 +13,6 @@ mod counter;
 pub(crate) mod freeze;
 pub(crate) mod names;
 pub(crate) mod quota;
-mod window;
 mod wire;
 
 use serde::{Deserialize, Serialize};
@@ -29,10 +28,10 @@ use continuation::Continuation;
 pub use freeze::{Freeze, Frozen};
 pub use quota::Gauge;
 use quota::{Charge, Receipt, Standing};
-pub(crate) use window::Window;
 pub use wire::{APPLY_PATH, AUDIT_PATH, WireError};
 
 use crate::Timestamp;
+use crate::clock::Window;
 
 /// An operation, and the account to run it on. A host sends it at most once.
 #[derive(Clone, Debug, Deserialize, Serialize)]

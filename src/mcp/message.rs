@@ -13,12 +13,12 @@ pub(crate) struct Message<'j> {
     pub(crate) id: Option<RequestId>,
     /// `None` on the client's answer to a request from the server.
     pub(crate) method: Option<Cow<'j, str>>,
-    pub(crate) ask: Ask<'j>,
+    pub(crate) kind: MessageKind<'j>,
     params: Option<Node<'j>>,
 }
 
 /// What a message asks of the server.
-pub(crate) enum Ask<'j> {
+pub(crate) enum MessageKind<'j> {
     /// Nothing that a policy governs: the handshake, lists, notifications and answers.
     Protocol,
     /// Every caller's tasks, as the server sees one client behind a shared credential.
@@ -42,7 +42,7 @@ pub(crate) struct RequestId(String);
 const NOTIFICATIONS: &str = "notifications/";
 const TASKS: &str = "tasks/";
 
-type ReadParams = for<'j> fn(Option<Node<'j>>) -> Result<Ask<'j>, Refusal>;
+type ReadParams = for<'j> fn(Option<Node<'j>>) -> Result<MessageKind<'j>, Refusal>;
 
 const METHODS: &[(&str, ReadParams)] = &[
     ("tools/call", tool_call),
@@ -52,7 +52,7 @@ const METHODS: &[(&str, ReadParams)] = &[
     ("server/discover", protocol),
     ("logging/setLevel", protocol),
     ("prompts/list", protocol),
-    ("prompts/get", |params| string(params, "params", "name").map(Ask::Prompt)),
+    ("prompts/get", |params| string(params, "params", "name").map(MessageKind::Prompt)),
     ("resources/list", protocol),
     ("resources/templates/list", protocol),
     ("resources/read", resource),
@@ -60,7 +60,7 @@ const METHODS: &[(&str, ReadParams)] = &[
     ("resources/unsubscribe", protocol),
     ("subscriptions/listen", listen),
     ("completion/complete", completion),
-    ("tasks/list", |_| Ok(Ask::TaskList)),
+    ("tasks/list", |_| Ok(MessageKind::TaskList)),
 ];
 
 impl<'j> Message<'j> {
@@ -108,7 +108,7 @@ impl<'j> Message<'j> {
         let Some(method) = method else {
             return match (&id, result, error) {
                 (Some(_), Some(_), None) | (_, None, Some(_)) => {
-                    Ok(Self { id, method: None, ask: Ask::Protocol, params: None })
+                    Ok(Self { id, method: None, kind: MessageKind::Protocol, params: None })
                 }
                 _ => Err(invalid(
                     "A message needs a \"method\", or an \"id\" and either \"result\" or \"error\".",
@@ -123,7 +123,7 @@ impl<'j> Message<'j> {
         match (method.starts_with(NOTIFICATIONS), &id) {
             (true, Some(_)) => Err(invalid("A notification must not have an \"id\".")),
             (false, None) => Err(invalid(format!("{} needs an \"id\".", quote(&method)))),
-            _ => Ok(Self { id, ask: read_params(params)?, method: Some(method), params }),
+            _ => Ok(Self { id, kind: read_params(params)?, method: Some(method), params }),
         }
     }
 
@@ -167,35 +167,38 @@ fn params_reader(method: &str) -> Result<ReadParams, Refusal> {
         let message = format!("The method {} is a variant of a known one.", quote(method));
         return Err(Refusal::new(Cause::Ambiguous, message));
     }
-    Ok(if is_family(method) { protocol } else { |_| Ok(Ask::Other) })
+    Ok(if is_family(method) { protocol } else { |_| Ok(MessageKind::Other) })
 }
 
-fn protocol(_: Option<Node<'_>>) -> Result<Ask<'_>, Refusal> {
-    Ok(Ask::Protocol)
+fn protocol(_: Option<Node<'_>>) -> Result<MessageKind<'_>, Refusal> {
+    Ok(MessageKind::Protocol)
 }
 
-fn tool_call(params: Option<Node<'_>>) -> Result<Ask<'_>, Refusal> {
+fn tool_call(params: Option<Node<'_>>) -> Result<MessageKind<'_>, Refusal> {
     let name = string(params, "params", "name")?;
-    Ok(Ask::Tool { name, arguments: optional(params, "params", "arguments", Kind::Object)? })
+    Ok(MessageKind::Tool {
+        name,
+        arguments: optional(params, "params", "arguments", Kind::Object)?,
+    })
 }
 
-fn resource(params: Option<Node<'_>>) -> Result<Ask<'_>, Refusal> {
-    string(params, "params", "uri").map(Ask::Resource)
+fn resource(params: Option<Node<'_>>) -> Result<MessageKind<'_>, Refusal> {
+    string(params, "params", "uri").map(MessageKind::Resource)
 }
 
-fn listen(params: Option<Node<'_>>) -> Result<Ask<'_>, Refusal> {
+fn listen(params: Option<Node<'_>>) -> Result<MessageKind<'_>, Refusal> {
     let wanted = optional(params, "params", "notifications", Kind::Object)?;
     let uris = optional(wanted, "params.notifications", "resourceSubscriptions", Kind::List)?;
     let uris: Option<_> = uris.into_iter().flat_map(Node::items).map(Node::as_str).collect();
-    uris.map(Ask::Listen)
+    uris.map(MessageKind::Listen)
         .ok_or_else(|| wrong("params.notifications", "resourceSubscriptions", "a list of strings"))
 }
 
-fn completion(params: Option<Node<'_>>) -> Result<Ask<'_>, Refusal> {
+fn completion(params: Option<Node<'_>>) -> Result<MessageKind<'_>, Refusal> {
     let target = optional(params, "params", "ref", Kind::Object)?;
     match &*string(target, "params.ref", "type")? {
-        "ref/prompt" => string(target, "params.ref", "name").map(Ask::Prompt),
-        "ref/resource" => string(target, "params.ref", "uri").map(Ask::Resource),
+        "ref/prompt" => string(target, "params.ref", "name").map(MessageKind::Prompt),
+        "ref/resource" => string(target, "params.ref", "uri").map(MessageKind::Resource),
         _ => Err(wrong("params.ref", "type", "\"ref/prompt\" or \"ref/resource\"")),
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{Ask, Cause, Message, Refusal};
+use super::{Cause, Message, MessageKind, Refusal};
 
 /// Checks the `Mcp-Method` and `Mcp-Name` headers that were sent. Requiring them is the server's job.
 pub(crate) fn check(
@@ -21,12 +21,13 @@ pub(crate) fn check(
     if method_header.is_some() && method_header != message.method.as_deref().map(str::as_bytes) {
         return Err(mismatch("Mcp-Method"));
     }
-    match (&message.ask, name_header) {
-        (Ask::Tool { name, .. } | Ask::Prompt(name) | Ask::Resource(name), Some(header))
-            if decode(header).as_deref() != Some(name.as_bytes()) =>
-        {
-            Err(mismatch("Mcp-Name"))
-        }
+    match (&message.kind, name_header) {
+        (
+            MessageKind::Tool { name, .. }
+            | MessageKind::Prompt(name)
+            | MessageKind::Resource(name),
+            Some(header),
+        ) if decode(header).as_deref() != Some(name.as_bytes()) => Err(mismatch("Mcp-Name")),
         _ => Ok(()),
     }
 }

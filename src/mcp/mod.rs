@@ -16,6 +16,6 @@ pub(crate) use edits::{Findings, ResultFilter};
 pub(crate) use listing::ListKind;
 #[cfg(feature = "authoring")]
 pub(crate) use message::protocol_methods;
-pub(crate) use message::{Ask, Message, RequestId, is_protocol_method};
+pub(crate) use message::{Message, MessageKind, RequestId, is_protocol_method};
 pub(crate) use refusal::{Cause, Refusal};
 pub(crate) use response::{CallOutcome, Editing, Framing, Reading, ResponseReader};

@@ -7,11 +7,12 @@ use super::access::Listed;
 use super::condition::{self, Quantifier};
 use super::ruling::sentence;
 use super::{
-    Action, Call, Condition, ConditionTrace, Disguise, Due, Effect, History, Increment, Limit,
-    Mode, Policy, Predicate, RuleTrace, Rules, Ruling, Terms, Tracer, Truth, Verdict, Who,
+    Action, AppliedLimit, ApprovalTerms, Call, Condition, ConditionTrace, Effect, HiddenToolReply,
+    History, Increment, Limit, Mode, Policy, Predicate, RuleTrace, Rules, Ruling, Tracer, Truth,
+    Verdict, Who,
 };
 use crate::document::Pointer;
-use crate::mcp::{Ask, Message};
+use crate::mcp::{Message, MessageKind};
 use crate::text::quote;
 
 impl Policy {
@@ -22,28 +23,28 @@ impl Policy {
         caller: impl Into<Who<'a>>,
         tracer: &mut Tracer,
     ) -> Verdict {
-        let ruling = match &message.ask {
-            Ask::Protocol | Ask::TaskList => return Ruling::allow(None).into(),
-            Ask::Tool { name, arguments } => match self.permit(name) {
+        let ruling = match &message.kind {
+            MessageKind::Protocol | MessageKind::TaskList => return Ruling::allow(None).into(),
+            MessageKind::Tool { name, arguments } => match self.permit(name) {
                 Ok((permit, entries)) => {
                     let call = Call { arguments: *arguments, caller: caller.into() };
                     let mut verdict = Judge::run(permit, &entries, call, tracer);
                     if !verdict.is_denied() {
-                        verdict.marks = self.echoes.remembering(name, call);
-                        verdict.voids = self.echoes.voiding(name);
-                        verdict.terms = Terms::of(&entries);
+                        verdict.marks = self.history_index.remembering(name, call);
+                        verdict.voids = self.history_index.voiding(name);
+                        verdict.terms = ApprovalTerms::of(&entries);
                     }
                     return verdict;
                 }
                 Err(denial) => denial,
             },
-            Ask::Resource(uri) => self.resource(uri),
-            Ask::Prompt(name) => self.prompt(name),
-            Ask::Listen(uris) => {
+            MessageKind::Resource(uri) => self.resource(uri),
+            MessageKind::Prompt(name) => self.prompt(name),
+            MessageKind::Listen(uris) => {
                 let denial = uris.iter().map(|uri| self.resource(uri)).find(|r| !r.allows());
                 denial.unwrap_or(Ruling::allow(None))
             }
-            Ask::Other => {
+            MessageKind::Other => {
                 let method = message.method.as_deref().unwrap_or_default();
                 self.listed(self.methods.of_name(method), "method", method)
             }
@@ -110,9 +111,13 @@ impl Policy {
     }
 
     fn conceal(&self, rule: Pointer, name: &str) -> Ruling {
-        let disguise = if self.allows_by_default { Disguise::Unknown } else { Disguise::Unnamed };
+        let hidden_reply = if self.allows_by_default {
+            HiddenToolReply::Unknown
+        } else {
+            HiddenToolReply::Unnamed
+        };
         let ruling = Ruling::forbid(Some(rule), &format!("the tool {} is hidden", quote(name)));
-        Ruling { disguise: Some(disguise), ..ruling }
+        Ruling { hidden_reply: Some(hidden_reply), ..ruling }
     }
 
     pub(super) fn resource(&self, uri: &str) -> Ruling {
@@ -177,7 +182,7 @@ impl<'a> Judge<'a> {
         });
         let mut judge = Self { call, verdict: Ruling::allow(Some(permit)).into(), tracer };
         if judge.stages(entries).is_break() {
-            judge.verdict.dues.clear();
+            judge.verdict.limits.clear();
             judge.verdict.checks.clear();
         }
         judge.verdict
@@ -284,7 +289,7 @@ impl<'a> Judge<'a> {
         match amount {
             Ok(amount) => {
                 self.tracer.record(|| trace(Effect::Skip).note("not counted"));
-                self.verdict.dues.push(Due { limit: limit.clone(), amount });
+                self.verdict.limits.push(AppliedLimit { limit: limit.clone(), amount });
                 ControlFlow::Continue(())
             }
             Err(reason) => {

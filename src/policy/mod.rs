@@ -27,9 +27,9 @@ pub(crate) use pins::Pins;
 pub(crate) use pins::pin_of;
 pub(crate) use redact::{Detector, Redaction};
 pub use ruling::Decision;
-pub(crate) use ruling::{Disguise, Due, Ruling, Verdict, sentence};
-use sequence::Echoes;
-pub(crate) use sequence::{History, HistoryKind, Terms};
+pub(crate) use ruling::{Advice, AppliedLimit, HiddenToolReply, Ruling, Verdict, sentence};
+use sequence::HistoryIndex;
+pub(crate) use sequence::{ApprovalTerms, History, HistoryKind};
 pub(crate) use trace::Tracer;
 pub use trace::{ConditionTrace, Effect, RuleTrace, Truth};
 // What `diff` and the lints reason about.
@@ -44,8 +44,8 @@ pub(crate) use {
 };
 
 use crate::Number;
+use crate::clock::Window;
 use crate::document::{Diagnostic, Diagnostics, Pointer, Reader, Source};
-use crate::ledger::Window;
 use crate::mcp::{ListKind, ResultFilter};
 
 /// A policy that has been checked and compiled. The default one denies everything.
@@ -69,7 +69,7 @@ pub struct Policy {
     pub(crate) pins: Option<Pins>,
     pub(crate) redact: Vec<Redaction>,
     /// An index of the history and `void_after` rules in `all_tools` and `tools`.
-    pub(crate) echoes: Echoes,
+    pub(crate) history_index: HistoryIndex,
 }
 
 impl Policy {
@@ -138,7 +138,7 @@ pub(crate) struct Rules {
     pub(crate) limits: Vec<Arc<Limit>>,
     /// `not_after`, then `only_after`.
     pub(crate) history: Vec<Arc<History>>,
-    pub(crate) approval: Option<Terms>,
+    pub(crate) approval: Option<ApprovalTerms>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

@@ -20,7 +20,7 @@ impl ResultFilter for Policy {
     fn shows(&self, kind: ListKind, name: &str) -> bool {
         match kind {
             ListKind::Tools => {
-                self.permit(name).err().is_none_or(|denial| denial.disguise.is_none())
+                self.permit(name).err().is_none_or(|denial| denial.hidden_reply.is_none())
             }
             ListKind::Resources => self.resource(name).allows(),
             ListKind::Prompts => self.prompt(name).allows(),

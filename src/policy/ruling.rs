@@ -1,11 +1,12 @@
 //! What a policy says of one message.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, Limit, Mode, Terms};
+use super::{ApprovalTerms, History, Limit, Mode};
 use crate::Number;
 use crate::document::Pointer;
 use crate::text::quote;
@@ -47,16 +48,25 @@ impl fmt::Display for Decision {
 pub(crate) struct Ruling {
     pub(crate) decision: Decision,
     pub(crate) rule: Option<Pointer>,
-    /// For the model. It may quote arguments, so it is never logged. Empty when allowed.
-    pub(crate) message: String,
-    /// In seconds.
-    pub(crate) retry_after: Option<u64>,
-    pub(crate) disguise: Option<Disguise>,
+    /// Why the message is not allowed. It may quote arguments, so it is never logged.
+    pub(crate) reason: String,
+    pub(crate) advice: Advice,
+    pub(crate) hidden_reply: Option<HiddenToolReply>,
+}
+
+/// What the agent should do about a ruling.
+#[derive(Clone, Debug)]
+pub(crate) enum Advice {
+    None,
+    /// The same call will pass the rule after so many seconds.
+    RetryAfter(u64),
+    /// Whole sentences.
+    Text(Cow<'static, str>),
 }
 
 /// What the caller of a hidden tool is told, so that it cannot learn that the tool exists.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Disguise {
+pub(crate) enum HiddenToolReply {
     /// What `default: deny` says of any name.
     Unnamed,
     /// What a server says of a tool that it does not have.
@@ -68,12 +78,8 @@ impl Ruling {
         Self::new(Decision::Allow, rule, String::new())
     }
 
-    pub(crate) fn new(decision: Decision, rule: Option<Pointer>, message: String) -> Self {
-        Self { decision, rule, message, retry_after: None, disguise: None }
-    }
-
-    pub(crate) fn allows(&self) -> bool {
-        self.decision == Decision::Allow
+    pub(crate) fn new(decision: Decision, rule: Option<Pointer>, reason: String) -> Self {
+        Self { decision, rule, reason, advice: Advice::None, hidden_reply: None }
     }
 
     /// A denial that no retry will change.
@@ -86,26 +92,23 @@ impl Ruling {
         Self::deny(Some(rule), reason, "Do not retry with the same arguments.")
     }
 
-    pub(crate) fn deny(rule: Option<Pointer>, reason: &str, advice: &str) -> Self {
-        Self::new(Decision::Deny, rule, format!("Denied by policy: {} {advice}", sentence(reason)))
+    pub(crate) fn deny(
+        rule: Option<Pointer>,
+        reason: &str,
+        advice: impl Into<Cow<'static, str>>,
+    ) -> Self {
+        let advice = Advice::Text(advice.into());
+        Self { advice, ..Self::new(Decision::Deny, rule, sentence(reason)) }
     }
 
-    /// A denial that ends by itself.
+    /// A denial that ends by itself, after `wait_ms`.
     pub(crate) fn postpone(rule: Pointer, reason: &str, wait_ms: u64) -> Self {
-        let seconds = wait_ms.div_ceil(1000).max(1);
-        let unit = if seconds == 1 { "second" } else { "seconds" };
-        let ruling = Self::deny(Some(rule), reason, &format!("Retry in {seconds} {unit}."));
-        Self { retry_after: Some(seconds), ..ruling }
+        let advice = Advice::RetryAfter(wait_ms.div_ceil(1000).max(1));
+        Self { advice, ..Self::new(Decision::Deny, Some(rule), sentence(reason)) }
     }
 
     pub(crate) fn approve(rule: Pointer, reason: &str) -> Self {
-        let message = format!("This call needs a person's approval: {}", sentence(reason));
-        Self::new(Decision::Approve, Some(rule), message)
-    }
-
-    /// Why a person is asked.
-    pub(crate) fn reason(&self) -> &str {
-        self.message.split_once(": ").map_or("", |(_, reason)| reason)
+        Self::new(Decision::Approve, Some(rule), sentence(reason))
     }
 
     /// `default: deny`, for a tool, resource, prompt or method.
@@ -115,6 +118,31 @@ impl Ruling {
 
     pub(crate) fn not_allowed(rule: Pointer, noun: &str, name: &str) -> Self {
         Self::forbid(Some(rule), &format!("the {noun} {} is not allowed", quote(name)))
+    }
+
+    pub(crate) fn allows(&self) -> bool {
+        self.decision == Decision::Allow
+    }
+
+    /// In how many seconds the same call would pass the rule, if waiting is enough.
+    pub(crate) fn retry_after(&self) -> Option<u64> {
+        if let Advice::RetryAfter(seconds) = self.advice { Some(seconds) } else { None }
+    }
+
+    /// The text for the model: the decision, the reason and the advice. Empty when allowed.
+    pub(crate) fn message(&self) -> String {
+        let lead = match self.decision {
+            Decision::Allow | Decision::Refuse => "",
+            Decision::Approve => "This call needs a person's approval: ",
+            Decision::Deny => "Denied by policy: ",
+        };
+        let reason = &self.reason;
+        match &self.advice {
+            Advice::None => format!("{lead}{reason}"),
+            Advice::RetryAfter(1) => format!("{lead}{reason} Retry in 1 second."),
+            Advice::RetryAfter(seconds) => format!("{lead}{reason} Retry in {seconds} seconds."),
+            Advice::Text(advice) => format!("{lead}{reason} {advice}"),
+        }
     }
 }
 
@@ -127,12 +155,12 @@ pub(crate) fn sentence(text: &str) -> String {
 /// All that a policy can say without the ledger.
 #[derive(Debug)]
 pub(crate) struct Verdict {
-    /// It stands if every limit in `dues` has room.
+    /// It stands if every limit in `limits` has room.
     pub(crate) ruling: Ruling,
     /// The strictest thing that a rule in shadow mode would have done.
     pub(crate) shadow: Option<Ruling>,
     /// In the order of the rules. Empty after a denial.
-    pub(crate) dues: Vec<Due>,
+    pub(crate) limits: Vec<AppliedLimit>,
     /// The history rules that apply to this call.
     pub(crate) checks: Vec<Arc<History>>,
     /// The history rules that must remember this call, if it goes through.
@@ -140,12 +168,12 @@ pub(crate) struct Verdict {
     /// The items of `void_after` that this call's tool matches.
     pub(crate) voids: Vec<String>,
     /// For an approval of this call.
-    pub(crate) terms: Terms,
+    pub(crate) terms: ApprovalTerms,
 }
 
 /// A limit that applies to a call, and what the call would add to it.
 #[derive(Debug)]
-pub(crate) struct Due {
+pub(crate) struct AppliedLimit {
     pub(crate) limit: Arc<Limit>,
     pub(crate) amount: Number,
 }
@@ -165,7 +193,7 @@ impl Verdict {
 
     /// Whether the ledger has no say in this message, and nothing to learn from it.
     pub(crate) fn is_final(&self) -> bool {
-        let is_alone = self.dues.is_empty() && self.checks.is_empty() && self.marks.is_empty();
+        let is_alone = self.limits.is_empty() && self.checks.is_empty() && self.marks.is_empty();
         self.is_denied() || self.ruling.allows() && is_alone && self.voids.is_empty()
     }
 
@@ -179,11 +207,11 @@ impl From<Ruling> for Verdict {
         Self {
             ruling,
             shadow: None,
-            dues: Vec::new(),
+            limits: Vec::new(),
             checks: Vec::new(),
             marks: Vec::new(),
             voids: Vec::new(),
-            terms: Terms::default(),
+            terms: ApprovalTerms::default(),
         }
     }
 }

@@ -54,14 +54,14 @@ impl History {
         match wait_ms {
             _ if self.asks => Ruling::approve(self.rule.clone(), &reason),
             Some(wait_ms) => Ruling::postpone(self.rule.clone(), &reason, wait_ms),
-            None => Ruling::deny(Some(self.rule.clone()), &reason, &format!("Call {tools} first.")),
+            None => Ruling::deny(Some(self.rule.clone()), &reason, format!("Call {tools} first.")),
         }
     }
 }
 
 /// An `approval` block, or the strictest of those that apply to a call. Times are in seconds.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
-pub(crate) struct Terms {
+pub(crate) struct ApprovalTerms {
     pub(crate) expires: Option<u32>,
     pub(crate) wait: Option<u32>,
     /// Sorted. `None` is any approver.
@@ -70,7 +70,7 @@ pub(crate) struct Terms {
     pub(crate) void_after: Vec<String>,
 }
 
-impl Terms {
+impl ApprovalTerms {
     pub(crate) const DEFAULT_EXPIRES: u32 = 3_600;
 
     pub(crate) fn of(entries: &[&Rules]) -> Self {
@@ -93,29 +93,31 @@ impl Terms {
 
 /// Finds, by a tool's name, the rules of other tools that its call bears on.
 #[derive(Debug, Default)]
-pub(crate) struct Echoes {
+pub(crate) struct HistoryIndex {
     history: Vec<Arc<History>>,
     history_tools: Names,
     voiding: Vec<String>,
     voiding_tools: Names,
 }
 
-impl Echoes {
+impl HistoryIndex {
     pub(super) fn new<'p>(entries: impl Iterator<Item = &'p Rules>) -> Self {
-        let mut echoes = Self::default();
+        let mut history_index = Self::default();
         for rules in entries {
             for history in &rules.history {
                 for pattern in &history.tools {
-                    echoes.history_tools.insert(echoes.history.len(), Glob::new(pattern));
+                    history_index
+                        .history_tools
+                        .insert(history_index.history.len(), Glob::new(pattern));
                 }
-                echoes.history.push(history.clone());
+                history_index.history.push(history.clone());
             }
             for pattern in rules.approval.iter().flat_map(|terms| &terms.void_after) {
-                echoes.voiding_tools.insert(echoes.voiding.len(), Glob::new(pattern));
-                echoes.voiding.push(pattern.clone());
+                history_index.voiding_tools.insert(history_index.voiding.len(), Glob::new(pattern));
+                history_index.voiding.push(pattern.clone());
             }
         }
-        echoes
+        history_index
     }
 
     /// The rules that must remember this call, one for each memory. Doubt counts against the caller.

@@ -7,7 +7,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { connect } from "node:http2";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { PATIENCE_MS } from "../runner/trip.ts";
+import { PATIENCE_MS } from "../runner/exchange.ts";
 import { startHost } from "../support/hosts.ts";
 import { listen } from "../support/ports.ts";
 import { eventually } from "../support/process.ts";

@@ -1,12 +1,12 @@
-// Carries trips through main.rs, with no socket and no real clock.
+// Carries exchanges through main.rs, with no socket and no real clock.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import type { Exchange, HeaderList, Responder } from "../runner/exchange.ts";
 import { configOf, ENVIRONMENT, TOKEN_PREFIX } from "../runner/format.ts";
 import { claimsText } from "../runner/jwt.ts";
 import type { Host } from "../runner/run.ts";
-import type { HeaderList, Responder, Trip } from "../runner/trip.ts";
 import { exampleBinary } from "../support/paths.ts";
 
 type Ask = (command: string, fields?: object) => Promise<Answer>;
@@ -43,9 +43,9 @@ export const coreHost: Host = {
 
     const lines: unknown[] = [];
     return {
-      async carry(trip) {
-        const ask: Ask = (command, fields) => send({ [command]: { id: trip.key, ...fields } });
-        await carry(trip, ask);
+      async carry(exchange) {
+        const ask: Ask = (command, fields) => send({ [command]: { id: exchange.key, ...fields } });
+        await carry(exchange, ask);
         const { audit } = await ask("finish");
         if (audit) lines.push(JSON.parse(audit));
       },
@@ -62,10 +62,10 @@ export const coreHost: Host = {
   },
 };
 
-async function carry(trip: Trip, ask: Ask): Promise<void> {
-  const { method, path, headers, chunks } = trip.request;
+async function carry(exchange: Exchange, ask: Ask): Promise<void> {
+  const { method, path, headers, chunks } = exchange.request;
   // Verifying a signature is a real host's job, so this one is told the answer.
-  const { jwt, signer } = trip.step;
+  const { jwt, signer } = exchange.step;
   const claims = jwt && signer === "issuer" ? claimsText(jwt) : undefined;
   const opening = await ask("begin", { method, path, headers, claims });
   let { reply } = opening;
@@ -77,13 +77,13 @@ async function carry(trip: Trip, ask: Ask): Promise<void> {
     }
     reply ??= (await ask("judge", { body: Buffer.concat(chunks).toString("base64") })).reply;
   }
-  if (reply) return deliver(trip, reply);
-  trip.arrivals.push({ method, headers: edited(headers, opening), chunks, complete: true });
-  await trip.play(responder(trip, opening.bypass ? async () => ({}) : ask));
+  if (reply) return deliver(exchange, reply);
+  exchange.arrivals.push({ method, headers: edited(headers, opening), chunks, complete: true });
+  await exchange.play(responder(exchange, opening.bypass ? async () => ({}) : ask));
 }
 
-function responder(trip: Trip, ask: Ask): Responder {
-  const { received } = trip;
+function responder(exchange: Exchange, ask: Ask): Responder {
+  const { received } = exchange;
   let reads = false;
   async function data(bytes: Buffer, end: boolean) {
     const relayed =
@@ -102,12 +102,12 @@ function responder(trip: Trip, ask: Ask): Responder {
     end: () => data(Buffer.alloc(0), true),
     async cut() {
       const { reply } = received.status === undefined ? await ask("fail") : ({} as Answer);
-      if (reply) deliver(trip, reply);
+      if (reply) deliver(exchange, reply);
     },
   };
 }
 
-function deliver({ received }: Trip, { status, headers, body }: NonNullable<Answer["reply"]>) {
+function deliver({ received }: Exchange, { status, headers, body }: NonNullable<Answer["reply"]>) {
   Object.assign(received, { status, headers, chunks: [Buffer.from(body)], complete: true });
 }
 

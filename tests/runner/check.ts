@@ -1,21 +1,21 @@
-// The one judge of every host. Each outcome implies most of what must be true of a trip, so that a
+// The one judge of every host. Each outcome implies most of what must be true of an exchange, so that a
 // scenario only states what is special about it.
 
 import assert from "node:assert/strict";
 import type { AuditLine } from "./audit.ts";
+import { type Exchange, type HeaderList, header } from "./exchange.ts";
 import type { Outcome } from "./format.ts";
 import { assertMatches, assertSameBytes, show } from "./match.ts";
-import { type HeaderList, header, type Trip } from "./trip.ts";
 
 export function isAudited(outcome: Outcome): boolean {
   return !["bypass", "preflight", "metadata"].includes(outcome);
 }
 
-export function checkUpstream(trip: Trip, outcome: Outcome, holdsHeaders: boolean): void {
-  const { arrivals, request, step } = trip;
+export function checkUpstream(exchange: Exchange, outcome: Outcome, holdsHeaders: boolean): void {
+  const { arrivals, request, step } = exchange;
   if (!isForwarded(outcome)) {
     // Whatever the headers alone decide is decided before any host releases them.
-    const held = holdsHeaders || !isAudited(outcome) || trip.received.status === 401;
+    const held = holdsHeaders || !isAudited(outcome) || exchange.received.status === 401;
     if (held) assert.equal(arrivals.length, 0, "the request's headers reached the server");
     for (const { chunks, complete } of arrivals) {
       assertSameBytes(Buffer.concat(chunks), Buffer.alloc(0), "the body that reached the server");
@@ -35,49 +35,57 @@ export function checkUpstream(trip: Trip, outcome: Outcome, holdsHeaders: boolea
   checkHeaders(arrival.headers, step.upstream.headers, "upstream.headers");
 }
 
-export function checkClient(trip: Trip, outcome: Outcome, last: Trip | undefined): void {
-  const { received, step } = trip;
+export function checkClient(
+  exchange: Exchange,
+  outcome: Outcome,
+  last: Exchange | undefined,
+): void {
+  const { received, step } = exchange;
   const { client } = step;
   const body = Buffer.concat(received.chunks);
 
-  if (!trip.brokenOff) {
+  if (!exchange.brokenOff) {
     assert.ok(received.complete, "the client never got the end of the response");
-    assertMatches(received.status, client.status ?? usualStatus(trip, outcome), "client.status");
+    assertMatches(
+      received.status,
+      client.status ?? usualStatus(exchange, outcome),
+      "client.status",
+    );
     const length = header(received.headers, "content-length");
     if (length)
       assert.equal(Number(length), body.length, "content-length is not the body's length");
   }
   checkHeaders(received.headers, client.headers, "client.headers");
 
-  if (outcome === "deny" || outcome === "approve") checkDenial(trip, outcome);
-  else if (outcome === "refuse" || outcome === "unreadable") checkError(trip, outcome);
+  if (outcome === "deny" || outcome === "approve") checkDenial(exchange, outcome);
+  else if (outcome === "refuse" || outcome === "unreadable") checkError(exchange, outcome);
   else if (outcome === "preflight") assert.equal(body.length, 0, "a preflight's answer has a body");
   else if (
     outcome !== "withheld" &&
     !client.body &&
     !client.messages &&
     !step.answer?.lost &&
-    !trip.brokenOff
+    !exchange.brokenOff
   ) {
     assertSameBytes(
       body,
-      Buffer.concat(trip.answer.parts.filter(Buffer.isBuffer)),
+      Buffer.concat(exchange.answer.parts.filter(Buffer.isBuffer)),
       "the relayed body",
     );
   }
 
   if (client.body) assertSameBytes(body, client.body, "client.body");
-  if (client.messages) assertMatches(messagesOf(trip), client.messages, "client.messages");
-  if (client.code) assertMatches(lastMessage(trip).error?.code, client.code, "client.code");
+  if (client.messages) assertMatches(messagesOf(exchange), client.messages, "client.messages");
+  if (client.code) assertMatches(lastMessage(exchange).error?.code, client.code, "client.code");
   if (client.says) {
-    const { error, result } = lastMessage(trip);
+    const { error, result } = lastMessage(exchange);
     const text = error?.message ?? result?.content?.[0]?.text;
     if (client.says instanceof RegExp) assertMatches(text, client.says, "the text");
     else assert.ok(text?.includes(client.says), `${show(text)} does not say ${show(client.says)}`);
   }
   if (client.retry_after !== undefined) {
     assertMatches(
-      verdictOf(trip)?.["toolweir/retryAfterSeconds"],
+      verdictOf(exchange)?.["toolweir/retryAfterSeconds"],
       client.retry_after,
       "retry_after",
     );
@@ -92,8 +100,8 @@ export function checkClient(trip: Trip, outcome: Outcome, last: Trip | undefined
   }
 }
 
-export function checkAudit(trip: Trip, outcome: Outcome, line: AuditLine): void {
-  const { step, message, received } = trip;
+export function checkAudit(exchange: Exchange, outcome: Outcome, line: AuditLine): void {
+  const { step, message, received } = exchange;
   const usual: Record<string, unknown> = {
     decision: isForwarded(outcome) ? "allow" : outcome,
     cause: outcome === "refuse" || outcome === "unreadable" ? /./ : null,
@@ -101,9 +109,10 @@ export function checkAudit(trip: Trip, outcome: Outcome, line: AuditLine): void 
     unpinned: null,
     redacted: null,
   };
-  if (outcome === "withheld" || step.answer?.lost || trip.brokenOff) delete usual.cause;
+  if (outcome === "withheld" || step.answer?.lost || exchange.brokenOff) delete usual.cause;
   if (received.status) usual.status = received.status;
-  if (!step.answer?.lost) usual.upstream_status = isForwarded(outcome) ? trip.answer.status : null;
+  if (!step.answer?.lost)
+    usual.upstream_status = isForwarded(outcome) ? exchange.answer.status : null;
   if (step.rule) usual.rule = step.rule;
   if (outcome !== "refuse") {
     usual.server = /./;
@@ -127,7 +136,7 @@ export function checkAudit(trip: Trip, outcome: Outcome, line: AuditLine): void 
   if (outcome === "deny" || outcome === "approve") {
     assertMatches(line.rule, /^\//, "audit.rule");
     // Only the log may know that a tool is hidden.
-    const told = verdictOf(trip)?.["toolweir/rule"];
+    const told = verdictOf(exchange)?.["toolweir/rule"];
     if (line.rule?.startsWith("/hide"))
       assert.ok(!told?.startsWith("/hide"), "the client learnt of a hidden tool");
     else assert.equal(told, line.rule, "the client and the log name different rules");
@@ -138,7 +147,7 @@ function isForwarded(outcome: Outcome): boolean {
   return ["allow", "unreadable", "withheld", "bypass"].includes(outcome);
 }
 
-function usualStatus(trip: Trip, outcome: Outcome): number | RegExp {
+function usualStatus(exchange: Exchange, outcome: Outcome): number | RegExp {
   switch (outcome) {
     case "deny":
     case "approve":
@@ -150,9 +159,9 @@ function usualStatus(trip: Trip, outcome: Outcome): number | RegExp {
       return 204;
     case "unreadable":
     case "withheld":
-      return new RegExp(`^(200|502|${trip.answer.status})$`);
+      return new RegExp(`^(200|502|${exchange.answer.status})$`);
     default:
-      return trip.step.answer?.lost ? /^50[234]$/ : trip.answer.status;
+      return exchange.step.answer?.lost ? /^50[234]$/ : exchange.answer.status;
   }
 }
 
@@ -166,8 +175,8 @@ function checkHeaders(
 }
 
 /** Stock clients carry on after a denial only if it is an ordinary answer to their request. */
-function checkDenial(trip: Trip, outcome: Outcome): void {
-  const { id, method } = JSON.parse(Buffer.concat(trip.request.chunks).toString());
+function checkDenial(exchange: Exchange, outcome: Outcome): void {
+  const { id, method } = JSON.parse(Buffer.concat(exchange.request.chunks).toString());
   const verdict = { "toolweir/decision": outcome, "toolweir/rule": /^\// };
   const result = {
     resultType: "complete",
@@ -176,19 +185,19 @@ function checkDenial(trip: Trip, outcome: Outcome): void {
     _meta: verdict,
   };
   let shape: object = { result: null, error: { code: -31001, message: /\w/, data: verdict } };
-  if (trip.step.client.code === -32602) shape = { result: null, error: { data: null } };
+  if (exchange.step.client.code === -32602) shape = { result: null, error: { data: null } };
   else if (method === "tools/call") shape = { result, error: null };
 
   assertMatches(
-    header(trip.received.headers, "content-type"),
+    header(exchange.received.headers, "content-type"),
     /^application\/json/,
     "content-type",
   );
-  assertMatches(messagesOf(trip), [{ jsonrpc: "2.0", id, ...shape }], "client.messages");
+  assertMatches(messagesOf(exchange), [{ jsonrpc: "2.0", id, ...shape }], "client.messages");
 }
 
-function checkError(trip: Trip, outcome: Outcome): void {
-  const message = lastMessage(trip);
+function checkError(exchange: Exchange, outcome: Outcome): void {
+  const message = lastMessage(exchange);
   const code = outcome === "unreadable" ? -32603 : /^-\d+$/;
   assertMatches(
     message,
@@ -196,21 +205,21 @@ function checkError(trip: Trip, outcome: Outcome): void {
     "the error",
   );
   assert.notEqual(message.id, null, "`id: null` hangs some clients: leave an unknown id out");
-  if (outcome === "unreadable" && trip.message)
-    assertMatches(message.id, trip.message.id, "the error's id");
+  if (outcome === "unreadable" && exchange.message)
+    assertMatches(message.id, exchange.message.id, "the error's id");
 }
 
-function verdictOf(trip: Trip) {
-  const { result, error } = lastMessage(trip);
+function verdictOf(exchange: Exchange) {
+  const { result, error } = lastMessage(exchange);
   return result?._meta ?? error?.data;
 }
 
-function lastMessage(trip: Trip) {
-  return messagesOf(trip).at(-1) ?? assert.fail("the client got no message");
+function lastMessage(exchange: Exchange) {
+  return messagesOf(exchange).at(-1) ?? assert.fail("the client got no message");
 }
 
 /** The JSON-RPC messages that a client would read, going by the response's label as clients do. */
-function messagesOf({ received }: Trip) {
+function messagesOf({ received }: Exchange) {
   const body = new TextDecoder().decode(Buffer.concat(received.chunks));
   const isStream = /^text\/event-stream/i.test(header(received.headers, "content-type") ?? "");
   return (isStream ? eventData(body) : [body])

@@ -3,25 +3,25 @@
 import { ClientRequest, request as http1Request } from "node:http";
 import { type ClientHttp2Stream, connect } from "node:http2";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { HeaderList, Trip } from "./trip.ts";
+import type { Exchange, HeaderList } from "./exchange.ts";
 
 /** Longer than any pause that a scenario may script on the real clock. */
 const SILENCE_MS = 30_000;
 
-/** Sends a trip's request on a connection of its own, and records the response until it stops. */
-export async function send(port: number, trip: Trip): Promise<void> {
+/** Sends an exchange's request on a connection of its own, and records the response until it stops. */
+export async function send(port: number, exchange: Exchange): Promise<void> {
   const { promise, resolve, reject } = Promise.withResolvers<void>();
-  const stream = trip.request.http2
-    ? openHttp2(port, trip, resolve)
-    : openHttp1(port, trip, resolve);
+  const stream = exchange.request.http2
+    ? openHttp2(port, exchange, resolve)
+    : openHttp1(port, exchange, resolve);
   stream.setTimeout(SILENCE_MS, () => reject(new Error("the host went silent")));
-  trip.hangUp.signal.addEventListener("abort", () => {
+  exchange.hangUp.signal.addEventListener("abort", () => {
     // workerd takes a plain close for a client that is still reading, until a write to it fails.
     if (stream instanceof ClientRequest) stream.socket?.resetAndDestroy();
     stream.destroy();
   });
   try {
-    await Promise.all([write(stream, trip), promise]);
+    await Promise.all([write(stream, exchange), promise]);
   } finally {
     stream.destroy();
   }
@@ -42,7 +42,7 @@ export function toNodeHeaders(headers: HeaderList): Record<string, string | stri
 
 // In both protocols an error shows as a response that is not `complete`, which the checker judges.
 
-function openHttp1(port: number, { request, received }: Trip, done: () => void): ClientRequest {
+function openHttp1(port: number, { request, received }: Exchange, done: () => void): ClientRequest {
   const { method, path } = request;
   const headers = { connection: "keep-alive", ...toNodeHeaders(request.headers) };
   const stream = http1Request({ host: "127.0.0.1", port, method, path, headers, agent: false });
@@ -61,7 +61,11 @@ function openHttp1(port: number, { request, received }: Trip, done: () => void):
   return stream;
 }
 
-function openHttp2(port: number, { request, received }: Trip, done: () => void): ClientHttp2Stream {
+function openHttp2(
+  port: number,
+  { request, received }: Exchange,
+  done: () => void,
+): ClientHttp2Stream {
   const { method, path, trailers } = request;
   const session = connect(`http://127.0.0.1:${port}`).on("error", () => {});
   const stream = session.request(
@@ -85,9 +89,9 @@ function openHttp2(port: number, { request, received }: Trip, done: () => void):
   return stream;
 }
 
-async function write(stream: ClientRequest | ClientHttp2Stream, trip: Trip): Promise<void> {
-  const { chunks } = trip.request;
-  const { unended } = trip.step;
+async function write(stream: ClientRequest | ClientHttp2Stream, exchange: Exchange): Promise<void> {
+  const { chunks } = exchange.request;
+  const { unended } = exchange.step;
   for (const chunk of unended ? chunks : chunks.slice(0, -1)) {
     // A host may answer, and close, before the whole body has been sent.
     if (stream.destroyed) return;

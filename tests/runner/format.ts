@@ -29,9 +29,9 @@ export interface Scenario {
 
 export type Need = z.infer<typeof need>;
 export type Outcome = z.infer<typeof outcome>;
-export type Exchange = z.infer<typeof exchange>;
+export type ExchangeStep = z.infer<typeof exchangeStep>;
 export type AdminStep = z.infer<typeof admin>;
-export type Step = Exchange | AdminStep | z.infer<typeof advance> | z.infer<typeof setClock>;
+export type Step = ExchangeStep | AdminStep | z.infer<typeof advance> | z.infer<typeof setClock>;
 export type Answer = z.infer<typeof answer>;
 export type Part =
   | Buffer
@@ -170,7 +170,7 @@ const answer = z
   })
   .refine(({ json, sse }) => !(json && sse), "an answer is json or sse, not both");
 
-const exchange = z
+const exchangeStep = z
   .strictObject({
     call: z.string().optional(),
     args: map.optional(),
@@ -257,7 +257,7 @@ function toSteps(steps: Raw[], defaults: Raw, where: string): Step[] {
     if ("admin" in raw) return [parse(admin, raw, here)];
     const { each = [{}], ...common } = raw;
     return parse(z.array(map).min(1), each, here).map((variant) =>
-      parse(exchange, merge(merge(defaults, common), variant), here),
+      parse(exchangeStep, merge(merge(defaults, common), variant), here),
     );
   });
 }

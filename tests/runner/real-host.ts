@@ -48,9 +48,9 @@ export interface Gateway {
 /** Joins a gateway that is already running to the mock server that it guards. */
 export function between(gateway: Gateway, upstream: Upstream): RunningHost {
   return {
-    async carry(trip) {
-      const played = upstream.expect(trip);
-      await send(gateway.port, trip);
+    async carry(exchange) {
+      const played = upstream.expect(exchange);
+      await send(gateway.port, exchange);
       await played();
     },
     async administer({ method, path, authorization, body }) {

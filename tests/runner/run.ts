@@ -5,9 +5,10 @@ import type { TestContext } from "node:test";
 import { eventually } from "../support/process.ts";
 import { parseAuditLine } from "./audit.ts";
 import { checkAudit, checkClient, checkUpstream, isAudited } from "./check.ts";
+import { Exchange, PATIENCE_MS } from "./exchange.ts";
 import {
   type AdminStep,
-  type Exchange,
+  type ExchangeStep,
   type Need,
   type Outcome,
   type Scenario,
@@ -17,7 +18,6 @@ import {
   TOKEN_PREFIX,
 } from "./format.ts";
 import { assertMatches, show } from "./match.ts";
-import { PATIENCE_MS, Trip } from "./trip.ts";
 
 export interface Host {
   name: string;
@@ -29,8 +29,8 @@ export interface Host {
 }
 
 export interface RunningHost {
-  /** Takes a trip from the client to the server and back, recording what each saw. */
-  carry(trip: Trip): Promise<void>;
+  /** Takes an exchange from the client to the server and back, recording what each saw. */
+  carry(exchange: Exchange): Promise<void>;
   /** Only on hosts that offer `approvals`. */
   administer(request: AdminRequest): Promise<{ status: number; body: string }>;
   advance(seconds: number): Promise<void>;
@@ -73,7 +73,7 @@ class Run {
   readonly #host: Host;
   readonly #running: RunningHost;
   readonly #suite: Suite;
-  readonly #passed: [Trip, Outcome][] = [];
+  readonly #passed: [Exchange, Outcome][] = [];
   #linesRead = 0;
   /** What `$approval` stands for. */
   #lastApproval = "";
@@ -101,12 +101,12 @@ class Run {
       assert.ok(!written.includes(text), `${text} was logged`);
     assert.doesNotMatch(written, /panicked/);
 
-    for (const [trip, outcome] of this.#passed) {
-      checkUpstream(trip, outcome, this.#host.holdsHeaders);
-      const reply = `${trip.received.headers}${Buffer.concat(trip.received.chunks)}`;
+    for (const [exchange, outcome] of this.#passed) {
+      checkUpstream(exchange, outcome, this.#host.holdsHeaders);
+      const reply = `${exchange.received.headers}${Buffer.concat(exchange.received.chunks)}`;
       for (const secret of secrets) assert.ok(!reply.includes(secret), `${secret} was in a reply`);
       if (!this.#suite.config.grants || outcome === "bypass") continue;
-      for (const { headers } of trip.arrivals) {
+      for (const { headers } of exchange.arrivals) {
         assert.ok(
           !`${headers}`.includes(TOKEN_PREFIX),
           `a grant's token reached the server: ${show(headers)}`,
@@ -124,10 +124,11 @@ class Run {
     if ("admin" in step) return this.#administer(step);
     const isSealed = step.session && step.as && this.#suite.config.grants;
     const sent = isSealed ? { ...step, session: sealed(step.session, step.as) } : step;
-    const newTrip = (id: number) => new Trip(sent, id, http2, (inner) => this.#step(inner, http2));
+    const newExchange = (id: number) =>
+      new Exchange(sent, id, http2, (inner) => this.#step(inner, http2));
     for (let round = 0; round < step.repeat; round++) {
-      if (typeof step.expect === "string") await this.#alone(newTrip(1), step.expect);
-      else await this.#together(newTrip, step.expect);
+      if (typeof step.expect === "string") await this.#alone(newExchange(1), step.expect);
+      else await this.#together(newExchange, step.expect);
     }
   }
 
@@ -144,7 +145,7 @@ class Run {
   }
 
   /** Runs a step's `held` once its call is waiting for a person. */
-  async #whileHeld({ step }: Trip): Promise<void> {
+  async #whileHeld({ step }: Exchange): Promise<void> {
     if (!step.held) return;
     const path = "/admin/api/approvals?state=pending";
     const request = { method: "GET", path, authorization: `Bearer ${TOKEN_PREFIX}admin`, body: "" };
@@ -162,59 +163,62 @@ class Run {
     for (const inner of step.held) await this.#step(inner, false);
   }
 
-  async #alone(trip: Trip, outcome: Outcome): Promise<void> {
+  async #alone(exchange: Exchange, outcome: Outcome): Promise<void> {
     let line: unknown;
     try {
       try {
-        await Promise.all([this.#running.carry(trip), this.#whileHeld(trip)]);
+        await Promise.all([this.#running.carry(exchange), this.#whileHeld(exchange)]);
       } finally {
         // Taken even after a failure, so that the next scenario does not fail on this one's line.
         if (isAudited(outcome)) [line] = await this.#takeLines(1);
       }
-      this.#check(trip, outcome, line);
+      this.#check(exchange, outcome, line);
     } catch (error) {
-      throw explained(error, trip, line);
+      throw explained(error, exchange, line);
     }
   }
 
   /** Sends as many requests at once as the tally adds up to, each with its own id and connection. */
   async #together(
-    newTrip: (id: number) => Trip,
-    tally: Exclude<Exchange["expect"], string>,
+    newExchange: (id: number) => Exchange,
+    tally: Exclude<ExchangeStep["expect"], string>,
   ): Promise<void> {
     const total = Object.values(tally).reduce((sum, count) => sum + count);
-    const trips = Array.from({ length: total }, (_, index) => newTrip(index + 1));
-    await Promise.all(trips.map((trip) => this.#running.carry(trip)));
+    const exchanges = Array.from({ length: total }, (_, index) => newExchange(index + 1));
+    await Promise.all(exchanges.map((exchange) => this.#running.carry(exchange)));
     const lines = new Map(
       (await this.#takeLines(total)).map((line) => [parseAuditLine(line).rpc_id, line]),
     );
 
     const seen: Record<string, number> = {};
-    for (const trip of trips) {
+    for (const exchange of exchanges) {
       const line =
-        lines.get(trip.message?.id ?? null) ??
-        assert.fail(`no audit line for id ${trip.message?.id}`);
+        lines.get(exchange.message?.id ?? null) ??
+        assert.fail(`no audit line for id ${exchange.message?.id}`);
       const { decision } = parseAuditLine(line);
       seen[decision] = (seen[decision] ?? 0) + 1;
       try {
-        this.#check(trip, decision, line);
+        this.#check(exchange, decision, line);
       } catch (error) {
-        throw explained(error, trip, line);
+        throw explained(error, exchange, line);
       }
     }
     assert.deepEqual(seen, tally);
   }
 
-  #check(trip: Trip, outcome: Outcome, line: unknown): void {
-    checkUpstream(trip, outcome, this.#host.holdsHeaders);
-    checkClient(trip, outcome, this.#passed.at(-1)?.[0]);
+  #check(exchange: Exchange, outcome: Outcome, line: unknown): void {
+    checkUpstream(exchange, outcome, this.#host.holdsHeaders);
+    checkClient(exchange, outcome, this.#passed.at(-1)?.[0]);
     if (line) {
       const record = parseAuditLine(line);
       const isSame = record.approval === this.#lastApproval;
-      checkAudit(trip, outcome, { ...record, approval: isSame ? "$approval" : record.approval });
+      checkAudit(exchange, outcome, {
+        ...record,
+        approval: isSame ? "$approval" : record.approval,
+      });
       this.#lastApproval = record.approval ?? this.#lastApproval;
     }
-    this.#passed.push([trip, outcome]);
+    this.#passed.push([exchange, outcome]);
   }
 
   async #takeLines(count: number): Promise<unknown[]> {
@@ -228,7 +232,7 @@ class Run {
   }
 }
 
-function explained(error: unknown, { request, received, step }: Trip, line: unknown): Error {
+function explained(error: unknown, { request, received, step }: Exchange, line: unknown): Error {
   const report = [
     error instanceof Error ? error.message : String(error),
     `  expected: ${show(step.expect)}`,

@@ -5,8 +5,8 @@ import { test } from "node:test";
 import { parseAuditLine } from "./audit.ts";
 import { checkAudit, checkClient, checkUpstream } from "./check.ts";
 import { send } from "./client.ts";
-import { type Exchange, parseSuite } from "./format.ts";
-import { Trip } from "./trip.ts";
+import { Exchange } from "./exchange.ts";
+import { type ExchangeStep, parseSuite } from "./format.ts";
 import { startUpstream } from "./upstream.ts";
 
 test("a mistake in a scenario file is an error", () => {
@@ -34,34 +34,34 @@ test("a client that talks straight to the server passes as allowed, and as nothi
     const step = stepOf(
       '{ call: a, split: 9, answer: { sse: ["data: {}\\n\\n", { await: "{}" }] }, expect: allow }',
     );
-    const trip = new Trip(step, 1, http2, assert.fail);
-    const played = upstream.expect(trip);
-    await send(upstream.port, trip);
+    const exchange = new Exchange(step, 1, http2, assert.fail);
+    const played = upstream.expect(exchange);
+    await send(upstream.port, exchange);
     await played();
 
-    checkUpstream(trip, "allow", true);
-    checkClient(trip, "allow", undefined);
-    assert.throws(() => checkUpstream(trip, "deny", true), /headers reached the server/);
-    assert.throws(() => checkUpstream(trip, "deny", false), /body that reached the server/);
+    checkUpstream(exchange, "allow", true);
+    checkClient(exchange, "allow", undefined);
+    assert.throws(() => checkUpstream(exchange, "deny", true), /headers reached the server/);
+    assert.throws(() => checkUpstream(exchange, "deny", false), /body that reached the server/);
     for (const outcome of ["deny", "refuse", "unreadable", "preflight"] as const) {
-      assert.throws(() => checkClient(trip, outcome, undefined));
+      assert.throws(() => checkClient(exchange, outcome, undefined));
     }
 
-    trip.arrivals[0].chunks.push(Buffer.from(" "));
-    assert.throws(() => checkUpstream(trip, "allow", true), /forwarded body/);
-    trip.received.chunks.push(Buffer.from("\n"));
-    assert.throws(() => checkClient(trip, "allow", undefined), /relayed body/);
+    exchange.arrivals[0].chunks.push(Buffer.from(" "));
+    assert.throws(() => checkUpstream(exchange, "allow", true), /forwarded body/);
+    exchange.received.chunks.push(Buffer.from("\n"));
+    assert.throws(() => checkClient(exchange, "allow", undefined), /relayed body/);
   }
 });
 
 test("an audit line must have exactly the schema's keys, and describe its own exchange", () => {
-  const trip = new Trip(
+  const exchange = new Exchange(
     stepOf("{ call: a, args: { n: 1 }, expect: allow }"),
     1,
     false,
     assert.fail,
   );
-  trip.received.status = 200;
+  exchange.received.status = 200;
   const line = {
     time: "2030-01-01T00:00:00Z",
     request_id: "r1",
@@ -83,7 +83,8 @@ test("an audit line must have exactly the schema's keys, and describe its own ex
     upstream_status: 200,
     latency_ms: 0,
   };
-  const check = (edit: object) => checkAudit(trip, "allow", parseAuditLine({ ...line, ...edit }));
+  const check = (edit: object) =>
+    checkAudit(exchange, "allow", parseAuditLine({ ...line, ...edit }));
   check({});
   const edits = [
     { extra: 1 },
@@ -96,10 +97,10 @@ test("an audit line must have exactly the schema's keys, and describe its own ex
   for (const edit of edits) assert.throws(() => check(edit), new RegExp(Object.keys(edit)[0]));
 });
 
-function stepOf(step: string): Exchange {
+function stepOf(step: string): ExchangeStep {
   const { scenarios } = parseSuite(
     "test",
     `{ config: {}, scenarios: [{ name: test, steps: [${step}] }] }`,
   );
-  return scenarios[0].steps[0] as Exchange;
+  return scenarios[0].steps[0] as ExchangeStep;
 }

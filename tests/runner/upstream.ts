@@ -1,4 +1,4 @@
-// The MCP server behind a real host: it records what arrives and plays each trip's script.
+// The MCP server behind a real host: it records what arrives and plays each exchange's script.
 
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
@@ -6,23 +6,23 @@ import { createServer as createHttp2Server } from "node:http2";
 import type { AddressInfo, Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toHeaderList, toNodeHeaders } from "./client.ts";
-import { type Arrival, type Responder, TRIP_HEADER, type Trip } from "./trip.ts";
+import { type Arrival, EXCHANGE_HEADER, type Exchange, type Responder } from "./exchange.ts";
 
 export interface Upstream {
   port: number;
   url: string;
-  /** Awaits this trip's request. Resolves once its script, if it ever began, has been played. */
-  expect(trip: Trip): () => Promise<void>;
-  /** Fails if a request came that belongs to no trip, such as a redirect that was followed. */
+  /** Awaits this exchange's request. Resolves once its script, if it ever began, has been played. */
+  expect(exchange: Exchange): () => Promise<void>;
+  /** Fails if a request came that belongs to no exchange, such as a redirect that was followed. */
   stop(): Promise<void>;
 }
 
 export async function startUpstream({ http2 = false } = {}): Promise<Upstream> {
-  const expected = new Map<string, { trip: Trip; played?: Promise<void> }>();
+  const expected = new Map<string, { exchange: Exchange; played?: Promise<void> }>();
   const strays: string[] = [];
 
   function handle(request: IncomingMessage, response: ServerResponse) {
-    const entry = expected.get(String(request.headers[TRIP_HEADER]));
+    const entry = expected.get(String(request.headers[EXCHANGE_HEADER]));
     if (!entry) {
       strays.push(`${request.method} ${request.url}`);
       response.writeHead(500).end();
@@ -35,14 +35,14 @@ export async function startUpstream({ http2 = false } = {}): Promise<Upstream> {
       chunks: [],
       complete: false,
     };
-    entry.trip.arrivals.push(arrival);
+    entry.exchange.arrivals.push(arrival);
     request.on("data", (chunk) => arrival.chunks.push(chunk));
     // A host resets the stream of a request that it denies after releasing its headers.
     request.on("error", () => {});
     request.on("end", () => {
       if (request.aborted) return;
       arrival.complete = true;
-      entry.played = entry.trip.play(responder(response));
+      entry.played = entry.exchange.play(responder(response));
       entry.played.catch(() => response.destroy());
     });
   }
@@ -58,9 +58,9 @@ export async function startUpstream({ http2 = false } = {}): Promise<Upstream> {
   return {
     port,
     url: `http://127.0.0.1:${port}/mcp`,
-    expect(trip) {
-      expected.set(trip.key, { trip });
-      return async () => expected.get(trip.key)?.played;
+    expect(exchange) {
+      expected.set(exchange.key, { exchange });
+      return async () => expected.get(exchange.key)?.played;
     },
     async stop() {
       for (const socket of sockets) socket.destroy();

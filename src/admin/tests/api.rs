@@ -1,5 +1,5 @@
 use super::*;
-use crate::ledger::Window;
+use crate::clock::Window;
 use crate::ledger::names::CounterName;
 use crate::ledger::quota::{Bound, Charge};
 

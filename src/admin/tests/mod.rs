@@ -15,9 +15,9 @@ use rusqlite::types::Value as Sql;
 use rusqlite::{Connection, params_from_iter};
 use serde_json::{Value as Json, json};
 
-use super::access::{Admin, Names};
 use super::*;
 use crate::Timestamp;
+use crate::config::{Admin, KnownNames};
 use crate::ledger::approval::{Asked, Question};
 use crate::ledger::{self, Answer, Approval, ApprovalState, Change, Outcome, Snapshot, names};
 use crate::text::sha256;
@@ -56,7 +56,7 @@ fn settings() -> Settings {
     Settings {
         admins: admins.map(admin).into(),
         retention: Some(Duration::from_secs(86_400)),
-        names: Some(Names {
+        names: Some(KnownNames {
             servers: vec!["broker".into(), "mail".into()],
             grants: vec!["bot".into(), "bot-2".into()],
         }),

@@ -11,7 +11,7 @@ use super::calls::Tool;
 use super::{Moves, Way};
 use crate::Number;
 use crate::authoring::solve::{Gate, Solver, counter_name, negate};
-use crate::ledger::Window;
+use crate::clock::Window;
 use crate::policy::{Factor, Increment, Limit, Mode, Scope};
 use crate::text::quote;
 

@@ -20,8 +20,8 @@ pub use limits::LimitChange;
 pub use witness::Witness;
 
 use super::solve::{Answer, Solver};
-use crate::gateway::Config;
-use crate::gateway::config::Grant;
+use crate::config::Config;
+use crate::config::Grant;
 use crate::policy::{Mode, Policy};
 use crate::text::quote;
 

@@ -4,7 +4,7 @@ use super::calls::Tool;
 use super::{Moves, Pair, Way};
 use crate::authoring::solve::{Clause, Gate, Solver, negate};
 use crate::clock::describe_period;
-use crate::policy::{Decision, Glob, History, HistoryKind, Quantifier, Terms};
+use crate::policy::{ApprovalTerms, Decision, Glob, History, HistoryKind, Quantifier};
 
 pub(super) fn compare<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>) {
     for way in Way::BOTH {
@@ -96,14 +96,14 @@ fn describe(history: &History) -> String {
 
 fn approval<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, way: Way) {
     let (strict, lax) = tool.gates.as_ref().strict_and_lax(way);
-    let (tight, loose) = (Terms::of(&strict.entries), Terms::of(&lax.entries));
+    let (tight, loose) = (ApprovalTerms::of(&strict.entries), ApprovalTerms::of(&lax.entries));
     if tight == loose {
         return;
     }
     let is_looser = way == Way::Looser;
     let word = |looser, stricter| if is_looser { looser } else { stricter };
-    let Terms { expires, wait: _, approvers, void_after } = &tight;
-    let lasts = |expires: Option<u32>| expires.unwrap_or(Terms::DEFAULT_EXPIRES);
+    let ApprovalTerms { expires, wait: _, approvers, void_after } = &tight;
+    let lasts = |expires: Option<u32>| expires.unwrap_or(ApprovalTerms::DEFAULT_EXPIRES);
     let mut notes = Vec::new();
     if lasts(loose.expires) > lasts(*expires) {
         notes.push(word("an approval lasts longer", "an approval expires sooner"));
@@ -118,7 +118,7 @@ fn approval<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, way: Way) {
         notes.push(word("some calls no longer void an approval", "more calls void an approval"));
     }
 
-    // Terms matter only where both policies can ask.
+    // Approval terms matter only where both policies can ask.
     let passable = tool.passable();
     let mut can_ask = |gate: &Gate<'p>| {
         let hurdles = gate.hurdles.iter().filter(|hurdle| hurdle.decision == Decision::Approve);

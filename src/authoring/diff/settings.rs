@@ -52,7 +52,7 @@ pub(super) fn others(sides: Pair<Side<'_>>, tools: &Classes) -> Vec<Row> {
         methods: _,
         pins: _,
         redact: _,
-        echoes: _,
+        history_index: _,
     } = sides.new.policy;
     let mut modes = Row::new("mode");
     match (sides.old.policy.mode, mode) {

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::{Pair, Side, Way};
 use crate::authoring::solve::{Example, counter_name};
 use crate::mcp::Message;
-use crate::policy::{Decision, Due, Mode, Tracer, Who};
+use crate::policy::{AppliedLimit, Decision, Mode, Tracer, Who};
 use crate::text::json_string;
 
 /// A request that two policies decide differently, when no limit has been used and no history rule
@@ -68,7 +68,7 @@ impl Witness {
         let message = Message::read(&json).ok()?;
         let Pair { old: (old, old_rule), new: (new, new_rule) } = sides.map(|side| {
             let verdict = side.policy.judge(&message, caller, &mut Tracer::default());
-            let (decision, rule) = match overdrawn(&verdict.dues, tool) {
+            let (decision, rule) = match overdrawn(&verdict.limits, tool) {
                 _ if side.is_idle => (Decision::Allow, None),
                 Some(due) => (Decision::Deny, Some(&due.limit.rule)),
                 None => (verdict.ruling.decision, verdict.ruling.rule.as_ref()),
@@ -81,10 +81,11 @@ impl Witness {
 }
 
 /// The first limit for which this one call is too much.
-fn overdrawn<'d>(dues: &'d [Due], tool: &'d str) -> Option<&'d Due> {
-    let enforced = || dues.iter().filter(|due| due.limit.mode == Mode::Enforce);
-    let counter =
-        |Due { limit, .. }: &'d Due| (counter_name(limit, tool), limit.scope, limit.window);
+fn overdrawn<'d>(limits: &'d [AppliedLimit], tool: &'d str) -> Option<&'d AppliedLimit> {
+    let enforced = || limits.iter().filter(|due| due.limit.mode == Mode::Enforce);
+    let counter = |AppliedLimit { limit, .. }: &'d AppliedLimit| {
+        (counter_name(limit, tool), limit.scope, limit.window)
+    };
     enforced().find(|due| {
         enforced().any(|other| counter(other) == counter(due) && other.amount > due.limit.max)
     })

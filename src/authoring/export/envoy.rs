@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::{ExportError, File, guarded_server, render, scalar};
+use crate::config::{Grant, NamedPolicy, Server, Url, token_header};
 use crate::document::Value;
-use crate::gateway::config::{Grant, NamedPolicy, Server, Url, token_header};
 use crate::gateway::{Config, Issuer, SECRET_VARIABLE};
 use crate::text::quote;
 

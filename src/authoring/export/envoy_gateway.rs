@@ -3,7 +3,7 @@
 use super::envoy::{LEDGER_CLUSTER, check_needs_no_client_ca, cluster};
 use super::mesh::{LEDGER_PORT, Mesh, check_name};
 use super::{EnvoyOptions, ExportError, File, Manifests, MeshOptions, render, scalar};
-use crate::gateway::config::{Url, token_header};
+use crate::config::{Url, token_header};
 use crate::gateway::{Config, Issuer, METADATA_PATH};
 use crate::text::quote;
 

@@ -2,7 +2,7 @@
 
 use super::mesh::{LEDGER_PORT, Mesh};
 use super::{ExportError, File, Manifests, MeshOptions, render, scalar};
-use crate::gateway::config::token_header;
+use crate::config::token_header;
 use crate::gateway::{Config, Issuer};
 use crate::text::quote;
 

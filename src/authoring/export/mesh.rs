@@ -2,9 +2,9 @@
 
 use super::envoy::{check_needs_no_ledger, policies_of, secrets_of};
 use super::{ExportError, File, guarded_server, render, scalar};
+use crate::config::Config;
+use crate::config::Server;
 use crate::document::Value;
-use crate::gateway::Config;
-use crate::gateway::config::Server;
 use crate::text::{hex, quote, sha256};
 
 pub(super) const LEDGER_PORT: u16 = 8470;

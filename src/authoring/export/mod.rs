@@ -14,9 +14,9 @@ pub use istio::{IstioOptions, istio};
 pub use mesh::{Manifests, MeshOptions};
 pub use worker::{WorkerOptions, worker};
 
+use crate::config::Config;
+use crate::config::Server;
 use crate::document::suggest;
-use crate::gateway::Config;
-use crate::gateway::config::Server;
 use crate::text::quote;
 
 /// One file to write.

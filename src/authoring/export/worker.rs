@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{ExportError, File, guarded_server, render, scalar};
 use crate::admin::TOKEN_VARIABLE;
+use crate::config::{Server, Url};
 use crate::document::Value;
-use crate::gateway::config::{Server, Url};
 use crate::gateway::{Config, SECRET_VARIABLE};
 use crate::text::quote;
 

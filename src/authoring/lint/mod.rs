@@ -5,9 +5,9 @@ mod tools;
 
 use super::draft::Draft;
 use super::pins::Listing;
-use crate::admin::BUILT_IN_ADMIN;
+use crate::config::BUILT_IN_ADMIN;
+use crate::config::Config;
 use crate::document::{Diagnostic, Pointer, Reader, Source, suggest};
-use crate::gateway::Config;
 use crate::policy::{Condition, Policy, Predicate, Rules};
 use crate::text::quote;
 

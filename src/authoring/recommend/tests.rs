@@ -29,7 +29,7 @@ fn decide(policy: &Policy, name: &str, arguments: Value) -> (Decision, Vec<Strin
     let body = body.to_string();
     let json = Message::index(body.as_bytes()).unwrap();
     let verdict = policy.judge(&Message::read(&json).unwrap(), "agent", &mut Tracer::on());
-    (verdict.ruling.decision, verdict.dues.iter().map(|due| due.limit.max.to_string()).collect())
+    (verdict.ruling.decision, verdict.limits.iter().map(|due| due.limit.max.to_string()).collect())
 }
 
 fn named(names: &[&str]) -> Value {

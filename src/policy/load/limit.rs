@@ -2,9 +2,9 @@
 
 use super::{condition, message, mode};
 use crate::Number;
+use crate::clock::Window;
 use crate::clock::parse_seconds;
 use crate::document::{Fields, Node, Pointer, Reader, Value};
-use crate::ledger::Window;
 use crate::policy::path::Factor;
 use crate::policy::{Increment, Limit, Mode, Scope};
 

@@ -7,7 +7,7 @@ mod sequence;
 
 use super::access::{self, Access};
 use super::names::{Glob, Names};
-use super::{Action, Echoes, HistoryKind, Mode, Policy, Predicate, Rules};
+use super::{Action, HistoryIndex, HistoryKind, Mode, Policy, Predicate, Rules};
 use crate::document::{Fields, Member, Node, Pointer, Reader, Value};
 use crate::mcp::is_protocol_method;
 use crate::text::{CURLY_QUOTES, fingerprint, is_invisible, quote};
@@ -58,7 +58,7 @@ impl Policy {
             pins,
             redact,
             hash: hash(node),
-            echoes: Echoes::new(all_tools.iter().chain(&tools)),
+            history_index: HistoryIndex::new(all_tools.iter().chain(&tools)),
             allows_by_default: default?,
             mode,
             hide,

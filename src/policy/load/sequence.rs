@@ -6,7 +6,7 @@ use super::{condition, message, tool_list};
 use crate::clock::parse_seconds;
 use crate::document::{Node, Pointer, Reader, Value};
 use crate::number::Number;
-use crate::policy::{History, HistoryKind, Terms};
+use crate::policy::{ApprovalTerms, History, HistoryKind};
 use crate::text::fingerprint;
 
 const DAY: u32 = 86_400;
@@ -46,7 +46,7 @@ pub(super) fn history(
     })
 }
 
-pub(super) fn terms(reader: &mut Reader<'_>, node: &Node) -> Option<Terms> {
+pub(super) fn terms(reader: &mut Reader<'_>, node: &Node) -> Option<ApprovalTerms> {
     reader.object(node, |reader, fields| {
         let expires =
             fields.optional("expires").and_then(|node| seconds(reader, node, 1, 30 * DAY));
@@ -64,7 +64,7 @@ pub(super) fn terms(reader: &mut Reader<'_>, node: &Node) -> Option<Terms> {
             names
         });
         let void_after = tool_patterns(reader, fields.optional("void_after"));
-        Some(Terms { expires, wait, approvers, void_after })
+        Some(ApprovalTerms { expires, wait, approvers, void_after })
     })
 }
 

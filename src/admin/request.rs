@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::access::{Admin, Names};
 use super::{Backend, Fault, Role, search};
+use crate::config::{Admin, KnownNames};
 use crate::ledger::{Approval, Change, Outcome, Request, names};
 
 /// Approvals are listed by asking each server's account in turn.
 const MAX_SERVERS: usize = 500;
 
 /// One request from an admin who may make it.
-pub(super) struct Visit<'a, B> {
+pub(super) struct AdminRequest<'a, B> {
     pub(super) backend: &'a B,
     pub(super) admin: &'a Admin,
-    pub(super) names: Option<&'a Names>,
+    pub(super) names: Option<&'a KnownNames>,
     pub(super) request_id: &'a str,
 }
 
@@ -44,7 +44,7 @@ struct Record<'a> {
     action: &'a Action<'a>,
 }
 
-impl<B: Backend> Visit<'_, B> {
+impl<B: Backend> AdminRequest<'_, B> {
     pub(super) async fn read(&self, account: &str, change: Change) -> Result<Outcome, Fault> {
         Ok(self.backend.apply(&Request::new(account, change)).await?.0)
     }

@@ -1,11 +1,14 @@
 //! Time as a value. The core has no clock: hosts say what time it is.
 
+mod window;
+
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use time::format_description::well_known::Rfc3339;
 use time::{OffsetDateTime, UtcDateTime};
+pub(crate) use window::Window;
 
 /// Milliseconds since the Unix epoch. It displays as RFC 3339, in UTC.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -58,7 +61,8 @@ impl fmt::Display for Timestamp {
         let numbers = [year, month, day, hour, minute, second, millis];
         for (field, mut number) in text.split_mut(|byte| *byte != b'0').zip(numbers) {
             for digit in field.iter_mut().rev() {
-                (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+                *digit = b'0' + (number % 10) as u8;
+                number /= 10;
             }
         }
         f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)

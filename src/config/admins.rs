@@ -1,11 +1,64 @@
 //! Who may use the admin API, and how long its log is kept.
 
+use std::fmt;
 use std::time::Duration;
 
+use serde::Serialize;
+
 use super::{Config, check_name, grant};
-use crate::admin::{self, Admin, BUILT_IN_ADMIN, Names, Role};
 use crate::clock::parse_seconds;
 use crate::document::{Fields, Member, Node, Reader};
+
+/// The environment variable that holds the token of the admin named `admin`.
+pub const ADMIN_TOKEN_VARIABLE: &str = "TOOLWEIR_ADMIN_TOKEN";
+
+/// Who the holder of that token is, in the log and in a policy's `approvers`.
+pub(crate) const BUILT_IN_ADMIN: &str = "admin";
+
+/// What an admin may do. Each role may do all that the ones before it may.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Sees approvals, the log, usage and freezes.
+    Viewer,
+    /// Approves and denies calls.
+    Approver,
+    /// Freezes and unfreezes.
+    Admin,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a config says to the admin API. The default is that of no config.
+#[derive(Clone, Debug, Default)]
+pub struct AdminSettings {
+    pub(crate) admins: Vec<Admin>,
+    /// How long the log keeps an entry, if not for ever.
+    pub(crate) retention: Option<Duration>,
+    /// The names in the config. They are unknown if there is none.
+    pub(crate) names: Option<KnownNames>,
+    /// The hashes of every grant's tokens.
+    pub(crate) grant_tokens: Vec<[u8; 32]>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Admin {
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    #[serde(skip)]
+    pub(crate) tokens: Vec<[u8; 32]>,
+}
+
+/// The servers and grants that a config names.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct KnownNames {
+    pub(crate) servers: Vec<String>,
+    pub(crate) grants: Vec<String>,
+}
 
 const ROLES: [(&str, Role); 3] =
     [("viewer", Role::Viewer), ("approver", Role::Approver), ("admin", Role::Admin)];
@@ -15,7 +68,7 @@ pub(super) fn read(
     reader: &mut Reader<'_>,
     fields: &mut Fields<'_>,
     config: &Config,
-) -> admin::Settings {
+) -> AdminSettings {
     let grant_tokens: Vec<_> = config.grants.iter().flat_map(|it| &it.tokens).copied().collect();
     let mut admins = Vec::<Admin>::new();
     for member in reader.entries(fields.optional("admins")) {
@@ -26,12 +79,12 @@ pub(super) fn read(
         admins.extend(admin);
     }
     let anonymous = config.is_bare().then_some(super::ANONYMOUS);
-    let names = Names {
+    let names = KnownNames {
         servers: config.servers().map(String::from).collect(),
         grants: config.grants().chain(anonymous).map(String::from).collect(),
     };
     let retention = fields.optional("audit_retention").and_then(|node| retention(reader, node));
-    admin::Settings { admins, retention, names: Some(names), grant_tokens }
+    AdminSettings { admins, retention, names: Some(names), grant_tokens }
 }
 
 fn admin(
@@ -42,7 +95,7 @@ fn admin(
     check_name(reader, member);
     if member.key == BUILT_IN_ADMIN {
         reader
-            .error(&member.key_span, format!("this name is that of {}", admin::TOKEN_VARIABLE))
+            .error(&member.key_span, format!("this name is that of {ADMIN_TOKEN_VARIABLE}"))
             .help("use the person's own name");
     }
     reader.object(&member.node, |reader, fields| {

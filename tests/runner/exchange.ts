@@ -2,7 +2,7 @@
 // answer, and a record of what each of them saw. Hosts fill in the record; check.ts judges it.
 
 import { eventually } from "../support/process.ts";
-import { type Answer, type Exchange, type Part, type Step, TOKEN_PREFIX } from "./format.ts";
+import { type Answer, type ExchangeStep, type Part, type Step, TOKEN_PREFIX } from "./format.ts";
 import { makeJwt } from "./jwt.ts";
 
 /** Names in lower case. A value's characters are its bytes (Latin-1), so it need not be UTF-8. */
@@ -41,17 +41,17 @@ export interface Responder {
   cut(): Promise<void>;
 }
 
-/** Tells the mock server which trip a request belongs to. */
-export const TRIP_HEADER = "x-test-trip";
+/** Tells the mock server which exchange a request belongs to. */
+export const EXCHANGE_HEADER = "x-test-exchange";
 
 /** Only turns a hang into a failure that names its cause. No scenario passes or fails by speed. */
 export const PATIENCE_MS = 15_000;
 
-let trips = 0;
+let exchanges = 0;
 
-export class Trip {
-  readonly key = String(++trips);
-  readonly step: Exchange;
+export class Exchange {
+  readonly key = String(++exchanges);
+  readonly step: ExchangeStep;
   readonly request: Request;
   /** The message that `call` or `rpc` stands for. A raw `body` has none. */
   readonly message?: { id?: number; method: string; params?: Record<string, unknown> };
@@ -64,7 +64,7 @@ export class Trip {
 
   readonly #run: (step: Step) => Promise<void>;
 
-  constructor(step: Exchange, id: number, http2: boolean, run: (step: Step) => Promise<void>) {
+  constructor(step: ExchangeStep, id: number, http2: boolean, run: (step: Step) => Promise<void>) {
     this.step = step;
     this.message = messageOf(step, id);
     this.request = this.#request(http2);
@@ -115,7 +115,7 @@ export class Trip {
     const name = message?.params?.name ?? message?.params?.uri;
     const token = step.jwt ? makeJwt(step.jwt, step.signer) : step.as && TOKEN_PREFIX + step.as;
     const headers = toList({
-      [TRIP_HEADER]: this.key,
+      [EXCHANGE_HEADER]: this.key,
       accept: "application/json, text/event-stream",
       authorization: token ? `Bearer ${token}` : null,
       "content-type": body ? "application/json" : null,
@@ -137,7 +137,7 @@ export function header(headers: HeaderList, name: string): string | undefined {
   return values.length > 0 ? values.join(", ") : undefined;
 }
 
-function messageOf({ call, args, rpc, params }: Exchange, id: number): Trip["message"] {
+function messageOf({ call, args, rpc, params }: ExchangeStep, id: number): Exchange["message"] {
   if (call !== undefined)
     return { id, method: "tools/call", params: { name: call, arguments: args ?? {} } };
   if (rpc === undefined) return undefined;
@@ -149,7 +149,14 @@ function defaultAnswer(id: number | undefined): Answer {
   return { json: [Buffer.from(`{"jsonrpc":"2.0","id":${id},"result":{"content":[]}}`)] };
 }
 
-function answerOf({ status = 200, headers, json, sse, split, trailers }: Answer): Trip["answer"] {
+function answerOf({
+  status = 200,
+  headers,
+  json,
+  sse,
+  split,
+  trailers,
+}: Answer): Exchange["answer"] {
   const parts = json ?? sse ?? [];
   const sized = !sse && !split && !trailers && parts.every(Buffer.isBuffer);
   return {

@@ -25,6 +25,15 @@ pub struct Settings {
     pub ledger_cluster: Option<String>,
     /// How long a host waits for one answer of the ledger.
     pub ledger_timeout: Duration,
+    /// How long a client has to send a request's body, from the arrival of its head.
+    pub(crate) body_timeout: Duration,
+    /// Whether calls go on while a gateway cannot learn what is frozen.
+    pub(crate) allows_when_freezes_unknown: bool,
+    /// The paths of the MCP endpoint, each without a trailing slash, where the host routes
+    /// requests itself. `None` takes every path for the endpoint.
+    pub(crate) endpoint_paths: Option<Vec<String>>,
+    /// Whether the host's route adds a query of its own, and so would drop a client's.
+    pub(crate) refuses_query: bool,
     /// The most that all exchanges of one VM hold at once.
     pub(crate) max_buffered_bytes: usize,
     /// `None` is any page on the caller's own machine.
@@ -57,6 +66,10 @@ impl Default for Settings {
             audit_to: AuditSink::Log,
             ledger_cluster: None,
             ledger_timeout: Duration::from_secs(2),
+            body_timeout: Duration::from_secs(30),
+            allows_when_freezes_unknown: false,
+            endpoint_paths: None,
+            refuses_query: false,
             max_buffered_bytes: 32 << 20,
             allowed_origins: None,
             bypass: Vec::new(),
@@ -88,11 +101,16 @@ impl Settings {
         let sinks = [("log", AuditSink::Log), ("filter_state", AuditSink::FilterState)];
         let timeout =
             fields.optional("ledger_timeout_ms").and_then(|node| within(reader, node, 10..=60_000));
+        let body_timeout = fields
+            .optional("body_timeout_ms")
+            .and_then(|node| within(reader, node, 100..=3_600_000));
         let names = || servers.iter().map(|server| server.name.as_str());
         let server = fields
             .optional("server")
             .and_then(|node| grant::choose(reader, node, "server", names()));
         let origins = fields.optional("allowed_origins");
+        let endpoint_paths =
+            fields.optional("endpoint_paths").map(|node| endpoint_paths(reader, node));
         Self {
             max_body_bytes,
             max_response_bytes,
@@ -110,10 +128,21 @@ impl Settings {
                 .and_then(|node| reader.name(node))
                 .map(String::from),
             ledger_timeout: timeout.map_or(usual.ledger_timeout, Duration::from_millis),
+            body_timeout: body_timeout.map_or(usual.body_timeout, Duration::from_millis),
+            allows_when_freezes_unknown: fields
+                .optional("when_freezes_unknown")
+                .and_then(|node| reader.keyword(node, &[("deny", false), ("allow", true)]))
+                .unwrap_or(false),
+            refuses_query: fields
+                .optional("refuse_query")
+                .and_then(|node| reader.boolean(node))
+                .unwrap_or(false),
             allowed_origins: origins
                 .map(|node| reader.list(Some(node), |reader, _, item| origin(reader, item))),
-            bypass: reader
-                .list(fields.optional("bypass"), |reader, _, item| bypass(reader, item, servers)),
+            bypass: reader.list(fields.optional("bypass"), |reader, _, item| {
+                bypass(reader, item, servers, endpoint_paths.as_deref().unwrap_or_default())
+            }),
+            endpoint_paths,
             public_url: fields.optional("public_url").and_then(|node| public_url(reader, node)),
             server: server.or((servers.len() == 1).then_some(0)),
             audit_values: audit_values(reader, fields.optional("audit_values")),
@@ -150,26 +179,46 @@ fn origin(reader: &mut Reader<'_>, node: &Node) -> Option<String> {
     }
 }
 
-fn bypass(reader: &mut Reader<'_>, node: &Node, servers: &[Server]) -> Option<String> {
-    let path = reader.string(node)?;
-    let is_endpoint = |server: &Server| {
+fn endpoint_paths(reader: &mut Reader<'_>, node: &Node) -> Vec<String> {
+    if node.one_or_many().is_empty() {
+        reader.expected(node, "at least one path").help("such as [\"/mcp\"]");
+    }
+    let paths = node.one_or_many().iter().filter_map(|item| exact_path(reader, item, "/mcp"));
+    paths.map(|path| path.strip_suffix('/').unwrap_or(path).into()).collect()
+}
+
+fn bypass(
+    reader: &mut Reader<'_>,
+    node: &Node,
+    servers: &[Server],
+    endpoint_paths: &[String],
+) -> Option<String> {
+    let path = exact_path(reader, node, "/healthz")?;
+    let paths_of = |server: &Server| {
         let own = server.url.as_ref().and_then(|url| Url::parse(url.literal()?).ok());
-        let served = ["/mcp".into(), format!("/mcp/{}", server.name)];
-        let mut paths = served.into_iter().chain(own.map(|url| url.path));
-        paths.any(|endpoint| {
-            endpoint.trim_end_matches('/').eq_ignore_ascii_case(path.trim_end_matches('/'))
-        })
+        ["/mcp".into(), format!("/mcp/{}", server.name)].into_iter().chain(own.map(|url| url.path))
     };
-    if !path.starts_with('/')
-        || !path.bytes().all(|b| b.is_ascii_graphic() && !b"*?#\\".contains(&b))
-    {
-        reader.expected(node, "an exact path").help("such as \"/healthz\", with no * and no query");
-    } else if servers.iter().any(is_endpoint) {
+    let is_endpoint = |endpoint: String| {
+        endpoint.trim_end_matches('/').eq_ignore_ascii_case(path.trim_end_matches('/'))
+    };
+    if servers.iter().flat_map(paths_of).chain(endpoint_paths.iter().cloned()).any(is_endpoint) {
         reader
             .error(&node.span, "this is an MCP endpoint: its calls would not be checked")
             .help("to watch without enforcing, set the policy's \"mode\" to \"shadow\"");
     }
     Some(path.into())
+}
+
+fn exact_path<'n>(reader: &mut Reader<'_>, node: &'n Node, example: &str) -> Option<&'n str> {
+    let path = reader.string(node)?;
+    let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"*?#\\".contains(&byte);
+    if !path.starts_with('/') || !path.bytes().all(is_plain) {
+        reader
+            .expected(node, "an exact path")
+            .help(format!("such as \"{example}\", with no * and no query"));
+        return None;
+    }
+    Some(path)
 }
 
 fn public_url(reader: &mut Reader<'_>, node: &Node) -> Option<Url> {

@@ -9,13 +9,14 @@ mod url;
 
 use std::sync::Arc;
 
+pub use admins::{ADMIN_TOKEN_VARIABLE, AdminSettings, Role};
+pub(crate) use admins::{Admin, BUILT_IN_ADMIN, KnownNames};
 pub(crate) use grant::Grant;
 pub use identity::Issuer;
 pub(crate) use server::{Server, token_header};
 pub use settings::{AuditSink, Settings};
 pub(crate) use url::Url;
 
-use crate::admin;
 use crate::document::{Diagnostic, Diagnostics, Fields, Member, Node, Reader, Source, Value};
 use crate::policy::{Policy, read_version};
 use crate::text::quote;
@@ -35,7 +36,7 @@ pub struct Config {
     /// The policy of every caller, if the config is a bare one.
     pub(crate) bare: Option<Arc<NamedPolicy>>,
     pub(crate) issuers: Vec<Issuer>,
-    admin: admin::Settings,
+    admin: AdminSettings,
     /// With each policy in place of its path.
     document: Node,
 }
@@ -100,7 +101,7 @@ impl Config {
 
     /// What the config says to the admin API.
     #[doc(hidden)]
-    pub fn admin_settings(&self) -> admin::Settings {
+    pub fn admin_settings(&self) -> AdminSettings {
         self.admin.clone()
     }
 
@@ -141,7 +142,7 @@ impl Config {
             grants: Vec::new(),
             bare: None,
             issuers: Vec::new(),
-            admin: admin::Settings::default(),
+            admin: AdminSettings::default(),
             document: root.clone(),
         };
 

@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Timestamp;
-use crate::clock::describe_period;
+use super::{Timestamp, describe_period};
 
 const DAY_MS: u64 = 86_400_000;
 
@@ -25,7 +24,7 @@ pub(crate) enum Window {
 
 impl Window {
     /// The slot of a charge made `now`, and when that charge stops counting.
-    pub(super) fn place(self, now: Timestamp) -> (u64, Timestamp) {
+    pub(crate) fn place(self, now: Timestamp) -> (u64, Timestamp) {
         let millis = now.as_millis();
         let (slot, expires) = match self {
             Self::Rolling(seconds) => {
@@ -46,7 +45,7 @@ impl Window {
     }
 
     /// How the window stands in a counter's key. Stored counters depend on this spelling.
-    pub(super) fn write_key(self, key: &mut String) {
+    pub(crate) fn write_key(self, key: &mut String) {
         use fmt::Write;
         let _ = match self {
             Self::Rolling(seconds) => write!(key, "{seconds}s"),
@@ -55,7 +54,7 @@ impl Window {
         };
     }
 
-    pub(super) fn from_key(text: &str) -> Option<Self> {
+    pub(crate) fn from_key(text: &str) -> Option<Self> {
         match (text.strip_suffix('s'), text.strip_suffix("utc")) {
             (Some(seconds), _) => seconds.parse().ok().map(Self::Rolling),
             (_, Some(seconds)) => seconds.parse().ok().map(Self::Calendar),

@@ -66,9 +66,9 @@ static_resources:
               suppress_envoy_headers: true
 
   clusters:
-  - name: mcp_server
+  - name: "mcp_server"
     load_assignment:
-      cluster_name: mcp_server
+      cluster_name: "mcp_server"
       endpoints:
       - lb_endpoints:
         - endpoint: { address: { socket_address: { address: "127.0.0.1", port_value: 3001 } } }

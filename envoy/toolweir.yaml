@@ -20,7 +20,8 @@ resources:
         code: { local: { filename: "dist/toolweir-envoy.wasm" } }
         # Secrets come from Envoy's own environment.
         environment_variables: { host_env_keys: [] }
-        # A VM reads its environment once. With the names here too, a change starts a new VM.
+        # Older Envoys keep a VM, and its environment, when only the list above changes. They do
+        # start a new VM when this value changes, so it repeats the names.
         configuration: { "@type": type.googleapis.com/google.protobuf.StringValue, value: "" }
       configuration:
         "@type": type.googleapis.com/google.protobuf.StringValue

@@ -36,7 +36,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: .tools
-          key: tools-ubuntu-24.04-${{ hashFiles('scripts/setup', 'scripts/envoy-wheel.txt') }}
+          key: tools-ubuntu-24.04-${{ hashFiles('scripts/setup', 'scripts/*.txt') }}
       - name: Cache Rust dependencies
         uses: actions/cache@v4
         with:

@@ -6,9 +6,9 @@
 # Audit lines go to the log of the container envoy.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyExtensionPolicy
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
-  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: toolweir-broker }]
+  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: "toolweir-broker" }]
   wasm:
   - name: toolweir
     code:
@@ -57,9 +57,9 @@ spec:
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: SecurityPolicy
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
-  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: toolweir-broker }]
+  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: "toolweir-broker" }]
   jwt:
     # This verifies signatures and refuses nothing. Toolweir reads the claims, and sends the 401.
     failOpen: true
@@ -67,17 +67,19 @@ spec:
     - name: issuer-0
       issuer: "https://login.example"
       remoteJWKS: { uri: "https://login.example/jwks", cacheDuration: 300s }
-      extractFrom: { headers: [{ name: Authorization, valuePrefix: "Bearer " }] }
+      extractFrom: { headers: [{ name: "Authorization", valuePrefix: "Bearer " }] }
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: ClientTrafficPolicy
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
-  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: toolweir-broker }]
+  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: "toolweir-broker" }]
   # Above max_body_bytes, or Envoy would refuse a large call before Toolweir could say why.
   connection: { bufferLimit: "9437184" }
   # In HTTP/2 the window is the buffer's limit.
   http2: { initialStreamWindowSize: "9437184" }
+  # A tool's argument tenant_id is mirrored as Mcp-Param-tenant_id, which the default would reject.
+  headers: { withUnderscoresAction: Allow }
   timeout:
     http:
       requestHeadersReceivedTimeout: 30s
@@ -93,9 +95,9 @@ spec:
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: BackendTrafficPolicy
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
-  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: toolweir-broker }]
+  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: "toolweir-broker" }]
   # A call that is sent twice may trade twice.
   retry: { numRetries: 0 }
   timeout:
@@ -109,7 +111,7 @@ spec:
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyProxy
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
   provider:
     type: Kubernetes
@@ -130,11 +132,11 @@ spec:
     value: |
       static_resources:
         clusters:
-        - name: toolweir_ledger
+        - name: "toolweir_ledger"
           type: STRICT_DNS
           dns_lookup_family: V4_PREFERRED
           load_assignment:
-            cluster_name: toolweir_ledger
+            cluster_name: "toolweir_ledger"
             endpoints:
             - lb_endpoints:
               - endpoint: { address: { socket_address: { address: "toolweir-ledger.trading.svc.cluster.local", port_value: 8470 } } }
@@ -150,11 +152,11 @@ spec:
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
   gatewayClassName: "eg"
   infrastructure:
-    parametersRef: { group: gateway.envoyproxy.io, kind: EnvoyProxy, name: toolweir-broker }
+    parametersRef: { group: gateway.envoyproxy.io, kind: EnvoyProxy, name: "toolweir-broker" }
   listeners:
   - name: mcp
     protocol: HTTPS
@@ -163,9 +165,9 @@ spec:
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
-  parentRefs: [{ name: toolweir-broker }]
+  parentRefs: [{ name: "toolweir-broker" }]
   rules:
   - matches:
     - path: { type: Exact, value: "/mcp" }
@@ -173,6 +175,6 @@ spec:
     filters:
     - type: URLRewrite
       urlRewrite:
-        hostname: broker.trading.svc.cluster.local
+        hostname: "broker.trading.svc.cluster.local"
         path: { type: ReplaceFullPath, replaceFullPath: "/mcp" }
     backendRefs: [{ name: "broker", port: 3001 }]

@@ -5,7 +5,7 @@
 # Audit lines go to the log of the container istio-proxy.
 apiVersion: extensions.istio.io/v1alpha1
 kind: WasmPlugin
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
   selector: { matchLabels: { "app": "broker" } }
   match: [{ mode: SERVER, ports: [{ number: 3001 }] }]
@@ -14,6 +14,8 @@ spec:
   phase: STATS
   # If the image cannot be pulled, or a VM fails, requests are refused.
   failStrategy: FAIL_RELOAD
+  # After a change to this list, restart the pods. Istio gives no way to ask for a new VM, and an
+  # older sidecar would keep its VM's environment, reject the update and go on with the old policy.
   vmConfig:
     env:
     - { name: "BROKER_TOKEN", valueFrom: HOST }
@@ -60,7 +62,7 @@ spec:
 # denies nothing else than connections that would go past it as plain TCP.
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
   selector: { matchLabels: { "app": "broker" } }
   action: DENY
@@ -70,18 +72,18 @@ spec:
 # This verifies signatures. Toolweir reads the claims, and checks the audience and the rest.
 apiVersion: security.istio.io/v1
 kind: RequestAuthentication
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
   selector: { matchLabels: { "app": "broker" } }
   jwtRules:
   - issuer: "https://login.example"
     jwksUri: "https://login.example/jwks"
-    fromHeaders: [{ name: Authorization, prefix: "Bearer " }]
+    fromHeaders: [{ name: "Authorization", prefix: "Bearer " }]
     forwardOriginalToken: true
 ---
 apiVersion: networking.istio.io/v1alpha3
 kind: EnvoyFilter
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
   workloadSelector: { labels: { "app": "broker" } }
   configPatches:
@@ -145,9 +147,9 @@ spec:
 # For the callers' sidecars: a call that is sent twice may trade twice.
 apiVersion: networking.istio.io/v1
 kind: VirtualService
-metadata: { name: toolweir-broker, namespace: "trading" }
+metadata: { name: "toolweir-broker", namespace: "trading" }
 spec:
-  hosts: [broker.trading.svc.cluster.local]
+  hosts: ["broker.trading.svc.cluster.local"]
   http:
-  - route: [{ destination: { host: broker.trading.svc.cluster.local } }]
+  - route: [{ destination: { host: "broker.trading.svc.cluster.local" } }]
     retries: { attempts: 0 }

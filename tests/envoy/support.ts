@@ -61,13 +61,14 @@ export async function startEnvoy(
   t: TestContext,
   { bootstrap, port, adminPort }: { bootstrap: string; port: number; adminPort: number },
   env: Record<string, string> = {},
+  binary = ENVOY,
 ) {
   const audit: Record<string, unknown>[] = [];
   const options =
     "--concurrency 2 --disable-hot-restart --log-level warn --file-flush-interval-msec 20";
   // Envoy opens /dev/stdout by name, which works on a pipe but not on the socket that Node gives it.
   const script = `exec "$0" --config-path "$1" ${options} > >(exec cat)`;
-  const envoy = await startServer("bash", ["-c", script, ENVOY, bootstrap], {
+  const envoy = await startServer("bash", ["-c", script, binary, bootstrap], {
     port,
     env,
     cwd: fromRoot(),

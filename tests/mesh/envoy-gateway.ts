@@ -46,12 +46,14 @@ export async function translate(manifests, around: Surroundings) {
 
   // listener.go, with the order of httpfilters.go
   const timeouts = client.timeout.http;
+  const underscores =
+    client.headers?.withUnderscoresAction === "Allow" ? "ALLOW" : "REJECT_REQUEST";
   const manager = {
     stat_prefix: "https",
     use_remote_address: true,
     normalize_path: true,
     merge_slashes: true,
-    common_http_protocol_options: { headers_with_underscores_action: "REJECT_REQUEST" },
+    common_http_protocol_options: { headers_with_underscores_action: underscores },
     http2_protocol_options: {
       initial_stream_window_size: Number(client.http2?.initialStreamWindowSize ?? 65_536),
       initial_connection_window_size: 1_048_576,

@@ -149,6 +149,12 @@ test("istio: every resource selects the same pods", async (t) => {
   await assertRefused(t, "istio", OPEN, ["--selector", "broker"], /KEY=VALUE/);
 });
 
+test("istio: with secrets, the export says to restart the pods after it is applied", async (t) => {
+  const { stderr } = await exported(t, "istio", withGrant({ spiffe_id: "spiffe://test/a" }));
+  assert.match(stderr, /patch deployment.*apply --server-side.*old policy.*rollout restart/s);
+  assert.doesNotMatch((await exported(t, "istio", OPEN)).stderr, /restart/);
+});
+
 test("envoy-gateway: without TLS it stays in the cluster, and takes no SPIFFE id", async (t) => {
   const { EnvoyProxy } = (await exported(t, "envoy-gateway", OPEN)).manifests;
   assert.equal(EnvoyProxy.spec.provider.kubernetes.envoyService.type, "ClusterIP");

@@ -9,7 +9,7 @@ import { Agent } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, type TestContext, test } from "node:test";
-import { callBody, scratchFolder, startEnvoy } from "../envoy/support.ts";
+import { callBody, ENVOY, scratchFolder, startEnvoy } from "../envoy/support.ts";
 import { newAuthority } from "../identity/certificates.ts";
 import { LIST_TOOLS, send, toolNames } from "../identity/https.ts";
 import { startUpstream } from "../identity/upstream.ts";
@@ -19,11 +19,18 @@ import { freePort } from "../support/ports.ts";
 import { eventually, startServer } from "../support/process.ts";
 import * as envoyGateway from "./envoy-gateway.ts";
 import * as istio from "./istio.ts";
-import { environment, readManifests, runExport, WITH_LEDGER, WITH_TLS } from "./support.ts";
+import {
+  environment,
+  OLD_ENVOY,
+  readManifests,
+  runExport,
+  WITH_LEDGER,
+  WITH_TLS,
+} from "./support.ts";
 
 const MESHES = {
-  istio: { translate: istio.translate, options: [] },
-  "envoy-gateway": { translate: envoyGateway.translate, options: WITH_TLS },
+  istio: { translate: istio.translate, options: [], envoy: OLD_ENVOY },
+  "envoy-gateway": { translate: envoyGateway.translate, options: WITH_TLS, envoy: ENVOY },
 };
 const SECRETS = {
   toolweir: {
@@ -113,6 +120,7 @@ async function deploy(t: TestContext, mesh: string) {
       t,
       { bootstrap: file, port, adminPort: 0 },
       environment(env, SECRETS),
+      MESHES[mesh].envoy,
     );
     return { ...envoy, url: `https://127.0.0.1:${port}/mcp` };
   }
@@ -184,6 +192,15 @@ describe("a mesh's proxies", { concurrency: true }, () => {
       await t.test("a bypassed path needs no grant, and is not rewritten", async () => {
         assert.equal((await send(new URL("/healthz", url).href, COURIER)).status, 200);
         assert.equal(upstream.requests.at(-1).path, "/healthz");
+      });
+
+      await t.test("a mirrored argument with an underscore in its name arrives", async () => {
+        const caller = { ...DANA, headers: { ...DANA.headers, "Mcp-Param-tenant_id": "7" } };
+        assert.equal(
+          outcome(await send(url, caller, callBody("quote", { tenant_id: 7 }))),
+          "allow",
+        );
+        assert.equal(upstream.requests.at(-1).headers["mcp-param-tenant_id"], "7");
       });
 
       await t.test("a policy's numbers keep every digit", async () => {

@@ -8,6 +8,9 @@ import type { Credentials } from "../identity/certificates.ts";
 import { fromRoot } from "../support/paths.ts";
 import { run } from "../support/process.ts";
 
+/** What Istio 1.29 ships. It keeps a wasm VM when only its environment variables change. */
+export const OLD_ENVOY = "envoy-1.37";
+
 export const IMAGE = "registry.example/toolweir-envoy:1";
 export const WITH_LEDGER = ["--ledger-image", "registry.example/toolweir:1"];
 export const WITH_TLS = ["--tls-secret", "mcp-tls", "--client-ca", "spiffe-ca"];

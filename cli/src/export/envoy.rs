@@ -60,14 +60,18 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let mut options = EnvoyOptions::default();
     options.folder = written(&args.common.out)?;
     options.wasm = written(&artifact(args.wasm.as_deref(), "toolweir-envoy.wasm", "--wasm")?)?;
-    (options.address, options.port, options.admin_port) =
-        (args.address, args.port, args.admin_port);
-    (options.server, options.upstream) = (args.common.server.clone(), args.upstream.url.clone());
-    (options.ledgers, options.ca_file) = (args.ledgers.clone(), args.ca_file.clone());
+    options.address = args.address;
+    options.port = args.port;
+    options.admin_port = args.admin_port;
+    options.server = args.common.server.clone();
+    options.upstream = args.upstream.url.clone();
+    options.ledgers = args.ledgers.clone();
+    options.ca_file = args.ca_file.clone();
     options.hold_headers = !args.no_hold_headers;
     if let Some((certificate, key)) = args.tls_cert.as_ref().zip(args.tls_key.as_ref()) {
         let tls = options.tls.insert(Tls::default());
-        (tls.certificate, tls.key) = (written(certificate)?, written(key)?);
+        tls.certificate = written(certificate)?;
+        tls.key = written(key)?;
         tls.client_ca = args.client_ca.as_deref().map(written).transpose()?;
     }
     args.common.write(&envoy(&config, &options)?)?;

@@ -1,14 +1,10 @@
 //! `toolweir export istio` and `toolweir export envoy-gateway`
 
 use anyhow::Result;
-use toolweir::authoring::export::{
-    self, EnvoyGatewayOptions, IstioOptions, Manifests, MeshOptions,
-};
-use toolweir::printable;
+use toolweir::authoring::export::{self, EnvoyGatewayOptions, Export, IstioOptions, MeshOptions};
 
 use super::Common;
 use crate::files::{self, shown};
-use crate::style::{DOUBTFUL, paint};
 
 /// Write manifests that put the filter in the Istio sidecar of an MCP server.
 #[derive(clap::Args)]
@@ -76,32 +72,52 @@ pub(super) fn istio(args: &Istio) -> Result<()> {
     let config = files::load_config(&args.cluster.common.config)?;
     let mut own = IstioOptions::default();
     own.selector = args.selector.clone();
-    args.cluster.write(&export::istio(&config, &args.cluster.options(args.port), &own)?)
+    let export = export::istio(&config, &args.cluster.options(args.port), &own)?;
+    args.cluster.write(&export)?;
+    if export.secrets.is_empty() {
+        anstream::eprintln!("Run: {}", args.cluster.apply_command());
+        return Ok(());
+    }
+    let kubectl = format!("kubectl -n {}", args.cluster.namespace);
+    let patch = shown(&args.cluster.common.out.join("sidecar.patch"));
+    anstream::eprintln!(
+        "With the name of the server's Deployment, run:\n  \
+         {kubectl} patch deployment NAME --patch-file {patch}\n  \
+         {}\n\
+         If these secrets are not the same as in the last export, restart the pods afterwards, \
+         or a sidecar may keep the old policy:\n  \
+         {kubectl} rollout restart deployment NAME",
+        args.cluster.apply_command()
+    );
+    Ok(())
 }
 
 pub(super) fn envoy_gateway(args: &EnvoyGateway) -> Result<()> {
     let config = files::load_config(&args.cluster.common.config)?;
     let mut own = EnvoyGatewayOptions::default();
-    (own.class, own.path) = (args.class.clone(), args.path.clone());
-    (own.tls_secret, own.client_ca) = (args.tls_secret.clone(), args.client_ca.clone());
-    args.cluster.write(&export::envoy_gateway(&config, &args.cluster.options(args.port), &own)?)
+    own.class = args.class.clone();
+    own.path = args.path.clone();
+    own.tls_secret = args.tls_secret.clone();
+    own.client_ca = args.client_ca.clone();
+    args.cluster.write(&export::envoy_gateway(&config, &args.cluster.options(args.port), &own)?)?;
+    anstream::eprintln!("Run: {}", args.cluster.apply_command());
+    Ok(())
 }
 
 impl Cluster {
     fn options(&self, port: u16) -> MeshOptions {
         let mut options = MeshOptions::new(&self.namespace, &self.service, port, &self.image);
-        (options.server, options.pull_secret) =
-            (self.common.server.clone(), self.pull_secret.clone());
-        (options.ledger_image, options.has_postgres) = (self.ledger_image.clone(), self.postgres);
+        options.server = self.common.server.clone();
+        options.pull_secret = self.pull_secret.clone();
+        options.ledger_image = self.ledger_image.clone();
+        options.has_postgres = self.postgres;
         options.cluster_domain = self.cluster_domain.clone();
         options
     }
 
-    fn write(&self, Manifests { files, warnings, secrets, .. }: &Manifests) -> Result<()> {
-        self.common.write(files)?;
-        for warning in warnings {
-            anstream::eprintln!("{}: {}", paint(DOUBTFUL, "warning"), printable(warning));
-        }
+    fn write(&self, export: &Export) -> Result<()> {
+        self.common.write(export)?;
+        let Export { files, secrets, .. } = export;
         let names = Vec::from_iter(files.iter().map(|file| file.path.as_str()));
         anstream::eprintln!("Wrote {}.", names.join(", "));
         if !secrets.is_empty() {
@@ -110,7 +126,10 @@ impl Cluster {
                 secrets.join(", ")
             );
         }
-        anstream::eprintln!("Run: kubectl apply --server-side -f {}", shown(&self.common.out));
         Ok(())
+    }
+
+    fn apply_command(&self) -> String {
+        format!("kubectl apply --server-side -f {}", shown(&self.common.out))
     }
 }

@@ -7,10 +7,12 @@ mod worker;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use toolweir::authoring::export::File;
+use toolweir::authoring::export::{Export, File};
+use toolweir::printable;
 
 use crate::Status;
 use crate::files::{self, shown};
+use crate::style::{DOUBTFUL, paint};
 
 /// Write what a platform needs to run a policy or a config.
 #[derive(clap::Subcommand)]
@@ -52,7 +54,8 @@ struct Upstream {
 }
 
 impl Common {
-    fn write(&self, files: &[File]) -> Result<()> {
+    /// Writes an export's files, and shows its warnings.
+    fn write(&self, Export { files, warnings, .. }: &Export) -> Result<()> {
         let source = self.config.canonicalize().ok();
         for File { path, .. } in files {
             let path = self.out.join(path);
@@ -63,11 +66,15 @@ impl Common {
                 shown(&path)
             );
         }
-        files.iter().try_for_each(|File { path, text, .. }| {
+        for File { path, text, .. } in files {
             let path = self.out.join(path);
             files::create_folder(&path.with_file_name(""))?;
-            files::replace(&path, text)
-        })
+            files::replace(&path, text)?;
+        }
+        for warning in warnings {
+            anstream::eprintln!("{}: {}", paint(DOUBTFUL, "warning"), printable(warning));
+        }
+        Ok(())
     }
 }
 

@@ -34,25 +34,32 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let (config, out) = (files::load_config(&args.common.config)?, &args.common.out);
+    let config = files::load_config(&args.common.config)?;
+    let out = &args.common.out;
     let mut options = WorkerOptions::default();
-    (options.name, options.has_assets) = (args.name.clone(), args.playground);
-    (options.server, options.upstream) = (args.common.server.clone(), args.upstream.url.clone());
+    options.name = args.name.clone();
+    options.has_assets = args.playground;
+    options.server = args.common.server.clone();
+    options.upstream = args.upstream.url.clone();
     options.secrets.clone_from(&args.secrets);
-    let mut written = worker(&config, &options)?;
+    let mut export = worker(&config, &options)?;
     if args.keep_wrangler && out.join("wrangler.toml").exists() {
-        written.retain(|file| file.path != "wrangler.toml");
+        export.files.retain(|file| file.path != "wrangler.toml");
     }
     let built = artifact(args.worker.as_deref(), "worker", "--worker")?;
 
-    args.common.write(&written)?;
+    args.common.write(&export)?;
     for name in ["worker.js", "toolweir.wasm"] {
         copy(&built.join(name), &out.join("src").join(name))?;
     }
     if args.playground {
         copy(&built.with_file_name("playground"), &out.join("public/playground"))?;
     }
-    anstream::eprintln!("Wrote the Worker. In {}, run: npx wrangler deploy", shown(out));
+    let next = match export.warnings.is_empty() {
+        true => "run: npx wrangler deploy",
+        false => "it can be tried, but not yet deployed: npx wrangler dev",
+    };
+    anstream::eprintln!("Wrote the Worker. In {}, {next}", shown(out));
     Ok(())
 }
 

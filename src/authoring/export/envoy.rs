@@ -1,12 +1,13 @@
 //! A bootstrap for a standalone Envoy, and the filter's config in a file that Envoy reloads.
 
-use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 
-use super::{ExportError, File, guarded_server, render, scalar};
-use crate::config::{Grant, NamedPolicy, Server, Url, token_header};
-use crate::document::Value;
-use crate::gateway::{Config, Issuer, SECRET_VARIABLE};
+use minijinja::context;
+
+use super::filter::{Filter, Placement, issuer_name};
+use super::template::template;
+use super::{Export, ExportError, File};
+use crate::config::{Config, Server, Url};
 use crate::text::quote;
 
 pub(super) const LEDGER_CLUSTER: &str = "toolweir_ledger";
@@ -70,89 +71,35 @@ impl Default for EnvoyOptions {
 }
 
 /// `envoy.yaml`, and `toolweir.yaml`, which a running Envoy reloads when it is replaced by a rename.
-pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Vec<File>, ExportError> {
-    let server = guarded_server(config, options.server.as_deref())?;
-    let upstream = upstream(server, options.upstream.as_deref())?;
-    let ledger = |url: &String| {
-        Url::parse(url).map_err(|flaw| ExportError(format!("the ledger's URL {flaw}")))
+pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Export, ExportError> {
+    let filter = Filter::new(config, options.server.as_deref(), !options.ledgers.is_empty())?;
+    let upstream = upstream(filter.server, options.upstream.as_deref())?;
+    let ledgers = options.ledgers.iter().map(|url| ledger_url(url));
+    let ledgers = ledgers.collect::<Result<Vec<_>, _>>()?;
+    filter.check_approvals("run `toolweir ledger`, and give its URL with --ledger")?;
+    filter.check_spiffe_ids(options.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some()))?;
+
+    let placement = Placement {
+        hold_headers: options.hold_headers,
+        audit_to: "filter_state",
+        ledger_cluster: filter.has_ledger.then_some(LEDGER_CLUSTER),
     };
-    let ledgers = options.ledgers.iter().map(ledger).collect::<Result<Vec<_>, _>>()?;
-    if ledgers.is_empty() {
-        let remedy = "run `toolweir ledger`, and give its URL with --ledger";
-        check_needs_no_ledger(config, server, remedy)?;
-    }
-    let has_client_ca = options.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some());
-    check_needs_no_client_ca(config, server, has_client_ca)?;
-    Ok(vec![
-        File {
-            path: "envoy.yaml".into(),
-            text: bootstrap(config, options, server, &upstream, &ledgers),
-        },
-        File {
-            path: "toolweir.yaml".into(),
-            text: filter(config, options, server, !ledgers.is_empty()),
-        },
-    ])
+    let filter_file = template!("toolweir.yaml").file(context! {
+        config => filter.document(&placement),
+        hold_headers => options.hold_headers,
+        secrets_text => filter.secrets().join(" "),
+        wasm => &options.wasm,
+        ..filter.context()
+    })?;
+    Ok(Export {
+        files: vec![bootstrap(&filter, options, &upstream, &ledgers)?, filter_file],
+        warnings: Vec::new(),
+        secrets: filter.secrets(),
+    })
 }
 
-fn grants_of<'c>(config: &'c Config, server: &Server) -> impl Iterator<Item = &'c Grant> {
-    let index = config.servers.iter().position(|own| own.name == server.name);
-    config.grants.iter().filter(move |grant| grant.server == index)
-}
-
-/// The policy of each grant for this server.
-pub(super) fn policies_of<'c>(
-    config: &'c Config,
-    server: &Server,
-) -> impl Iterator<Item = &'c NamedPolicy> {
-    grants_of(config, server).map(|grant| &grant.policy).chain(&config.bare).map(|named| &**named)
-}
-
-/// Envoy must be able to hold a whole body and the chunk that takes it past the limit.
-pub(super) fn buffer_bytes(config: &Config) -> usize {
-    2 * config.settings.max_body_bytes + (1 << 20)
-}
-
-/// The names of the secrets that the filter reads.
-pub(super) fn secrets_of<'c>(
-    config: &Config,
-    server: &'c Server,
-    has_ledger: bool,
-) -> Vec<&'c str> {
-    let ours = [(!config.is_bare(), SECRET_VARIABLE), (has_ledger, "TOOLWEIR_LEDGER_TOKEN")];
-    let ours = ours.into_iter().filter_map(|(is_needed, name)| is_needed.then_some(name));
-    Vec::from_iter(BTreeSet::from_iter(server.header_secrets().chain(ours)))
-}
-
-pub(super) fn check_needs_no_client_ca(
-    config: &Config,
-    server: &Server,
-    has_one: bool,
-) -> Result<(), ExportError> {
-    match grants_of(config, server).find(|grant| !grant.spiffe_ids.is_empty() && !has_one) {
-        None => Ok(()),
-        Some(grant) => Err(ExportError(format!(
-            "the grant {} has a spiffe_id, which needs --client-ca",
-            quote(&grant.name)
-        ))),
-    }
-}
-
-pub(super) fn check_needs_no_ledger(
-    config: &Config,
-    server: &Server,
-    remedy: &str,
-) -> Result<(), ExportError> {
-    let mut policies = policies_of(config, server);
-    match policies.find_map(|named| Some((&named.name, named.policy.approval_rule()?))) {
-        None => Ok(()),
-        Some((name, rule)) => Err(ExportError(format!(
-            "the policy {} asks for approval at {}, and Envoy has nowhere to keep approvals: \
-             {remedy}",
-            quote(name),
-            quote(rule.as_str()),
-        ))),
-    }
+pub(super) fn ledger_url(url: &str) -> Result<Url, ExportError> {
+    Url::parse(url).map_err(|flaw| ExportError(format!("the ledger's URL {flaw}")))
 }
 
 fn upstream(server: &Server, given: Option<&str>) -> Result<Url, ExportError> {
@@ -168,135 +115,64 @@ fn upstream(server: &Server, given: Option<&str>) -> Result<Url, ExportError> {
 }
 
 fn bootstrap(
-    config: &Config,
+    filter: &Filter<'_>,
     options: &EnvoyOptions,
-    server: &Server,
     upstream: &Url,
     ledgers: &[Url],
-) -> String {
-    let admin = options
-        .admin_port
-        .map(|port| render(include_str!("envoy/admin.yaml"), &[("port", &port.to_string())]));
-    let ledger = (!ledgers.is_empty())
-        .then(|| cluster(LEDGER_CLUSTER, ledgers, options) + include_str!("envoy/ledger.yaml"));
-    let authority = scalar(&upstream.authority);
-    let route = format!("{{ cluster: mcp_server, host_rewrite_literal: {authority} }}");
-    let bypass = config
-        .settings
-        .bypass
-        .iter()
-        .map(|path| format!("- match: {{ path: {} }}\n  route: {route}\n", scalar(path)));
+) -> Result<File, ExportError> {
+    let cluster =
+        |name: &str, urls: &[Url]| cluster(name, urls, &options.ca_file, name == LEDGER_CLUSTER);
+    let mut clusters = vec![cluster("mcp_server", std::slice::from_ref(upstream))?];
+    if filter.has_ledger {
+        clusters.push(cluster(LEDGER_CLUSTER, ledgers)?);
+    }
+    for (index, issuer) in filter.config.issuers.iter().enumerate() {
+        if let Ok(url) = Url::parse(&issuer.jwks_url) {
+            clusters.push(cluster(&issuer_name(index), &[url])?);
+        }
+    }
     // A client's query is kept, unless it would run into the server's own.
     let (query, rest) = upstream
         .query
         .as_ref()
         .map_or((String::new(), "(\\?.*)?"), |query| (format!("?{query}"), ""));
-    let endpoint = format!("/mcp(/{})?/?{rest}", server.name.replace('.', "\\."));
-    render(
-        include_str!("envoy/envoy.yaml"),
-        &[
-            ("address", &scalar(&options.address.to_string())),
-            ("admin", &admin.unwrap_or_default()),
-            ("authority", &authority),
-            ("buffer", &buffer_bytes(config).to_string()),
-            ("bypass", &bypass.collect::<String>()),
-            ("endpoint", &scalar(&endpoint)),
-            (
-                "filter_file",
-                &scalar(&format!("{}/toolweir.yaml", options.folder.trim_end_matches('/'))),
-            ),
-            ("issuers", &issuer_clusters(config, options)),
-            ("jwt", &jwt_filter(config, server)),
-            ("tls", &options.tls.as_ref().map(listener_tls).unwrap_or_default()),
-            ("ledger", &ledger.unwrap_or_default()),
-            ("path", &scalar(&format!("{}{query}", upstream.path))),
-            ("port", &options.port.to_string()),
-            ("server", &cluster("mcp_server", std::slice::from_ref(upstream), options)),
-        ],
-    )
-}
-
-fn listener_tls(Tls { certificate, key, client_ca }: &Tls) -> String {
-    let clients = client_ca.as_ref().map(|file| {
-        format!("validation_context: {{ trusted_ca: {{ filename: {} }} }}", scalar(file))
+    let tls = options.tls.as_ref().map(|Tls { certificate, key, client_ca }| {
+        context! { certificate, key, client_ca => client_ca.as_deref() }
     });
-    let (certificate, key, clients) =
-        (scalar(certificate), scalar(key), clients.unwrap_or_default());
-    render(
-        include_str!("envoy/listener-tls.yaml"),
-        &[("certificate", &certificate), ("clients", &clients), ("key", &key)],
-    )
+    template!("envoy.yaml").file(context! {
+        address => options.address.to_string(),
+        admin_port => options.admin_port,
+        authority => &upstream.authority,
+        clusters,
+        endpoint => format!("/mcp(/{})?/?{rest}", regex::escape(&filter.server.name)),
+        filter_file => format!("{}/toolweir.yaml", options.folder.trim_end_matches('/')),
+        has_admin => options.admin_port.is_some(),
+        port => options.port,
+        server_path => format!("{}{query}", upstream.path),
+        tls,
+        ..filter.context()
+    })
 }
 
-fn jwt_filter(config: &Config, server: &Server) -> String {
-    let (mut providers, mut requirements) = (String::new(), String::new());
-    for (index, Issuer { issuer, jwks_url, .. }) in config.issuers.iter().enumerate() {
-        let (name, issuer, url) = (format!("issuer_{index}"), scalar(issuer), scalar(jwks_url));
-        let header = token_header(server.passes_authorization);
-        let values = [("header", header), ("issuer", &issuer), ("name", &name), ("url", &url)];
-        providers += &render(include_str!("envoy/jwt-provider.yaml"), &values);
-        requirements += &format!("- provider_name: {name}\n");
-    }
-    if providers.is_empty() {
-        return providers;
-    }
-    render(
-        include_str!("envoy/jwt.yaml"),
-        &[("providers", &providers), ("requirements", &requirements)],
-    )
-}
-
-fn issuer_clusters(config: &Config, options: &EnvoyOptions) -> String {
-    let urls = config.issuers.iter().filter_map(|issuer| Url::parse(&issuer.jwks_url).ok());
-    urls.enumerate()
-        .map(|(index, url)| cluster(&format!("issuer_{index}"), &[url], options))
-        .collect()
-}
-
-pub(super) fn cluster(name: &str, urls: &[Url], options: &EnvoyOptions) -> String {
+/// An Envoy cluster with an endpoint for each URL. The first URL decides whether it uses TLS.
+pub(super) fn cluster(
+    name: &str,
+    urls: &[Url],
+    ca_file: &str,
+    checks_health: bool,
+) -> Result<String, ExportError> {
     let is_address = |url: &Url| url.host.parse::<IpAddr>().is_ok();
-    let endpoints = urls.iter().map(|Url { host, port, .. }| {
-        format!("- endpoint: {{ address: {{ socket_address: {{ address: {}, port_value: {port} }} }} }}\n", scalar(host))
-    });
     let tls = urls.first().filter(|url| url.is_https).map(|url| {
-        let (kind, sni) = if is_address(url) { ("IP_ADDRESS", "") } else { ("DNS", &*url.host) };
-        let (ca_file, host, sni) = (scalar(&options.ca_file), scalar(&url.host), scalar(sni));
-        render(
-            include_str!("envoy/tls.yaml"),
-            &[("ca_file", &ca_file), ("host", &host), ("kind", kind), ("sni", &sni)],
-        )
+        let (san_type, sni) =
+            if is_address(url) { ("IP_ADDRESS", "") } else { ("DNS", &*url.host) };
+        context! { ca_file, host => &url.host, san_type, sni }
     });
-    let discovery = if urls.iter().all(is_address) {
-        ""
-    } else {
-        "type: STRICT_DNS\ndns_lookup_family: V4_PREFERRED"
-    };
-    let (endpoints, tls) = (endpoints.collect::<String>(), tls.unwrap_or_default());
-    render(
-        include_str!("envoy/cluster.yaml"),
-        &[("discovery", discovery), ("endpoints", &endpoints), ("name", name), ("tls", &tls)],
-    )
-}
-
-fn filter(config: &Config, options: &EnvoyOptions, server: &Server, has_ledger: bool) -> String {
-    let text = |text: &str| Value::String(text.into());
-    let mut settings = vec![
-        ("hold_headers", Value::Bool(options.hold_headers)),
-        ("audit_to", text("filter_state")),
-    ];
-    settings.extend((config.servers.len() > 1).then(|| ("server", text(&server.name))));
-    settings.extend(has_ledger.then(|| ("ledger_cluster", text(LEDGER_CLUSTER))));
-
-    let secrets = secrets_of(config, server, has_ledger);
-    let hold = if options.hold_headers { include_str!("envoy/hold.yaml") } else { "" };
-    render(
-        include_str!("envoy/toolweir.yaml"),
-        &[
-            ("config", &config.bundle_with(settings.into_iter().map(|(key, it)| (vec![key], it)))),
-            ("hold", hold),
-            ("secrets", &secrets.iter().map(|name| scalar(name)).collect::<Vec<_>>().join(", ")),
-            ("secrets_text", &scalar(&secrets.join(" "))),
-            ("wasm", &scalar(&options.wasm)),
-        ],
-    )
+    let endpoints = urls.iter().map(|url| context! { host => &url.host, port => url.port });
+    template!("cluster.yaml").render(context! {
+        checks_health,
+        name,
+        needs_dns => !urls.iter().all(is_address),
+        tls,
+        urls => Vec::from_iter(endpoints),
+    })
 }

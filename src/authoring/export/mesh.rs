@@ -1,10 +1,11 @@
-//! What the exports for Kubernetes share: their options, the filter's config and the ledger.
+//! What the exports for Kubernetes share: their options, their checks and the ledger.
 
-use super::envoy::{check_needs_no_ledger, policies_of, secrets_of};
-use super::{ExportError, File, guarded_server, render, scalar};
+use minijinja::{Value, context};
+
+use super::filter::{Filter, Placement};
+use super::template::template;
+use super::{Export, ExportError, File};
 use crate::config::Config;
-use crate::config::Server;
-use crate::document::Value;
 use crate::text::{hex, quote, sha256};
 
 pub(super) const LEDGER_PORT: u16 = 8470;
@@ -50,23 +51,10 @@ impl MeshOptions {
     }
 }
 
-/// What to apply to a cluster, and what to know before doing so.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Manifests {
-    /// The files to write.
-    pub files: Vec<File>,
-    /// Where the policy will mean less in this cluster than it says.
-    pub warnings: Vec<String>,
-    /// The keys that the proxies' Secret `toolweir` must have.
-    pub secrets: Vec<String>,
-}
-
 /// A config and options that have been checked against each other.
 pub(super) struct Mesh<'a> {
-    pub(super) config: &'a Config,
-    pub(super) options: &'a MeshOptions,
-    pub(super) server: &'a Server,
+    pub(super) filter: Filter<'a>,
+    options: &'a MeshOptions,
 }
 
 impl<'a> Mesh<'a> {
@@ -81,31 +69,11 @@ impl<'a> Mesh<'a> {
         if options.port == 0 {
             return Err(ExportError("--port must be from 1 to 65535".into()));
         }
-        let server = guarded_server(config, options.server.as_deref())?;
-        let mesh = Self { config, options, server };
-        if !mesh.has_ledger() {
-            check_needs_no_ledger(config, server, "add a ledger with --ledger-image")?;
-        }
-        Ok(mesh)
-    }
-
-    /// A config that names a cluster itself has a ledger that runs elsewhere.
-    fn has_ledger(&self) -> bool {
-        self.options.ledger_image.is_some() || self.config.settings.ledger_cluster.is_some()
-    }
-
-    pub(super) fn secrets(&self) -> Vec<&'a str> {
-        secrets_of(self.config, self.server, self.has_ledger())
-    }
-
-    /// The secrets, as the `env` of a proxy's container.
-    pub(super) fn environment(&self) -> String {
-        let variable = |name| render(include_str!("mesh/secret.yaml"), &[("name", &scalar(name))]);
-        self.secrets().into_iter().map(variable).collect()
-    }
-
-    pub(super) fn host_of(&self, service: &str) -> String {
-        format!("{service}.{}.svc.{}", self.options.namespace, self.options.cluster_domain)
+        // A config that names a cluster itself has a ledger that runs elsewhere.
+        let has_ledger = options.ledger_image.is_some() || config.settings.ledger_cluster.is_some();
+        let filter = Filter::new(config, options.server.as_deref(), has_ledger)?;
+        filter.check_approvals("add a ledger with --ledger-image")?;
+        Ok(Self { filter, options })
     }
 
     /// The host name of the ledger, if it is exported too.
@@ -113,75 +81,54 @@ impl<'a> Mesh<'a> {
         self.options.ledger_image.is_some().then(|| self.host_of("toolweir-ledger"))
     }
 
-    /// Fills a template with `values`, and with what any manifest may need.
-    pub(super) fn render(&self, template: &str, values: &[(&str, &str)]) -> String {
-        let MeshOptions { namespace, service, port, image, .. } = self.options;
-        let image = format!("oci://{}", image.trim_start_matches("oci://"));
-        let shared = [
-            ("buffer", &*super::envoy::buffer_bytes(self.config).to_string()),
-            ("host", &self.host_of(service)),
-            ("image", &scalar(&image)),
-            ("name", &format!("toolweir-{service}")),
-            ("namespace", &scalar(namespace)),
-            ("port", &port.to_string()),
-        ];
-        render(template, &[values, &shared].concat())
+    /// The values that any manifest may need.
+    pub(super) fn context(&self) -> Value {
+        let MeshOptions { namespace, service, port, image, pull_secret, .. } = self.options;
+        context! {
+            host => self.host_of(service),
+            image => format!("oci://{}", image.trim_start_matches("oci://")),
+            name => format!("toolweir-{service}"),
+            namespace,
+            port => *port,
+            pull_secret => pull_secret.as_deref(),
+            service,
+            ..self.filter.context()
+        }
     }
 
     /// The filter's config. Neither mesh lets it hold headers, or prints its filter state.
     pub(super) fn document(&self, ledger_cluster: Option<&str>) -> String {
-        let text = |text: &str| Value::String(text.into());
-        let mut settings = vec![("hold_headers", Value::Bool(false)), ("audit_to", text("log"))];
-        settings
-            .extend((self.config.servers.len() > 1).then(|| ("server", text(&self.server.name))));
-        settings.extend(ledger_cluster.map(|name| ("ledger_cluster", text(name))));
-        self.config.bundle_with(settings.into_iter().map(|(key, value)| (vec![key], value)))
+        self.filter.document(&Placement { hold_headers: false, audit_to: "log", ledger_cluster })
     }
 
-    /// Adds the ledger and the warnings to a mesh's own files.
-    pub(super) fn finish(&self, mut files: Vec<File>) -> Manifests {
-        let ledger = self.options.ledger_image.as_deref().map(|image| self.ledger(image));
-        files.extend(ledger.map(|text| File { path: "ledger.yaml".into(), text }));
-        let warnings = if self.has_ledger() { Vec::new() } else { self.per_replica_warnings() };
-        Manifests { files, warnings, secrets: self.secrets().into_iter().map(Into::into).collect() }
+    /// Adds the ledger's manifest and the warnings to a mesh's own files.
+    pub(super) fn export(&self, mut files: Vec<File>) -> Result<Export, ExportError> {
+        if let Some(image) = &self.options.ledger_image {
+            files.push(self.ledger(image)?);
+        }
+        let warnings =
+            if self.filter.has_ledger { Vec::new() } else { self.per_replica_warnings() };
+        Ok(Export { files, warnings, secrets: self.filter.secrets() })
     }
 
-    fn ledger(&self, image: &str) -> String {
-        let (config, is_sqlite) = (self.config.bundle(), !self.options.has_postgres);
-        let for_sqlite = |text: &'static str| if is_sqlite { text } else { "" };
-        let (scale, database) = match is_sqlite {
-            true => (
-                "# SQLite has one writer. With PostgreSQL there may be more.\n\
-                 replicas: 1\nstrategy: { type: Recreate }",
-                "- { name: TOOLWEIR_LEDGER_DATABASE, value: /data/ledger.db }".into(),
-            ),
-            false => (
-                "replicas: 2",
-                render(include_str!("mesh/secret.yaml"), &[("name", "TOOLWEIR_LEDGER_DATABASE")]),
-            ),
-        };
-        let pull_secret = self.options.pull_secret.as_deref().map(scalar);
-        let pull_secret = pull_secret.map(|name| format!("imagePullSecrets: [{{ name: {name} }}]"));
-        let volume = "- { name: data, persistentVolumeClaim: { claimName: toolweir-ledger } }";
-        self.render(
-            include_str!("mesh/ledger.yaml"),
-            &[
-                ("claim", &self.render(for_sqlite(include_str!("mesh/claim.yaml")), &[])),
-                ("config", &config),
-                ("config_hash", &scalar(&hex(&sha256(config.as_bytes())))),
-                ("database", &database),
-                ("ledger_image", &scalar(image)),
-                ("ledger_port", &LEDGER_PORT.to_string()),
-                ("mount", for_sqlite("- { name: data, mountPath: /data }")),
-                ("pull_secret", &pull_secret.unwrap_or_default()),
-                ("scale", scale),
-                ("volume", for_sqlite(volume)),
-            ],
-        )
+    fn host_of(&self, service: &str) -> String {
+        format!("{service}.{}.svc.{}", self.options.namespace, self.options.cluster_domain)
+    }
+
+    fn ledger(&self, ledger_image: &str) -> Result<File, ExportError> {
+        let config = self.filter.config.bundle();
+        template!("ledger.yaml").file(context! {
+            config_hash => hex(&sha256(config.as_bytes())),
+            config,
+            has_postgres => self.options.has_postgres,
+            ledger_image,
+            ledger_port => LEDGER_PORT,
+            ..self.context()
+        })
     }
 
     fn per_replica_warnings(&self) -> Vec<String> {
-        let mut policies = Vec::from_iter(policies_of(self.config, self.server));
+        let mut policies = Vec::from_iter(self.filter.policies());
         policies.sort_by_key(|named| &named.name);
         policies.dedup_by_key(|named| &named.name);
         let mut warnings = Vec::new();

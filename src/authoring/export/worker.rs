@@ -1,12 +1,16 @@
 //! The files of a Worker that are made from its config. The script and the wasm are the same for all.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
-use super::{ExportError, File, guarded_server, render, scalar};
+use minijinja::context;
+
+use super::template::template;
+use super::{Export, ExportError, File, guarded_server};
 use crate::admin::TOKEN_VARIABLE;
-use crate::config::{Server, Url};
+use crate::config::{Config, Server, Url};
 use crate::document::Value;
-use crate::gateway::{Config, SECRET_VARIABLE};
+use crate::gateway::SECRET_VARIABLE;
 use crate::text::quote;
 
 /// What a config does not say of a Worker.
@@ -38,7 +42,7 @@ impl Default for WorkerOptions {
 }
 
 /// `wrangler.toml` and `src/config.json`. The prebuilt Worker goes beside the latter.
-pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Vec<File>, ExportError> {
+pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Export, ExportError> {
     let WorkerOptions { name, server, upstream, secrets, has_assets } = options;
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     if !(1..=63).contains(&name.len()) || !name.bytes().all(is_plain) {
@@ -63,36 +67,53 @@ pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Vec<File>, Exp
     secrets.extend((!config.is_bare()).then_some(SECRET_VARIABLE));
     let asks = config.policies().any(|(_, policy)| policy.approval_rule().is_some());
     secrets.extend((asks && config.admin_settings().admins.is_empty()).then_some(TOKEN_VARIABLE));
+    let mut warnings = Vec::new();
     for server in &config.servers {
         let given = upstream.as_deref().filter(|_| chosen == Some(&server.name));
         check_address(server, given)?;
+        let url =
+            given.map(String::from).or(server.url.as_ref().map(|url| url.fill(|_| "x".into())));
+        if let Some(url) = url.filter(|_| server.service.is_none()) {
+            warnings.extend(unreachable_warning("the server", &server.name, &url));
+        }
         secrets.extend(server.header_secrets());
         secrets.extend(server.url.iter().filter(|_| given.is_none()).flat_map(|url| url.secrets()));
     }
-    let services =
+    for issuer in &config.issuers {
+        warnings.extend(unreachable_warning("the jwks_url of", &issuer.issuer, &issuer.jwks_url));
+    }
+
+    let secrets = Vec::from_iter(secrets.into_iter().map(String::from));
+    let bindings =
         BTreeSet::from_iter(config.servers.iter().filter_map(|it| it.service.as_deref()));
-    let services = services.into_iter().map(|binding| {
-        let (service, binding) = (scalar(&binding.to_lowercase().replace('_', "-")), scalar(binding));
-        format!("\n[[services]]\nbinding = {binding}\n# The name of the server's own Worker.\nservice = {service}\n")
+    let services = bindings.into_iter().map(|binding| {
+        context! { binding, worker => binding.to_lowercase().replace('_', "-") }
     });
-    let required = (!secrets.is_empty()).then(|| {
-        let names = Vec::from_iter(secrets.into_iter().map(scalar)).join(", ");
-        render(include_str!("worker/secrets.toml"), &[("names", &names)])
-    });
-    let wrangler = render(
-        include_str!("worker/wrangler.toml"),
-        &[
-            ("assets", if *has_assets { "\n[assets]\ndirectory = \"public\"\n" } else { "" }),
-            ("name", &scalar(name)),
-            ("secrets", &required.unwrap_or_default()),
-            ("services", &services.collect::<String>()),
-        ],
-    );
+    let wrangler = template!("wrangler.toml").file(context! {
+        has_assets => *has_assets,
+        name,
+        secrets => secrets.clone(),
+        services => Vec::from_iter(services),
+    })?;
     let edits = edits.into_iter().map(|(path, text)| (path, Value::String(text.clone())));
-    Ok(vec![
-        File { path: "wrangler.toml".into(), text: wrangler },
-        File { path: "src/config.json".into(), text: config.bundle_with(edits) },
-    ])
+    let config = File { path: "src/config.json".into(), text: config.bundle_with(edits) };
+    Ok(Export { files: vec![wrangler, config], warnings, secrets })
+}
+
+/// A deployed Worker fetches only by a public host name. `wrangler dev` has no such limit.
+fn unreachable_warning(kind: &str, name: &str, url: &str) -> Option<String> {
+    let host = Url::parse(url).ok()?.host.to_ascii_lowercase();
+    let host = host.trim_end_matches('.');
+    let place = match host.parse::<IpAddr>() {
+        Ok(address) if address.is_loopback() => "on loopback",
+        Ok(_) => "at an IP address",
+        Err(_) if host == "localhost" || host.ends_with(".localhost") => "on loopback",
+        Err(_) => return None,
+    };
+    Some(format!(
+        "{kind} {} is {place}, which a deployed Worker cannot fetch: give it a public host name",
+        quote(name)
+    ))
 }
 
 fn check_address(server: &Server, given: Option<&str>) -> Result<(), ExportError> {

@@ -21,15 +21,17 @@ pub fn export_envoy(
     ledger: Option<String>,
 ) -> Result<String, JsError> {
     let mut options = EnvoyOptions::default();
-    (options.upstream, options.port) = (Some(upstream), port);
+    options.upstream = Some(upstream);
+    options.port = port;
     options.ledgers.extend(ledger);
-    Ok(json(&envoy(&Config::load(&source(policy))?.0, &options)?))
+    Ok(json(&envoy(&Config::load(&source(policy))?.0, &options)?.files))
 }
 
 /// The files of a Worker that are made from its policy.
 #[wasm_bindgen]
 pub fn export_worker(policy: &str, upstream: String, name: String) -> Result<String, JsError> {
     let mut options = WorkerOptions::default();
-    (options.upstream, options.name) = (Some(upstream), name);
-    Ok(json(&worker(&Config::load(&source(policy))?.0, &options)?))
+    options.upstream = Some(upstream);
+    options.name = name;
+    Ok(json(&worker(&Config::load(&source(policy))?.0, &options)?.files))
 }

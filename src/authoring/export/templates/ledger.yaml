@@ -2,28 +2,44 @@
 # by `toolweir export`. Its secrets come from the Secret "toolweir" of its own namespace.
 apiVersion: v1
 kind: Service
-metadata: { name: toolweir-ledger, namespace: {{namespace}} }
+metadata: { name: toolweir-ledger, namespace: {{ namespace }} }
 spec:
   selector: { app.kubernetes.io/name: toolweir-ledger }
-  ports: [{ name: http, appProtocol: http, port: {{ledger_port}} }]
-{{claim}}
+  ports: [{ name: http, appProtocol: http, port: {{ ledger_port }} }]
+{% if not has_postgres %}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: { name: toolweir-ledger, namespace: {{ namespace }} }
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: { requests: { storage: 5Gi } }
+{% endif %}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: { name: toolweir-ledger, namespace: {{namespace}} }
+metadata: { name: toolweir-ledger, namespace: {{ namespace }} }
 spec:
-  {{scale}}
+  {% if has_postgres %}
+  replicas: 2
+  {% else %}
+  # SQLite has one writer. With PostgreSQL there may be more.
+  replicas: 1
+  strategy: { type: Recreate }
+  {% endif %}
   selector:
     matchLabels: { app.kubernetes.io/name: toolweir-ledger }
   template:
     metadata:
       labels: { app.kubernetes.io/name: toolweir-ledger }
       # The ledger reads its config once, so another config needs another pod.
-      annotations: { toolweir/config-sha256: {{config_hash}} }
+      annotations: { toolweir/config-sha256: {{ config_hash }} }
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      {{pull_secret}}
+      {% if pull_secret %}
+      imagePullSecrets: [{ name: {{ pull_secret }} }]
+      {% endif %}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -32,17 +48,22 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
       - name: ledger
-        image: {{ledger_image}}
+        image: {{ ledger_image }}
         args: [ledger]
         env:
-        - { name: TOOLWEIR_LEDGER_LISTEN, value: "0.0.0.0:{{ledger_port}}" }
+        - { name: TOOLWEIR_LEDGER_LISTEN, value: "0.0.0.0:{{ ledger_port }}" }
         - { name: TOOLWEIR_LEDGER_CONFIG, value: /etc/toolweir/config.json }
-        {{database}}
+        {% if has_postgres %}
+        - name: TOOLWEIR_LEDGER_DATABASE
+          valueFrom: { secretKeyRef: { name: toolweir, key: TOOLWEIR_LEDGER_DATABASE } }
+        {% else %}
+        - { name: TOOLWEIR_LEDGER_DATABASE, value: /data/ledger.db }
+        {% endif %}
         - name: TOOLWEIR_LEDGER_TOKEN
           valueFrom: { secretKeyRef: { name: toolweir, key: TOOLWEIR_LEDGER_TOKEN } }
         # TOOLWEIR_ADMIN_TOKEN and the webhook's settings, which no proxy is to see.
         envFrom: [{ secretRef: { name: toolweir-admin, optional: true } }]
-        ports: [{ name: http, containerPort: {{ledger_port}} }]
+        ports: [{ name: http, containerPort: {{ ledger_port }} }]
         readinessProbe:
           httpGet: { path: /healthz, port: http }
           periodSeconds: 2
@@ -55,15 +76,19 @@ spec:
         volumeMounts:
         - { name: config, mountPath: /etc/toolweir, readOnly: true }
         - { name: tmp, mountPath: /tmp }
-        {{mount}}
+        {% if not has_postgres %}
+        - { name: data, mountPath: /data }
+        {% endif %}
       volumes:
       - { name: config, configMap: { name: toolweir-ledger } }
       - { name: tmp, emptyDir: {} }
-      {{volume}}
+      {% if not has_postgres %}
+      - { name: data, persistentVolumeClaim: { claimName: toolweir-ledger } }
+      {% endif %}
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: { name: toolweir-ledger, namespace: {{namespace}} }
+metadata: { name: toolweir-ledger, namespace: {{ namespace }} }
 data:
   config.json: |
-    {{config}}
+    {{ config | indent(4) }}

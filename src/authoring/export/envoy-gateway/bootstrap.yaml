@@ -1,6 +1,0 @@
-bootstrap:
-  type: Merge
-  value: |
-    static_resources:
-      clusters:
-      {{cluster}}

@@ -1,5 +1,0 @@
-tls:
-  clientValidation:
-    # A caller with a token needs no certificate.
-    mode: VerifyIfGiven
-    caCertificateRefs: [{ name: {{secret}} }]

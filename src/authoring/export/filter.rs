@@ -1,0 +1,112 @@
+//! What every export for Envoy needs to know of the filter, whether it runs alone or in a mesh.
+
+use std::collections::BTreeSet;
+
+use minijinja::context;
+
+use super::{ExportError, guarded_server};
+use crate::config::{Config, Grant, NamedPolicy, Server, token_header};
+use crate::document::Value;
+use crate::gateway::SECRET_VARIABLE;
+use crate::text::quote;
+
+/// One filter, which guards one server of a config.
+pub(super) struct Filter<'c> {
+    pub(super) config: &'c Config,
+    pub(super) server: &'c Server,
+    pub(super) has_ledger: bool,
+}
+
+/// The settings that depend on how the filter is deployed. They replace the config's own.
+pub(super) struct Placement<'a> {
+    pub(super) hold_headers: bool,
+    pub(super) audit_to: &'a str,
+    pub(super) ledger_cluster: Option<&'a str>,
+}
+
+impl<'c> Filter<'c> {
+    pub(super) fn new(
+        config: &'c Config,
+        server: Option<&str>,
+        has_ledger: bool,
+    ) -> Result<Self, ExportError> {
+        Ok(Self { config, server: guarded_server(config, server)?, has_ledger })
+    }
+
+    /// The filter's configuration: the bundled config, with the settings of `placement`.
+    pub(super) fn document(&self, placement: &Placement<'_>) -> String {
+        let text = |text: &str| Value::String(text.into());
+        let mut settings = vec![
+            ("hold_headers", Value::Bool(placement.hold_headers)),
+            ("audit_to", text(placement.audit_to)),
+        ];
+        if self.config.servers.len() > 1 {
+            settings.push(("server", text(&self.server.name)));
+        }
+        settings.extend(placement.ledger_cluster.map(|name| ("ledger_cluster", text(name))));
+        self.config.bundle_with(settings.into_iter().map(|(key, value)| (vec![key], value)))
+    }
+
+    /// The values that the templates of all these exports share.
+    pub(super) fn context(&self) -> minijinja::Value {
+        let issuers = self.config.issuers.iter().enumerate().map(|(index, issuer)| {
+            context! { name => issuer_name(index), id => &issuer.issuer, jwks_url => &issuer.jwks_url }
+        });
+        context! {
+            // Envoy must be able to hold a whole body and the chunk that takes it past the limit.
+            buffer => 2 * self.config.settings.max_body_bytes + (1 << 20),
+            bypass => self.config.settings.bypass.clone(),
+            issuers => Vec::from_iter(issuers),
+            secrets => self.secrets(),
+            token_header => token_header(self.server.passes_authorization),
+        }
+    }
+
+    /// The names of the secrets that the filter reads, in order.
+    pub(super) fn secrets(&self) -> Vec<String> {
+        let mut names = BTreeSet::from_iter(self.server.header_secrets());
+        names.extend((!self.config.is_bare()).then_some(SECRET_VARIABLE));
+        names.extend(self.has_ledger.then_some("TOOLWEIR_LEDGER_TOKEN"));
+        names.into_iter().map(String::from).collect()
+    }
+
+    /// The policy of each grant for this server.
+    pub(super) fn policies(&self) -> impl Iterator<Item = &'c NamedPolicy> {
+        self.grants().map(|grant| &grant.policy).chain(&self.config.bare).map(|named| &**named)
+    }
+
+    /// Refuses a policy that asks for approval when there is no ledger to keep approvals in.
+    pub(super) fn check_approvals(&self, remedy: &str) -> Result<(), ExportError> {
+        let asking = self.policies().find_map(|it| Some((&it.name, it.policy.approval_rule()?)));
+        match asking.filter(|_| !self.has_ledger) {
+            None => Ok(()),
+            Some((name, rule)) => Err(ExportError(format!(
+                "the policy {} asks for approval at {}, and Envoy has nowhere to keep approvals: \
+                 {remedy}",
+                quote(name),
+                quote(rule.as_str()),
+            ))),
+        }
+    }
+
+    /// Refuses a grant with a SPIFFE id when Envoy is not to verify clients' certificates.
+    pub(super) fn check_spiffe_ids(&self, has_client_ca: bool) -> Result<(), ExportError> {
+        match self.grants().find(|grant| !grant.spiffe_ids.is_empty() && !has_client_ca) {
+            None => Ok(()),
+            Some(grant) => Err(ExportError(format!(
+                "the grant {} has a spiffe_id, which needs --client-ca",
+                quote(&grant.name)
+            ))),
+        }
+    }
+
+    fn grants(&self) -> impl Iterator<Item = &'c Grant> {
+        let index = self.config.servers.iter().position(|own| own.name == self.server.name);
+        self.config.grants.iter().filter(move |grant| grant.server == index)
+    }
+}
+
+/// What Envoy calls an issuer's JWT provider, and the cluster that serves its keys.
+pub(super) fn issuer_name(index: usize) -> String {
+    format!("issuer_{index}")
+}

@@ -1,4 +1,0 @@
-- issuer: {{issuer}}
-  jwksUri: {{url}}
-  fromHeaders: [{ name: {{header}}, prefix: "Bearer " }]
-  forwardOriginalToken: true

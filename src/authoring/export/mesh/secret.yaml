@@ -1,2 +1,0 @@
-- name: {{name}}
-  valueFrom: { secretKeyRef: { name: toolweir, key: {{name}} } }

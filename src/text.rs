@@ -112,22 +112,17 @@ pub(crate) fn sha256(bytes: &[u8]) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 
+/// In lower case. Every request has an id in hex, and `hex::encode` appends one `char` at a time.
 pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digit = |value: u8| char::from(value + if value < 10 { b'0' } else { b'a' - 10 });
-    let mut text = String::with_capacity(2 * bytes.len());
-    for byte in bytes {
-        text.push(digit(byte >> 4));
-        text.push(digit(byte & 15));
-    }
-    text
+    let mut digits = vec![0; 2 * bytes.len()];
+    let encoded = hex::encode_to_slice(bytes, &mut digits);
+    encoded.ok().and_then(|()| String::from_utf8(digits).ok()).unwrap_or_default()
 }
 
 /// The `N` bytes that are written as these hexadecimal digits.
 pub(crate) fn unhex<const N: usize>(text: &str) -> Option<[u8; N]> {
-    let (pairs, []) = text.as_bytes().as_chunks() else { return None };
-    let digit = |byte: u8| char::from(byte).to_digit(16);
-    let bytes = pairs.iter().map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8));
-    bytes.collect::<Option<Vec<_>>>()?.try_into().ok()
+    let mut bytes = [0; N];
+    hex::decode_to_slice(text, &mut bytes).ok().map(|()| bytes)
 }
 
 /// A short, fixed-length stand-in for text of any length: the first 128 bits of its SHA-256.

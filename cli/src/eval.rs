@@ -62,7 +62,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     }
 
     let mut messages =
-        Messages { input: files::open_lines(&args.messages)?, most, ahead: Vec::new() };
+        Messages { input: files::open_text(&args.messages)?, most, ahead: Vec::new() };
     let (mut status, mut number) = (Status::Fine, 0);
     let unreadable = || format!("cannot read {}", shown(&args.messages));
     while let Some(body) = messages.next(number == 0).with_context(unreadable)? {
@@ -138,16 +138,12 @@ struct Messages<R> {
 
 impl<R: BufRead> Messages<R> {
     fn next(&mut self, is_first: bool) -> std::io::Result<Option<Vec<u8>>> {
-        let Some(mut line) = self.ahead.pop().map_or_else(|| self.line(), |line| Ok(Some(line)))?
+        let Some(line) = self.ahead.pop().map_or_else(|| self.line(), |line| Ok(Some(line)))?
         else {
             return Ok(None);
         };
         if !is_first {
             return Ok(Some(line));
-        }
-        // The mark belongs to the file, and no client would send it.
-        if line.starts_with("\u{feff}".as_bytes()) {
-            line.drain(..3);
         }
         let parse = |text: &[u8]| serde_json::from_slice::<IgnoredAny>(text);
         if !parse(&line).is_err_and(|error| error.is_eof()) {

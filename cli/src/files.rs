@@ -3,12 +3,10 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use toolweir::authoring::draft::Draft;
-use toolweir::document::{Diagnostic, Source};
+use toolweir::document::{Diagnostic, Source, decode};
 use toolweir::gateway::Config;
 use toolweir::printable;
 
@@ -92,9 +90,9 @@ pub(crate) fn read_source(path: &Path) -> Result<Source> {
     Source::from_bytes(path.to_string_lossy(), &bytes).map_err(|errors| anyhow!("{errors}"))
 }
 
-/// For lines of JSON. PowerShell's `>` writes UTF-16, which is turned into UTF-8.
-pub(crate) fn open_lines(path: &Path) -> Result<BufReader<impl Read + use<>>> {
-    Ok(BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(open(path)?)))
+/// A text file as UTF-8, even if it was saved as UTF-16, as by PowerShell's `>`.
+pub(crate) fn open_text(path: &Path) -> Result<BufReader<impl Read + use<>>> {
+    Ok(BufReader::new(decode(open(path)?)))
 }
 
 /// `-` is standard input.
@@ -105,10 +103,10 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Read>> {
     Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", shown(path)))?))
 }
 
-/// The lines of a log, without their endings or a byte order mark.
+/// The lines of a log, without their endings.
 pub(crate) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<String>>> {
     const MAX_LINE_BYTES: u64 = 16 << 20;
-    let mut input = open_lines(path)?;
+    let mut input = open_text(path)?;
     let start = input.fill_buf().with_context(|| format!("cannot read {}", shown(path)))?;
     // An export that failed leaves an empty file, which must not pass for a log with no findings.
     anyhow::ensure!(!start.is_empty(), "{} is empty", shown(path));
@@ -116,27 +114,26 @@ pub(crate) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<String>>>
         let mut line = String::new();
         let read = (&mut input).take(MAX_LINE_BYTES).read_line(&mut line)? as u64;
         anyhow::ensure!(read < MAX_LINE_BYTES, "the line is over {} MiB", MAX_LINE_BYTES >> 20);
-        Ok((read > 0)
-            .then(|| line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into()))
+        Ok((read > 0).then(|| line.trim_end_matches(['\r', '\n']).into()))
     };
     Ok(std::iter::from_fn(move || next().transpose()))
 }
 
 /// Writes by renaming, so that no reader sees half of a file. A link and its permissions are kept.
 pub(crate) fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    static DRAFTS: AtomicU64 = AtomicU64::new(0);
-    let (process, number) = (std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed));
-    let target = if path.is_symlink() { fs::canonicalize(path)? } else { path.into() };
-    let draft = target.with_file_name(format!(".{process}-{number}.tmp"));
-    let stored = File::create(&draft).and_then(|mut file| {
+    let write = || -> std::io::Result<()> {
+        let target = if path.is_symlink() { fs::canonicalize(path)? } else { path.into() };
+        // `File::create_new` gives the usual permissions, where a temporary file's are private.
+        let mut draft = tempfile::Builder::new()
+            .make_in(target.with_file_name(""), |path| File::create_new(path))?;
         if let Ok(old) = fs::metadata(&target) {
-            file.set_permissions(old.permissions())?;
+            draft.as_file().set_permissions(old.permissions())?;
         }
-        file.write_all(bytes.as_ref())?;
-        fs::rename(&draft, &target)
-    });
-    let stored = stored.inspect_err(|_| drop(fs::remove_file(&draft)));
-    stored.with_context(|| format!("cannot write {}", shown(path)))
+        draft.write_all(bytes.as_ref())?;
+        draft.persist(&target)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", shown(path)))
 }
 
 pub(crate) fn create_folder(path: &Path) -> Result<()> {

@@ -69,7 +69,6 @@ impl Index {
         struct Head {
             catalogue: u32,
         }
-        let text = text.trim_start_matches('\u{feff}');
         let Head { catalogue } = serde_json::from_str(text)?;
         if catalogue != VERSION {
             return Err(IndexError::Version(catalogue));

@@ -36,8 +36,7 @@ impl Listing {
     /// Takes in another page, or the same tools as another era of the protocol words them.
     pub fn add(&mut self, text: &str) -> Result<(), ToolListError> {
         let page = ToolList::parse(text)?;
-        let json = Json::lenient(text.trim_start_matches('\u{feff}'));
-        let json = json.map_err(|_| ToolListError::Shape)?;
+        let json = Json::lenient(text).map_err(|_| ToolListError::Shape)?;
         let mut tools = json.root();
         for key in ["result", "tools"] {
             let inner = |node: Node<'_>| matches!(node.kind(), Kind::Object | Kind::List);

@@ -85,7 +85,6 @@ pub enum ToolListError {
 impl ToolList {
     /// Reads a bare array of tools, a `tools/list` result, or the JSON-RPC response that holds one.
     pub fn parse(text: &str) -> Result<Self, ToolListError> {
-        let text = text.trim_start_matches('\u{feff}');
         Self::from_value(serde_json::from_str(text).map_err(ToolListError::Syntax)?)
     }
 
@@ -179,8 +178,7 @@ mod tests {
     fn an_array_a_result_and_a_response_give_the_same_tools() {
         let array = r#"[{"name": "a", "description": null}, {"name": "b"}]"#;
         let result = format!(r#"{{"tools": {array}}}"#);
-        let response =
-            format!("\u{feff}{{\"jsonrpc\": \"2.0\",\r\n\"id\": 1, \"result\": {result}}}");
+        let response = format!("{{\"jsonrpc\": \"2.0\",\r\n\"id\": 1, \"result\": {result}}}");
         for text in [array, &result, &response] {
             let list = ToolList::parse(text).unwrap();
             assert_eq!(list.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["a", "b"]);

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub(crate) use reader::{Fields, Pointer, Reader, suggest};
-pub use source::Source;
+pub use source::{Source, decode};
 
 use crate::number::Number;
 use crate::text::{json_string, quote};

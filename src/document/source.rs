@@ -1,6 +1,9 @@
 //! The text of one file: its encoding, its format and its lines.
 
+use std::io::Read;
 use std::sync::OnceLock;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Diagnostic, Diagnostics, Node, Severity, Span, SyntaxError, json};
 
@@ -16,7 +19,8 @@ impl Source {
     /// The largest file that is read.
     pub const MAX_BYTES: usize = 16 << 20;
 
-    /// `name` is what diagnostics call the text, usually its path.
+    /// `name` is what diagnostics call the text, usually its path. A byte order mark, which
+    /// `read_to_string` leaves at the start of a file's text, is dropped.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         let mut text: String = text.into();
         if text.starts_with('\u{feff}') {
@@ -27,19 +31,15 @@ impl Source {
 
     /// Decodes UTF-8, or UTF-16 with a byte order mark, as PowerShell writes it.
     pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Result<Self, Diagnostics> {
-        let decoded = match bytes {
-            [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-            _ => str::from_utf8(bytes).map(String::from).map_err(|_| {
-                bytes.utf8_chunks().next().map(|chunk| chunk.valid().into()).unwrap_or_default()
-            }),
-        };
-        match decoded {
+        let mut decoded = Vec::with_capacity(bytes.len());
+        // Reading from memory cannot fail.
+        let _ = decode(bytes).read_to_end(&mut decoded);
+        match String::from_utf8(decoded) {
             Ok(text) => Ok(Self::new(name, text)),
-            Err(readable) => {
-                let source = Self::new(name, readable);
-                let end = source.text.len();
-                let error = SyntaxError::new(end..end, "the text is not valid Unicode from here");
+            Err(invalid) => {
+                let at = invalid.utf8_error().valid_up_to();
+                let source = Self::new(name, String::from_utf8_lossy(invalid.as_bytes()));
+                let error = SyntaxError::new(at..at, "the text is not valid Unicode from here");
                 Err(source.report(error.help("save the file as UTF-8")))
             }
         }
@@ -107,15 +107,8 @@ impl Source {
     }
 }
 
-/// The text, or as much of it as could be decoded.
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd) = bytes.as_chunks();
-    let mut text = String::new();
-    for c in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        match c {
-            Ok(c) => text.push(c),
-            Err(_) => return Err(text),
-        }
-    }
-    if odd.is_empty() { Ok(text) } else { Err(text) }
+/// Reads a file as UTF-8, without its byte order mark. UTF-16 with a mark is transcoded.
+#[doc(hidden)]
+pub fn decode<R: Read>(file: R) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use toolweir::authoring::catalogue::{Entry, Index};
 use toolweir::authoring::record::Record;
+use toolweir::document::decode;
 
 use super::report;
 
@@ -32,7 +33,7 @@ impl Store {
     /// `None` if the folder is not a catalogue yet.
     pub(crate) fn index(&self) -> Result<Option<Index>> {
         let path = self.folder.join(Index::FILE);
-        let text = match fs::read_to_string(&path) {
+        let text = match fs::File::open(&path).map(decode).and_then(std::io::read_to_string) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
@@ -41,8 +42,8 @@ impl Store {
 
     pub(crate) fn record(&self, entry: &Entry) -> Result<Record> {
         let path = self.folder.join(&entry.record);
-        let text = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        serde_json::from_slice(&text).with_context(|| format!("{} is not a record", path.display()))
+        let file = crate::files::open_text(&path)?;
+        serde_json::from_reader(file).with_context(|| format!("{} is not a record", path.display()))
     }
 
     pub(super) fn put(&self, entry: &Entry, record: &Record) -> Result<()> {

@@ -81,8 +81,9 @@ impl Plugin {
     fn load(text: &[u8]) -> Result<Self, String> {
         let embedded = embedded_document(text);
         let text = embedded.as_ref().map_or(text, String::as_bytes);
-        let source =
-            Source::from_bytes("configuration", text).map_err(|errors| errors.to_string())?;
+        // Not `Source::from_bytes`, whose decoder for UTF-16 would add its tables to the filter.
+        let text = str::from_utf8(text).map_err(|_| "the configuration is not UTF-8")?;
+        let source = Source::new("configuration", text);
         let (config, _) = Config::load(&source).map_err(|errors| errors.to_string())?;
         let ledger = config.settings().ledger_cluster.clone().map(|cluster| {
             let token = system::environment(LEDGER_TOKEN).filter(|token| !token.trim().is_empty());

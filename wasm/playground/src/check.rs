@@ -6,12 +6,12 @@ use toolweir::gateway::Config;
 use wasm_bindgen::prelude::*;
 
 use crate::problems::Offsets;
-use crate::{json, source};
+use crate::{json, source, without_mark};
 
 /// Every diagnostic about a policy, by itself and against a `tools/list` result.
 #[wasm_bindgen]
 pub fn lint(policy: &str, tools: Option<String>) -> Result<String, JsError> {
-    let listing = tools.as_deref().map(Listing::parse).transpose()?;
+    let listing = tools.map(|text| Listing::parse(&without_mark(&text))).transpose()?;
     let (offsets, source) = (Offsets::of(policy), source(policy));
     Ok(match Config::load(&source) {
         Ok((config, mut warnings)) => {

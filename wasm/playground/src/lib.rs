@@ -20,6 +20,11 @@ fn source(policy: &str) -> Source {
     Source::new("policy", policy)
 }
 
+/// Node's `readFile` leaves a file's byte order mark at the start of its text.
+fn without_mark(text: &str) -> String {
+    source(text).text().into()
+}
+
 fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use toolweir::gateway;
 use wasm_bindgen::prelude::*;
 
 use crate::problems::Offsets;
-use crate::{json, source};
+use crate::{json, source, without_mark};
 
 #[wasm_bindgen]
 pub struct Simulator {
@@ -53,7 +53,7 @@ impl Simulator {
     }
 
     pub fn pin(&self, tools: &str) -> Result<String, JsError> {
-        let listing = Listing::parse(tools)?;
+        let listing = Listing::parse(&without_mark(tools))?;
         let drift = listing.drift(self.gateway.policy());
         Ok(self.draft.pin(&listing, drift.into_keys())?.text().into())
     }
@@ -62,7 +62,7 @@ impl Simulator {
         if self.draft.locate("/pins").is_none() {
             return Ok(None);
         }
-        let listing = Listing::parse(tools)?;
+        let listing = Listing::parse(&without_mark(tools))?;
         let drift = listing.drift(self.gateway.policy()).into_iter().map(|(tool, drift)| {
             let word = match drift {
                 Drift::New => "new",

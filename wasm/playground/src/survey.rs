@@ -7,7 +7,7 @@ use toolweir::authoring::risk::Assessment;
 use toolweir::authoring::{Field, Tool, ToolList, ToolListError, recommend};
 use wasm_bindgen::prelude::*;
 
-use crate::json;
+use crate::{json, without_mark};
 
 #[derive(Serialize)]
 struct Survey<'r> {
@@ -28,14 +28,15 @@ struct Surveyed<'r> {
 /// Judges a `tools/list` result, or reads the record that an earlier scan made of one.
 #[wasm_bindgen]
 pub fn scan(text: &str, label: String, approvals: bool) -> Result<String, JsError> {
-    let (record, list) = match ToolList::parse(text) {
+    let text = without_mark(text);
+    let (record, list) = match ToolList::parse(&text) {
         Ok(list) => {
             let mut options = recommend::Options::default();
             options.approvals = approvals;
             (Record::new(&list, Contact { label, ..Contact::default() }, options), Some(list))
         }
         Err(ToolListError::Record) => {
-            let record = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+            let record = serde_json::from_str(&text);
             (record.map_err(|error| JsError::new(&format!("a damaged record: {error}")))?, None)
         }
         Err(error) => return Err(error.into()),
@@ -63,7 +64,7 @@ pub struct Catalogue(Index);
 impl Catalogue {
     #[wasm_bindgen(constructor)]
     pub fn new(index: &str) -> Result<Self, JsError> {
-        Ok(Self(Index::parse(index)?))
+        Ok(Self(Index::parse(&without_mark(index))?))
     }
 
     /// How many servers match, and the first `most` of them.

@@ -38,8 +38,7 @@ export async function openToolsFile([file]: File[]): Promise<void> {
 }
 
 /** Gives whether it was a list. The one in use stays until the new one has been read. */
-export async function openTools(text: string): Promise<boolean> {
-  const tools = text.replace(/^\ufeff/, "");
+export async function openTools(tools: string): Promise<boolean> {
   isScanning.value = true;
   try {
     if (tools.length > MAX_TEXT) throw new Error(`it is larger than ${MAX_TEXT >> 20} MiB`);

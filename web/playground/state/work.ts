@@ -41,7 +41,7 @@ export function plainMessage(body: string): Message {
 
 /** As the editor holds it, so that the engine's offsets are the editor's. */
 export function withPlainLines(text: string): string {
-  return text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+  return text.replace(/\r\n?/g, "\n");
 }
 
 /** Checks what came from a link or from storage, and keeps only what is known. */

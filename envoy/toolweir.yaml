@@ -61,5 +61,6 @@ resources:
               }
             },
             "hold_headers": true,
-            "audit_to": "filter_state"
+            "audit_to": "filter_state",
+            "endpoint_paths": ["/mcp", "/mcp/default"]
           }

@@ -52,6 +52,7 @@ spec:
           },
           "hold_headers": false,
           "audit_to": "log",
+          "endpoint_paths": ["/mcp"],
           "ledger_cluster": "toolweir_ledger"
         }
 ---

@@ -55,6 +55,7 @@ spec:
         },
         "hold_headers": false,
         "audit_to": "log",
+        "endpoint_paths": ["/mcp"],
         "ledger_cluster": "outbound|8470||toolweir-ledger.trading.svc.cluster.local"
       }
 ---

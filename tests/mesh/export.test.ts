@@ -28,12 +28,10 @@ async function assertRefused(t: TestContext, mesh: string, config, options: stri
   assert.deepEqual([status, files], [2, []]);
 }
 
-for (const [mesh, own] of Object.entries({ istio: [], "envoy-gateway": WITH_TLS })) {
-  const filterOf = ({ WasmPlugin, EnvoyExtensionPolicy }) =>
-    JSON.parse(
-      (WasmPlugin?.spec.pluginConfig ?? EnvoyExtensionPolicy.spec.wasm[0].config).document,
-    );
+const filterOf = ({ WasmPlugin, EnvoyExtensionPolicy }) =>
+  JSON.parse((WasmPlugin?.spec.pluginConfig ?? EnvoyExtensionPolicy.spec.wasm[0].config).document);
 
+for (const [mesh, own] of Object.entries({ istio: [], "envoy-gateway": WITH_TLS })) {
   test(`envoy/${mesh}/ is the export of envoy/mesh.yaml`, async (t) => {
     const out = await scratchFolder(t);
     const { stderr } = await runExport(mesh, fromRoot("envoy/mesh.yaml"), out, [
@@ -147,6 +145,33 @@ test("istio: every resource selects the same pods", async (t) => {
     Array(3).fill({ tier: "1", "a.b/c": "no" }),
   );
   await assertRefused(t, "istio", OPEN, ["--selector", "broker"], /KEY=VALUE/);
+});
+
+test("the filter is told the path at which it sees the MCP endpoint", async (t) => {
+  async function pathsOf(mesh: string, config: object, ...options: string[]) {
+    const { manifests } = await exported(t, mesh, { ...OPEN, ...config }, options);
+    return filterOf(manifests).endpoint_paths;
+  }
+  const servers = { broker: { url: "http://broker/rpc" } };
+  const behindEdge = { servers, public_url: "https://a.test/edge" };
+  assert.deepEqual(await pathsOf("istio", {}), ["/mcp"]);
+  assert.deepEqual(await pathsOf("istio", behindEdge), ["/rpc"]);
+  assert.deepEqual(await pathsOf("istio", { servers, endpoint_paths: ["/", "/b"] }), ["/", "/b"]);
+  assert.deepEqual(await pathsOf("istio", { servers }, "--path", "/own"), ["/own"]);
+  assert.deepEqual(await pathsOf("envoy-gateway", { servers }), ["/mcp"]);
+  assert.deepEqual(await pathsOf("envoy-gateway", behindEdge), ["/edge"]);
+  await assertRefused(
+    t,
+    "istio",
+    { ...OPEN, bypass: ["/rpc"] },
+    ["--path", "/rpc"],
+    /not be checked/,
+  );
+  await assertRefused(t, "istio", OPEN, ["--path", "/rpc?a=1"], /--path takes/);
+  await assertRefused(t, "istio", OPEN, ["--path", "/rpc/*"], /must be exact/);
+
+  const secret = { servers: { broker: { url: `http://broker/\${KEY}` } } };
+  assert.match((await exported(t, "istio", { ...OPEN, ...secret })).stderr, /warning: .*--path/);
 });
 
 test("istio: with secrets, the export says to restart the pods after it is applied", async (t) => {

@@ -17,6 +17,9 @@ pub(crate) struct Istio {
     /// A label of the server's pods; may be repeated [default: app=SERVICE]
     #[arg(long, value_name = "KEY=VALUE")]
     selector: Vec<String>,
+    /// The path of the server's endpoint [default: that of its URL in the config, or /mcp]
+    #[arg(long)]
+    path: Option<String>,
 }
 
 /// Write manifests for an Envoy Gateway in front of an MCP server.
@@ -72,6 +75,7 @@ pub(super) fn istio(args: &Istio) -> Result<()> {
     let config = files::load_config(&args.cluster.common.config)?;
     let mut own = IstioOptions::default();
     own.selector = args.selector.clone();
+    own.path = args.path.clone();
     let export = export::istio(&config, &args.cluster.options(args.port), &own)?;
     args.cluster.write(&export)?;
     if export.secrets.is_empty() {

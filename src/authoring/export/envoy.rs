@@ -79,23 +79,35 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Export, ExportEr
     filter.check_approvals("run `toolweir ledger`, and give its URL with --ledger")?;
     filter.check_spiffe_ids(options.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some()))?;
 
+    let endpoint_paths = filter.configured_paths().unwrap_or_else(|| usual_paths(filter.server));
     let placement = Placement {
         hold_headers: options.hold_headers,
         audit_to: "filter_state",
         ledger_cluster: filter.has_ledger.then_some(LEDGER_CLUSTER),
+        endpoint_paths: &endpoint_paths,
+        adds_query: upstream.query.is_some(),
     };
     let filter_file = template!("toolweir.yaml").file(context! {
-        config => filter.document(&placement),
+        config => filter.document(&placement)?,
         hold_headers => options.hold_headers,
         secrets_text => filter.secrets().join(" "),
         wasm => &options.wasm,
         ..filter.context()
     })?;
     Ok(Export {
-        files: vec![bootstrap(&filter, options, &upstream, &ledgers)?, filter_file],
+        files: vec![
+            bootstrap(&filter, options, &endpoint_paths, &upstream, &ledgers)?,
+            filter_file,
+        ],
         warnings: Vec::new(),
         secrets: filter.secrets(),
     })
+}
+
+/// `/mcp`, and `/mcp/SERVER` if the server's name can stand in a URL as it is.
+fn usual_paths(server: &Server) -> Vec<String> {
+    let is_plain = server.name.bytes().all(|byte| byte.is_ascii_graphic());
+    ["/mcp".into()].into_iter().chain(is_plain.then(|| format!("/mcp/{}", server.name))).collect()
 }
 
 pub(super) fn ledger_url(url: &str) -> Result<Url, ExportError> {
@@ -117,6 +129,7 @@ fn upstream(server: &Server, given: Option<&str>) -> Result<Url, ExportError> {
 fn bootstrap(
     filter: &Filter<'_>,
     options: &EnvoyOptions,
+    endpoint_paths: &[String],
     upstream: &Url,
     ledgers: &[Url],
 ) -> Result<File, ExportError> {
@@ -131,11 +144,8 @@ fn bootstrap(
             clusters.push(cluster(&issuer_name(index), &[url])?);
         }
     }
-    // A client's query is kept, unless it would run into the server's own.
-    let (query, rest) = upstream
-        .query
-        .as_ref()
-        .map_or((String::new(), "(\\?.*)?"), |query| (format!("?{query}"), ""));
+    let patterns = endpoint_paths.iter().map(|path| regex::escape(path.trim_end_matches('/')));
+    let query = upstream.query.as_ref().map(|query| format!("?{query}")).unwrap_or_default();
     let tls = options.tls.as_ref().map(|Tls { certificate, key, client_ca }| {
         context! { certificate, key, client_ca => client_ca.as_deref() }
     });
@@ -144,7 +154,7 @@ fn bootstrap(
         admin_port => options.admin_port,
         authority => &upstream.authority,
         clusters,
-        endpoint => format!("/mcp(/{})?/?{rest}", regex::escape(&filter.server.name)),
+        endpoint => format!("({})/?", Vec::from_iter(patterns).join("|")),
         filter_file => format!("{}/toolweir.yaml", options.folder.trim_end_matches('/')),
         has_admin => options.admin_port.is_some(),
         port => options.port,

@@ -3,7 +3,7 @@
 use minijinja::context;
 
 use super::envoy::{LEDGER_CLUSTER, cluster, ledger_url};
-use super::mesh::{LEDGER_PORT, Mesh, check_name};
+use super::mesh::{LEDGER_PORT, Mesh, check_name, given_path};
 use super::template::template;
 use super::{Export, ExportError, MeshOptions};
 use crate::config::{Config, Url};
@@ -46,16 +46,19 @@ pub fn envoy_gateway(
     let public_url = config.settings.public_url.as_ref();
     let public_path = public_url.map_or("/mcp", |url| &url.path);
     let server_path = server_path(&mesh, own.path.as_deref())?;
-    check_not_bypassed(config, &[public_path, &server_path])?;
+    mesh.filter.check_endpoint(&server_path)?;
 
     // Envoy Gateway makes clusters only for routes, so the ledger's goes in the bootstrap.
     let ledger_cluster = mesh.ledger_host().map(|host| {
         cluster(LEDGER_CLUSTER, &[ledger_url(&format!("http://{host}:{LEDGER_PORT}"))?], "", false)
     });
+    // The route rewrites the path only after the filter has seen it.
+    let ledger_name = ledger_cluster.is_some().then_some(LEDGER_CLUSTER);
+    let document = mesh.document(ledger_name, &[public_path.into()])?;
     let file = template!("envoy-gateway.yaml").file(context! {
         class => &own.class,
         client_ca,
-        document => mesh.document(ledger_cluster.is_some().then_some(LEDGER_CLUSTER)),
+        document,
         ledger_cluster => ledger_cluster.transpose()?,
         // The filter answers for the OAuth metadata itself, but runs only where there is a route.
         metadata_path => public_url.map(|_| METADATA_PATH),
@@ -67,30 +70,12 @@ pub fn envoy_gateway(
     mesh.export(vec![file])
 }
 
-fn check_not_bypassed(config: &Config, endpoints: &[&str]) -> Result<(), ExportError> {
-    let is_endpoint = |path: &&String| {
-        let path = path.trim_end_matches('/');
-        endpoints.iter().any(|endpoint| endpoint.trim_end_matches('/').eq_ignore_ascii_case(path))
-    };
-    match config.settings.bypass.iter().find(is_endpoint) {
-        None => Ok(()),
-        Some(path) => Err(ExportError(format!(
-            "{} is in \"bypass\" and is the MCP endpoint, whose calls would not be checked",
-            quote(path)
-        ))),
-    }
-}
-
 /// The path at which the server speaks MCP.
 fn server_path(mesh: &Mesh<'_>, given: Option<&str>) -> Result<String, ExportError> {
     let plain_path =
         |url: &str| Url::parse(url).ok().filter(|url| url.query.is_none()).map(|url| url.path);
     match (given, &mesh.filter.server.url) {
-        (Some(path), _) => {
-            plain_path(&format!("http://server{path}")).filter(|it| it == path).ok_or_else(|| {
-                ExportError(format!("--path takes a path such as /mcp, not {}", quote(path)))
-            })
-        }
+        (Some(path), _) => given_path(path),
         (None, Some(url)) => url.literal().and_then(plain_path).ok_or_else(|| {
             ExportError(format!(
                 "the URL of the server {} has a query or a secret, which a route cannot send: \

@@ -6,7 +6,7 @@ use minijinja::context;
 
 use super::{ExportError, guarded_server};
 use crate::config::{Config, Grant, NamedPolicy, Server, token_header};
-use crate::document::Value;
+use crate::document::{Node, Value};
 use crate::gateway::SECRET_VARIABLE;
 use crate::text::quote;
 
@@ -22,6 +22,10 @@ pub(super) struct Placement<'a> {
     pub(super) hold_headers: bool,
     pub(super) audit_to: &'a str,
     pub(super) ledger_cluster: Option<&'a str>,
+    /// The paths at which the filter sees MCP requests. No other path gets the server's credentials.
+    pub(super) endpoint_paths: &'a [String],
+    /// Whether the route adds a query, and so would drop a client's.
+    pub(super) adds_query: bool,
 }
 
 impl<'c> Filter<'c> {
@@ -34,17 +38,43 @@ impl<'c> Filter<'c> {
     }
 
     /// The filter's configuration: the bundled config, with the settings of `placement`.
-    pub(super) fn document(&self, placement: &Placement<'_>) -> String {
+    pub(super) fn document(&self, placement: &Placement<'_>) -> Result<String, ExportError> {
+        placement.endpoint_paths.iter().try_for_each(|path| self.check_endpoint(path))?;
         let text = |text: &str| Value::String(text.into());
+        let paths = placement.endpoint_paths.iter().map(|it| Node { span: 0..0, value: text(it) });
         let mut settings = vec![
             ("hold_headers", Value::Bool(placement.hold_headers)),
             ("audit_to", text(placement.audit_to)),
+            ("endpoint_paths", Value::List(paths.collect())),
         ];
+        settings.extend(placement.adds_query.then_some(("refuse_query", Value::Bool(true))));
         if self.config.servers.len() > 1 {
             settings.push(("server", text(&self.server.name)));
         }
         settings.extend(placement.ledger_cluster.map(|name| ("ledger_cluster", text(name))));
-        self.config.bundle_with(settings.into_iter().map(|(key, value)| (vec![key], value)))
+        Ok(self.config.bundle_with(settings.into_iter().map(|(key, value)| (vec![key], value))))
+    }
+
+    /// The config's own `endpoint_paths`, if it sets any.
+    pub(super) fn configured_paths(&self) -> Option<Vec<String>> {
+        // The config keeps them without a trailing slash, which leaves nothing of the root.
+        let path = |path: &String| if path.is_empty() { "/".into() } else { path.clone() };
+        Some(self.config.settings.endpoint_paths.as_ref()?.iter().map(path).collect())
+    }
+
+    /// Refuses a path of the MCP endpoint that the filter could not guard.
+    pub(super) fn check_endpoint(&self, path: &str) -> Result<(), ExportError> {
+        let is_same = |other: &String| {
+            other.trim_end_matches('/').eq_ignore_ascii_case(path.trim_end_matches('/'))
+        };
+        let flaw = if self.config.settings.bypass.iter().any(is_same) {
+            "is in \"bypass\" and is the MCP endpoint, whose calls would not be checked"
+        } else if path.contains('*') {
+            "cannot be the MCP endpoint: its path must be exact, with no *"
+        } else {
+            return Ok(());
+        };
+        Err(ExportError(format!("{} {flaw}", quote(path))))
     }
 
     /// The values that the templates of all these exports share.

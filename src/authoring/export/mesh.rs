@@ -5,7 +5,7 @@ use minijinja::{Value, context};
 use super::filter::{Filter, Placement};
 use super::template::template;
 use super::{Export, ExportError, File};
-use crate::config::Config;
+use crate::config::{Config, Url};
 use crate::text::{hex, quote, sha256};
 
 pub(super) const LEDGER_PORT: u16 = 8470;
@@ -97,8 +97,18 @@ impl<'a> Mesh<'a> {
     }
 
     /// The filter's config. Neither mesh lets it hold headers, or prints its filter state.
-    pub(super) fn document(&self, ledger_cluster: Option<&str>) -> String {
-        self.filter.document(&Placement { hold_headers: false, audit_to: "log", ledger_cluster })
+    pub(super) fn document(
+        &self,
+        ledger_cluster: Option<&str>,
+        endpoint_paths: &[String],
+    ) -> Result<String, ExportError> {
+        self.filter.document(&Placement {
+            hold_headers: false,
+            audit_to: "log",
+            ledger_cluster,
+            endpoint_paths,
+            adds_query: false,
+        })
     }
 
     /// Adds the ledger's manifest and the warnings to a mesh's own files.
@@ -151,6 +161,14 @@ impl<'a> Mesh<'a> {
         }
         warnings
     }
+}
+
+/// The value of `--path`, if it is a path and nothing more.
+pub(super) fn given_path(path: &str) -> Result<String, ExportError> {
+    let url = Url::parse(&format!("http://server{path}")).ok();
+    url.map(|url| url.path).filter(|parsed| parsed == path).ok_or_else(|| {
+        ExportError(format!("--path takes a path such as /mcp, not {}", quote(path)))
+    })
 }
 
 fn check_label(option: &str, label: &str, most: usize) -> Result<(), ExportError> {

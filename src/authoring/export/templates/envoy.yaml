@@ -43,9 +43,7 @@ static_resources:
             - name: mcp
               domains: ["*"]
               routes:
-              - match:
-                  prefix: /mcp
-                  headers: [{ name: ":path", string_match: { safe_regex: { regex: {{ endpoint }} } } }]
+              - match: { safe_regex: { regex: {{ endpoint }} } }
                 route:
                   # Add no retry_policy: a call that is sent twice may trade twice.
                   cluster: mcp_server

@@ -73,6 +73,14 @@ impl Node {
         self.members().iter().find(|member| member.key == key).map(|member| &member.node)
     }
 
+    /// The value that a JSON Pointer names.
+    pub(crate) fn pointer(&self, pointer: &str) -> Option<&Node> {
+        pointer.split('/').skip(1).try_fold(self, |node, step| {
+            let key = step.replace("~1", "/").replace("~0", "~");
+            node.get(&key).or_else(|| node.items().get(key.parse::<usize>().ok()?))
+        })
+    }
+
     /// The members of an object. Anything else has none.
     pub(crate) fn members(&self) -> &[Member] {
         match &self.value {

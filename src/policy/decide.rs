@@ -32,7 +32,6 @@ impl Policy {
                     if !verdict.is_denied() {
                         verdict.marks = self.history_index.remembering(name, call);
                         verdict.voids = self.history_index.voiding(name);
-                        verdict.terms = ApprovalTerms::of(&entries);
                     }
                     return verdict;
                 }
@@ -180,7 +179,9 @@ impl<'a> Judge<'a> {
         tracer.record(|| {
             RuleTrace::new(&permit, Effect::Pass, Mode::Enforce).note("permits the tool")
         });
-        let mut judge = Self { call, verdict: Ruling::allow(Some(permit)).into(), tracer };
+        let terms = ApprovalTerms::of(entries);
+        let verdict = Verdict { terms, ..Ruling::allow(Some(permit)).into() };
+        let mut judge = Self { call, verdict, tracer };
         if judge.stages(entries).is_break() {
             judge.verdict.limits.clear();
             judge.verdict.checks.clear();

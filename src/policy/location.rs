@@ -5,8 +5,10 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 /// A POSIX path with `.`, `..` and `//` resolved as text.
 #[derive(Debug)]
 pub(crate) struct FilePath {
-    is_absolute: bool,
-    /// Only a relative path keeps `..`, and only at its start.
+    /// Where it starts: `/`, a drive or scheme such as `C:/`, or `./` for the working directory.
+    anchor: String,
+    /// How many `..` lead out of the anchor.
+    climbs: usize,
     segments: Vec<String>,
 }
 
@@ -15,31 +17,43 @@ impl FilePath {
         if text.contains(['\\', '\0']) || text.starts_with('~') {
             return None;
         }
-        let is_absolute = text.starts_with('/');
-        let mut segments: Vec<String> = Vec::new();
-        for segment in text.split('/') {
+        let (anchor, rest) = match text.split_once('/') {
+            Some((first, rest)) if first.is_empty() || first.ends_with(':') => (first, rest),
+            _ => (".", text),
+        };
+        let mut path = Self { anchor: format!("{anchor}/"), climbs: 0, segments: Vec::new() };
+        for segment in rest.split('/') {
             match segment {
                 "" | "." => {}
-                ".." if is_absolute || segments.last().is_some_and(|last| last != "..") => {
-                    segments.pop();
-                }
-                _ => segments.push(segment.into()),
+                ".." => path.climbs += usize::from(path.segments.pop().is_none()),
+                _ => path.segments.push(segment.into()),
             }
         }
-        Some(Self { is_absolute, segments })
+        Some(path)
     }
 
-    /// `None` if only one of the two is absolute: the answer depends on a working directory.
+    /// Reads a directory of the policy, in which `/..` is the root, as POSIX has it.
+    pub(crate) fn parse_directory(text: &str) -> Option<Self> {
+        let directory = Self::parse(text)?;
+        Some(if directory.anchor == "/" { Self { climbs: 0, ..directory } } else { directory })
+    }
+
+    /// The directory that its segments are below, such as `/` or `./../`.
+    pub(crate) fn base(&self) -> String {
+        self.anchor.clone() + &"../".repeat(self.climbs)
+    }
+
+    /// `None` if the two have different bases. The answer then depends on where the server runs:
+    /// `../app/secrets` is within `secrets` if the working directory is called `app`.
     pub(crate) fn is_within(&self, directory: &Self) -> Option<bool> {
-        let below = self.segments.strip_prefix(directory.segments.as_slice());
-        (self.is_absolute == directory.is_absolute)
-            .then(|| below.is_some_and(|below| below.first().is_none_or(|first| first != "..")))
+        (self.anchor == directory.anchor && self.climbs == directory.climbs)
+            .then(|| self.segments.starts_with(&directory.segments))
     }
 }
 
 impl std::fmt::Display for FilePath {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", if self.is_absolute { "/" } else { "./" }, self.segments.join("/"))
+        write!(f, "{}{}", self.base(), self.segments.join("/"))
     }
 }
 

@@ -38,6 +38,7 @@ pub(crate) use {
     access::single_slashes,
     condition::{Against, Quantifier, Subject, judge_json},
     load::ACTIONS,
+    location::FilePath,
     names::{Match, Pattern},
     operator::{Op, Scalar, Test, TestKind},
     path::{Factor, Path, Root, Step},
@@ -106,16 +107,7 @@ impl Policy {
 
     /// The first rule that could really make a call wait for a person.
     pub(crate) fn approval_rule(&self) -> Option<Pointer> {
-        self.all_rules().filter(|_| self.mode == Mode::Enforce).find_map(|rules| {
-            if rules.action == Some(Action::RequireApproval) {
-                return Some(rules.rule.join("action"));
-            }
-            let enforced =
-                rules.approve_if.iter().find(|predicate| predicate.mode == Mode::Enforce);
-            let asking =
-                || rules.history.iter().find(|history| history.asks).map(|history| &history.rule);
-            enforced.map(|predicate| &predicate.rule).or_else(asking).cloned()
-        })
+        self.all_rules().filter(|_| self.mode == Mode::Enforce).find_map(Rules::approval_rule)
     }
 
     pub(crate) fn all_rules(&self) -> impl Iterator<Item = &Rules> {
@@ -139,6 +131,18 @@ pub(crate) struct Rules {
     /// `not_after`, then `only_after`.
     pub(crate) history: Vec<Arc<History>>,
     pub(crate) approval: Option<ApprovalTerms>,
+}
+
+impl Rules {
+    /// The first enforced rule of this entry that can ask a person.
+    pub(crate) fn approval_rule(&self) -> Option<Pointer> {
+        if self.action == Some(Action::RequireApproval) {
+            return Some(self.rule.join("action"));
+        }
+        let predicates = self.approve_if.iter().filter(|it| it.mode == Mode::Enforce);
+        let history = self.history.iter().filter(|it| it.asks);
+        predicates.map(|it| &it.rule).chain(history.map(|it| &it.rule)).next().cloned()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

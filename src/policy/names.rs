@@ -79,7 +79,6 @@ impl Names {
         self.matches(name).first().map(|found| found.owner)
     }
 
-    #[cfg(feature = "authoring")]
     pub(crate) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
         self.literals.values().flatten().chain(&self.globs)
     }
@@ -117,6 +116,20 @@ impl Glob {
             [name] => Some(name),
             _ => None,
         }
+    }
+
+    /// A name that both globs match, if there is one.
+    pub(crate) fn overlap(&self, other: &Self) -> Option<String> {
+        let name = match (self.parts.as_slice(), other.parts.as_slice()) {
+            ([name], _) | (_, [name]) => name.clone(),
+            ([a, ours @ .., y], [b, theirs @ .., z]) => {
+                let start = if a.len() > b.len() { a } else { b };
+                let end = if y.len() > z.len() { y } else { z };
+                format!("{start}{}{}x{end}", ours.concat(), theirs.concat())
+            }
+            _ => return None,
+        };
+        (self.matches(&name) && other.matches(&name)).then_some(name)
     }
 
     pub(crate) fn matches(&self, name: &str) -> bool {

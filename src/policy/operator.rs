@@ -165,7 +165,9 @@ impl Test {
             (Op::Contains, One(value)) => K::Contains(value),
             (Op::StartsWith, One(S::String(start))) => K::StartsWith(start),
             (Op::EndsWith, One(S::String(end))) => K::EndsWith(end),
-            (Op::PathWithin, operand) => K::PathWithin(operand.parse_each(FilePath::parse)?),
+            (Op::PathWithin, operand) => {
+                K::PathWithin(operand.parse_each(FilePath::parse_directory)?)
+            }
             (Op::HostIn, operand) => K::HostIn(operand.parse_each(HostPattern::parse)?),
             _ => return Err(Unsuitable::Type),
         };
@@ -252,7 +254,7 @@ impl Test {
             TestKind::Contains(Scalar::Number(_)) => "a list of numbers",
             TestKind::Contains(Scalar::Bool(_)) => "a list of booleans",
             TestKind::PathWithin(_) => {
-                "a POSIX path, absolute if the directory is, with no \\ or ~"
+                "a POSIX path that starts where the directory does and stays there, with no \\ or ~"
             }
             TestKind::HostIn(_) => "an http(s) URL with a plain host and no user, space or \\",
         }

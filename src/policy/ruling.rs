@@ -179,8 +179,14 @@ pub(crate) struct AppliedLimit {
 }
 
 impl Verdict {
-    /// Takes a rule's objection, unless an earlier one was at least as strict.
-    pub(crate) fn object(&mut self, ruling: Ruling, mode: Mode) {
+    /// Takes a rule's objection, unless an earlier one was at least as strict. A request for an
+    /// approval that nobody could give is a denial.
+    pub(crate) fn object(&mut self, mut ruling: Ruling, mode: Mode) {
+        if ruling.decision == Decision::Approve && self.terms.has_no_approver() {
+            let reason = "this call needs an approval that nobody can give, as the rules that \
+                          match its tool have no approver in common";
+            ruling = Ruling::deny(ruling.rule, reason, "Do not retry until the policy changes.");
+        }
         let is_stricter = |earlier: &Ruling| ruling.decision > earlier.decision;
         match mode {
             Mode::Enforce if is_stricter(&self.ruling) => self.ruling = ruling,

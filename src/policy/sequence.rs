@@ -89,6 +89,11 @@ impl ApprovalTerms {
         all.void_after.dedup();
         all
     }
+
+    /// Whether the entries each name approvers, and nobody is in every list.
+    pub(crate) fn has_no_approver(&self) -> bool {
+        self.approvers.as_ref().is_some_and(Vec::is_empty)
+    }
 }
 
 /// Finds, by a tool's name, the rules of other tools that its call bears on.

@@ -21,8 +21,9 @@ const PATHS: [&str; 10] = [
     "args.c[*].a",
     "caller.id",
 ];
+pub(crate) const APPROVERS: [&str; 2] = ["ann", "bob"];
 const TEXTS: [&str; 7] = ["", "x", "X", "xy", "yx", "2", "1.5"];
-const PLACES: [&str; 13] = [
+const PLACES: [&str; 15] = [
     "/srv",
     "/srv/x",
     "/SRV/x",
@@ -30,6 +31,8 @@ const PLACES: [&str; 13] = [
     "/srvx",
     "srv/x",
     "../x",
+    "../a/srv/x",
+    "/../srv",
     "~/x",
     "https://a.test/x",
     "HTTP://B.A.test.:80",
@@ -91,6 +94,7 @@ pub(crate) fn rules() -> impl Strategy<Value = Value> {
         sometimes(0.3, "require", predicates()),
         sometimes(0.3, "deny_if", predicates()),
         sometimes(0.3, "approve_if", predicates()),
+        sometimes(0.25, "approval", select(&APPROVERS).prop_map(|it| json!({"approvers": [it]}))),
         sometimes(0.25, "limits", vec(limit(), 1..3).prop_map(Value::from)),
     ];
     parts.prop_map(merge_all)
@@ -127,6 +131,7 @@ pub(crate) fn condition() -> BoxedStrategy<Value> {
         json!({"op": "max_length", "value": 2}),
         json!({"op": "path_within", "value": "/srv"}),
         json!({"op": "path_within", "value": ["/srv/x", "srv"]}),
+        json!({"op": "path_within", "value": ["srv", "../x"]}),
         json!({"op": "host_in", "value": ["a.test"]}),
         json!({"op": "host_in", "value": ["*.a.test", "b.test"]}),
     ];

@@ -109,6 +109,11 @@ describe("test", () => {
     assert.match(stdout, /3 tests, 0 failed\ncoverage: 4 of 4 rules/);
   });
 
+  test("the cases in tests/cli/cases pass", async () => {
+    const { status, stdout, stderr } = await toolweir(["test", fromRoot("tests/cli/cases")]);
+    assert.equal(status, 0, stdout + stderr);
+  });
+
   test("a failure names its line and the actual values, in JUnit too", async (t) => {
     const { toolweir, path } = await workspace(t, {
       "p.json": SMALL,

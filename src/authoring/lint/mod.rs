@@ -2,11 +2,11 @@
 
 mod logic;
 mod tools;
+mod unworkable;
 
 use super::draft::Draft;
 use super::pins::Listing;
-use crate::config::BUILT_IN_ADMIN;
-use crate::config::Config;
+use crate::config::{BUILT_IN_ADMIN, Config, Role};
 use crate::document::{Diagnostic, Pointer, Reader, Source, suggest};
 use crate::policy::{Condition, Policy, Predicate, Rules};
 use crate::text::quote;
@@ -28,7 +28,8 @@ pub fn lint(config: &Config, sources: &[Source], listing: Option<&Listing>) -> V
         };
         let mut findings = Findings { draft, base, reader: Reader::new(&draft.source) };
         logic::check(policy, &mut findings);
-        unknown_approvers(config, policy, &mut findings);
+        unworkable::check(policy, &mut findings);
+        powerless_approvers(config, policy, &mut findings);
         if let Some(listing) = listing {
             tools::check(policy, listing, &mut findings);
         }
@@ -37,21 +38,22 @@ pub fn lint(config: &Config, sources: &[Source], listing: Option<&Listing>) -> V
     diagnostics
 }
 
-/// A file with no admins may be served beside a ledger whose config has them.
-fn unknown_approvers(config: &Config, policy: &Policy, findings: &mut Findings<'_>) {
+/// Warns of each approver who is no admin of the config, or only a viewer. A file with no admins
+/// is left alone: it may be served beside a ledger whose config has them.
+fn powerless_approvers(config: &Config, policy: &Policy, findings: &mut Findings<'_>) {
     let admins = config.admin_settings().admins;
     let known = || admins.iter().map(|admin| admin.name.as_str()).chain([BUILT_IN_ADMIN]);
     for rules in policy.all_rules().filter(|_| !admins.is_empty()) {
-        let approvers = rules.approval.iter().flat_map(|terms| terms.approvers.iter().flatten());
-        for (index, name) in
-            approvers.enumerate().filter(|(_, it)| !known().any(|ours| ours == *it))
-        {
-            let at = rules.rule.join("approval").join("approvers").join(index);
-            findings.warn(
-                &at,
-                format!("there is no admin called {}", quote(name)),
-                suggest(name, known()),
-            );
+        let list = rules.rule.join("approval").join("approvers");
+        for name in rules.approval.iter().flat_map(|terms| terms.approvers.iter().flatten()) {
+            let at = findings.item(&list, name);
+            if !known().any(|admin| admin == name) {
+                let message = format!("there is no admin called {}", quote(name));
+                findings.warn(&at, message, suggest(name, known()));
+            } else if admins.iter().any(|admin| admin.name == *name && admin.role == Role::Viewer) {
+                let message = format!("{} is a viewer, and cannot approve", quote(name));
+                findings.warn(&at, message, "give them the role \"approver\"");
+            }
         }
     }
 }
@@ -64,6 +66,13 @@ struct Findings<'d> {
 }
 
 impl Findings<'_> {
+    /// Where a name stands in a list as it was written. The loader sorts such lists.
+    fn item(&self, list: &Pointer, name: &str) -> Pointer {
+        let written = self.draft.root.pointer(&format!("{}{}", self.base.as_str(), list.as_str()));
+        let mut items = written.into_iter().flat_map(|list| list.items());
+        list.join(items.position(|item| item.as_str().map(str::trim) == Some(name)).unwrap_or(0))
+    }
+
     fn warn(&mut self, at: &Pointer, message: impl Into<String>, help: impl Into<String>) {
         let span = self.draft.locate(&format!("{}{}", self.base.as_str(), at.as_str()));
         self.reader.warning(&span.unwrap_or_default(), message).help(help);

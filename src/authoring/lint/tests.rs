@@ -145,14 +145,65 @@ fn drift_is_shown_until_the_tools_are_pinned_again() {
     assert_eq!(listing.drift(&pinned.policy().unwrap().0), [].into());
 }
 
+/// The loader's warnings and the lints, without a list of tools.
+fn own_warnings(rest: &str) -> Vec<String> {
+    let source = Source::new("p", format!("version: 1\ndefault: deny\n{rest}"));
+    let (config, warnings) = Config::load(&source).unwrap();
+    warnings.iter().chain(&lint(&config, &[source], None)).map(Diagnostic::to_string).collect()
+}
+
+#[track_caller]
+fn assert_only_warning(rest: &str, words: &str) {
+    let found = own_warnings(rest);
+    assert!(found.len() == 1 && found[0].contains(words), "{rest}: {found:#?}");
+}
+
 #[test]
-fn an_approver_who_is_no_admin_is_reported() {
-    let text = format!(
-        "version: 1\ndefault: deny\nadmins: {{dana: {{role: approver, token_sha256: {}}}}}\n\
-         tools: {{t: {{action: require_approval, approval: {{approvers: [admin, dana, dnaa]}}}}}}",
-        "a".repeat(64)
-    );
-    let source = Source::new("p", text);
-    let warnings = lint(&Config::load(&source).unwrap().0, &[source], None);
-    assert!(warnings.len() == 1 && warnings[0].to_string().contains("no admin called \"dnaa\""));
+fn an_approver_who_cannot_approve_is_reported_at_their_name() {
+    let policy = |approvers: &str| {
+        let [a, b] = ["a", "b"].map(|digit| digit.repeat(64));
+        format!(
+            "admins: {{dana: {{role: approver, token_sha256: {a}}}, vic: {{role: viewer, token_sha256: {b}}}}}\n\
+             tools: {{t: {{action: require_approval, approval: {{approvers: [\n  {approvers}]}}}}}}"
+        )
+    };
+    assert_only_warning(&policy("dnaa, admin, dana"), "5:3: warning: there is no admin called");
+    assert_only_warning(&policy("vic, dana"), "5:3: warning: \"vic\" is a viewer");
+}
+
+#[test]
+fn entries_with_no_approver_in_common_are_reported() {
+    let asks =
+        |name: &str| format!("{{action: require_approval, approval: {{approvers: [{name}]}}}}");
+    let (ann, bob) = (asks("ann"), asks("bob"));
+    let expected = "/all_tools and /tools/buy have no approver in common";
+    assert_only_warning(&format!("all_tools: {ann}\ntools: {{buy: {bob}}}"), expected);
+    assert_only_warning(&format!("tools: {{'a_*': {ann}, '*_b': {bob}}}"), "nobody can approve");
+    assert_eq!(own_warnings(&format!("tools: {{'a_*': {ann}, 'b_*': {bob}}}")), [""; 0]);
+}
+
+#[test]
+fn a_rule_that_can_never_work_is_reported() {
+    let n = |op: &str, value: u32| format!("{{path: args.n, op: {op}, value: {value}}}");
+    let (small, large) = (n("lt", 5), n("gt", 9));
+    let limit = "counter: c, window: day, max: 5";
+    let cases = [
+        ("t: {approval: {wait: 5}}, u: {action: require_approval}".into(), "never used"),
+        ("t: {action: require_approval, approval: {wait: 60, expires: 5}}".into(), "expires"),
+        (format!("t: {{limits: [{{{limit}, increment: 6}}]}}"), "more than this limit's max"),
+        (format!("t: {{limits: [{{{limit}, when: [{small}, {large}]}}]}}"), "never all be true"),
+        ("t: {only_after: [{tools: [t, u], within: 1h}]}".into(), "always denies"),
+        ("t: {not_after: [{tools: [reed], within: 1h}]}, read: {}".into(), "no tool \"reed\""),
+        (
+            format!(
+                "t: {{require: [{{conditions: [{small}]}}]}}, 't*': {{require: [{{conditions: [{large}]}}]}}"
+            ),
+            "can pass all of /tools/t and /tools/t*",
+        ),
+    ];
+    for (tools, words) in cases {
+        assert_only_warning(&format!("tools: {{{tools}}}"), words);
+    }
+    let shared = "tools: {'t*': {approval: {wait: 5}}, top: {action: require_approval}}";
+    assert_eq!(own_warnings(shared), [""; 0]);
 }

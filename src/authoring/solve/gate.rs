@@ -3,7 +3,9 @@
 use super::atom::Atom;
 use super::{Clause, Solver};
 use crate::document::Pointer;
-use crate::policy::{Action, Decision, Increment, Limit, Mode, Policy, Quantifier, Rules, Truth};
+use crate::policy::{
+    Action, ApprovalTerms, Decision, Increment, Limit, Mode, Policy, Quantifier, Rules, Truth,
+};
 
 /// The rules in force for one tool. Those in shadow mode decide nothing, and are left out.
 #[derive(Default)]
@@ -29,6 +31,9 @@ impl<'p> Gate<'p> {
         }
         for rules in gate.entries.clone() {
             gate.add_rules(solver, rules);
+        }
+        if ApprovalTerms::of(&gate.entries).has_no_approver() {
+            gate.hurdles.iter_mut().for_each(|hurdle| hurdle.decision = Decision::Deny);
         }
         // Limits that share a counter charge it the largest of their amounts.
         let limits: Vec<_> = gate.limits().collect();

@@ -4,12 +4,14 @@
 //! to say what each gives. Where two kinds of test read one string in unrelated ways, such as a
 //! pattern and a path, it takes every combination of their answers to be possible.
 
+use std::collections::BTreeSet;
+
 use regex_syntax::escape;
 
 use super::automata::{Language, View, representatives};
 use super::cells::{Cells, cross};
 use crate::Number;
-use crate::policy::{Quantifier, Scalar, Test, TestKind as K, Truth, judge_json};
+use crate::policy::{FilePath, Quantifier, Scalar, Test, TestKind as K, Truth, judge_json};
 use crate::text::json_string;
 
 const AUTOMATON_STEPS: usize = 4_000_000;
@@ -263,9 +265,9 @@ fn places(tests: &[&Test]) -> Vec<String> {
             below.chain([format!("https://{other}.example"), "x".into()]).collect()
         }
         Some(_) => {
-            let climbs = places.iter().map(|place| place.matches("..").count()).max();
-            let above = "../".repeat(climbs.unwrap_or(0) + 1);
-            vec![format!("/{other}"), format!("{above}{other}"), "~".into()]
+            let bases = places.iter().filter_map(|place| Some(FilePath::parse(place)?.base()));
+            let beside = BTreeSet::from_iter(bases).into_iter().map(|base| base + &other);
+            beside.chain(["~".into()]).collect()
         }
         None => Vec::new(),
     };

@@ -1,5 +1,6 @@
 //! From a document's tree to a [`Policy`]: the top level and the rules of each tool.
 
+mod approvers;
 mod condition;
 mod limit;
 mod results;
@@ -54,7 +55,7 @@ impl Policy {
         let methods = lists(reader, methods, [Glob::new; 2]);
         let pins = fields.optional("pins").and_then(|node| results::pins(reader, node));
         let redact = reader.list(fields.optional("redact"), |r, _, it| results::redaction(r, it));
-        Some(Self {
+        let policy = Self {
             pins,
             redact,
             hash: hash(node),
@@ -70,7 +71,9 @@ impl Policy {
             resources,
             prompts,
             methods,
-        })
+        };
+        approvers::check(reader, &policy, node);
+        Some(policy)
     }
 }
 

@@ -153,15 +153,24 @@ fn text_operators_read_the_decoded_string() {
 #[test]
 fn path_within_resolves_dots_as_text() {
     let within = "op: path_within, value: /srv/data/";
-    on_text(
-        within,
-        True,
-        &["/srv/data", "//srv/./data//a", "/../srv/x/../data/a", "/srv/data/..a"],
-    );
+    on_text(within, True, &["/srv/data", "//srv/./data//a", "/srv/x/../data/a", "/srv/data/..a"]);
     on_text(within, False, &["/srv/database", "/srv/data/..", "/srv/data/a/../../b", "/SRV/data"]);
     on_text(within, Unknown, &["data/a", "", "~/a", "/srv/data/..\\a", "/srv/data/a\0"]);
     on_text("op: path_within, value: [.]", True, &["a", "a/../b"]);
-    on_text("op: path_within, value: [.]", False, &["..", "a/../../b"]);
+}
+
+#[test]
+fn a_path_that_leaves_its_base_may_come_back_anywhere() {
+    let elsewhere = ["..", "../app/secrets/key", "a/../../b", "C:/app/secrets", "file:///secrets"];
+    on_text("op: path_within, value: secrets", Unknown, &elsewhere);
+    on_text("op: path_within, value: secrets", False, &["docs/a", "secrets/..", "a:b/secrets"]);
+    on_text("op: path_within, value: /secrets", Unknown, &["/../app/secrets/key"]);
+    on_text("op: path_within, value: /../secrets", True, &["/secrets/key"]);
+    on_text("op: path_within, value: ../shared", True, &["../shared/a", "a/../../shared"]);
+    on_text("op: path_within, value: ../shared", False, &["../other"]);
+    on_text("op: path_within, value: ../shared", Unknown, &["a", "../../up/shared"]);
+    on_text("op: path_within, value: 'C:/data'", True, &["C:/data/a"]);
+    on_text("op: path_within, value: 'C:/data'", Unknown, &["c:/data/a", "C:/../data", "data"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 use crate::policy::Decision::{self, Allow, Approve, Deny};
+use crate::testing::policies::APPROVERS;
 
 /// In this order "and" is the minimum, and "or" the maximum.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -111,15 +112,23 @@ pub(super) fn judge(policy: &Value, name: &str, call: &Value) -> Outcome {
             }
         }
     }
+    let may_approve = |name: &str| {
+        let mut lists = entries.iter().map(|(_, rules)| &rules["approval"]["approvers"]);
+        lists.all(|names| names.is_null() || list(names).contains(&json!(name)))
+    };
+    let ask = |rule: String| match APPROVERS.into_iter().any(may_approve) {
+        true => (Approve, rule, charges.clone()),
+        false => deny(rule),
+    };
     for (at, rules) in &entries {
         if rules["action"] == "require_approval" {
-            return (Approve, format!("{at}/action"), charges);
+            return ask(format!("{at}/action"));
         }
         for (rule, predicate) in stage("approve_if") {
             if rule.starts_with(&format!("{at}/"))
                 && all(&predicate["conditions"], call, Elements::Some) != False
             {
-                return (Approve, rule, charges);
+                return ask(rule);
             }
         }
     }
@@ -326,25 +335,26 @@ fn compare(op: &str, value: &Value, wanted: &Value, condition: &Value) -> Option
 }
 
 fn is_within(path: &str, directory: &str) -> Option<bool> {
-    if path.contains(['\\', '\0'])
-        || path.starts_with('~')
-        || path.starts_with('/') != directory.starts_with('/')
-    {
+    if path.contains(['\\', '\0']) || path.starts_with('~') {
         return None;
     }
+    // The first part is the root, a scheme or the working directory, and `..` cannot remove it.
     let resolve = |path: &str| {
-        let mut parts: Vec<String> = Vec::new();
-        for part in path.split('/').filter(|part| !["", "."].contains(part)) {
-            if part != ".." || !path.starts_with('/') && parts.last().is_none_or(|p| p == "..") {
-                parts.push(part.into());
-            } else {
-                parts.pop();
+        let is_rooted = path.starts_with('/') || path.contains(":/");
+        let whole = if is_rooted { path.into() } else { format!("./{path}") };
+        let mut given = whole.split('/');
+        let mut parts = vec![given.next().unwrap().to_owned()];
+        for part in given.filter(|part| !["", "."].contains(part)) {
+            match part {
+                ".." if parts.len() == 1 => parts[0] += "/..",
+                ".." => drop(parts.pop()),
+                _ => parts.push(part.into()),
             }
         }
         parts
     };
     let (path, directory) = (resolve(path), resolve(directory));
-    Some(path.starts_with(&directory) && !path[directory.len()..].contains(&"..".into()))
+    (path[0] == directory[0]).then(|| path.starts_with(&directory))
 }
 
 fn host(url: &str) -> Option<String> {

@@ -61,7 +61,8 @@ impl Number {
     /// `digits` × 10^`exponent`.
     fn new(mut digits: i128, mut exponent: i64) -> Option<Self> {
         while exponent < 0 && digits % 10 == 0 {
-            (digits, exponent) = (digits / 10, exponent + 1);
+            digits /= 10;
+            exponent += 1;
         }
         if exponent > 0 {
             digits = digits.checked_mul(10_i128.checked_pow(exponent.try_into().ok()?)?)?;

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::Timestamp;
 use crate::config::Grant;
 use crate::gateway::{Config, Simulator};
-use crate::policy::{Condition, Decision, Glob, Increment, Path, Policy, Root, Step};
+use crate::policy::{Condition, Decision, Glob, Increment, Path, PathStep, Policy, Root};
 use crate::text::{folds_alike, json_string};
 
 /// Takes audit records in their order, and keeps counters from one to the next.
@@ -48,7 +48,7 @@ pub struct Replayed {
 pub struct RecordError(String);
 
 #[derive(Deserialize)]
-struct Record {
+struct AuditLine {
     kind: Option<String>,
     time: String,
     request_id: String,
@@ -75,11 +75,11 @@ impl Replay {
 
     /// Takes an audit line, or an entry of the log. `None` if no policy had a say in it.
     pub fn push(&mut self, line: &str) -> Result<Option<Replayed>, RecordError> {
-        let record: Record =
+        let record: AuditLine =
             serde_json::from_str(line).map_err(|it| RecordError(it.to_string()))?;
         let time =
             Timestamp::parse(&record.time).ok_or(RecordError("its time is not one".into()))?;
-        let Some((body, old)) = record.request().zip(record.policys_decision()) else {
+        let Some((body, old)) = record.request().zip(record.decision_by_policy()) else {
             return Ok(None);
         };
         let (grant, caller) =
@@ -116,8 +116,8 @@ impl Replay {
     }
 }
 
-impl Record {
-    fn policys_decision(&self) -> Option<Decision> {
+impl AuditLine {
+    fn decision_by_policy(&self) -> Option<Decision> {
         let is_decision = self.kind.as_deref().is_none_or(|kind| kind == "decision");
         match self.decision.filter(|_| is_decision)? {
             Decision::Refuse => None,
@@ -128,7 +128,8 @@ impl Record {
         }
     }
 
-    /// An argument whose value was not recorded has one that no rule will read.
+    /// The request that was recorded. An argument whose value was not recorded gets a placeholder,
+    /// and [`Self::missing`] makes sure that no rule reads it.
     fn request(&self) -> Option<String> {
         let method = self.method.as_deref()?;
         let params = match (self.tool.as_deref(), self.target.as_deref().map(json_string)) {
@@ -170,13 +171,13 @@ impl Record {
         let history = policy.all_rules().flat_map(|rules| &rules.history);
         let remembering =
             history.filter(|it| it.tools.iter().any(|glob| Glob::new(glob).matches(tool)));
-        conditions.extend(remembering.flat_map(|history| &history.earlier));
+        conditions.extend(remembering.flat_map(|history| &history.earlier_call));
         paths.extend(conditions.into_iter().flat_map(Condition::paths));
 
         let is_missing = |path: &&Path| match &path.root {
             Root::Args(steps) => {
                 let mut sent = self.arguments.iter().flatten();
-                let is_read = |name: &String| !matches!(steps.first(), Some(Step::Key(key)) if !folds_alike(key, name));
+                let is_read = |name: &String| !matches!(steps.first(), Some(PathStep::Key(key)) if !folds_alike(key, name));
                 self.values.is_none() && sent.any(is_read)
             }
             Root::Claims(_) => self.caller != self.grant,

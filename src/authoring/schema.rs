@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use crate::document::suggest;
-use crate::policy::Step;
+use crate::policy::PathStep;
 
 /// References and nullable wrappers are followed this far, which also ends any cycle.
 const MAX_INDIRECTIONS: usize = 8;
@@ -33,7 +33,7 @@ pub(super) fn arguments(root: &Value) -> Vec<Argument<'_>> {
     properties(root, root)
 }
 
-pub(super) fn follow<'a>(root: &'a Value, steps: &[Step]) -> Reach<'a> {
+pub(super) fn follow<'a>(root: &'a Value, steps: &[PathStep]) -> Reach<'a> {
     let (resolved, _) = resolve(root, root);
     let mut at =
         Argument { name: "args", required: true, nullable: false, declared: root, resolved };
@@ -43,7 +43,7 @@ pub(super) fn follow<'a>(root: &'a Value, steps: &[Step]) -> Reach<'a> {
             .any(|it| at.constraint(it).is_some())
             || at.constraint("additionalProperties").is_some_and(|more| *more != false);
         let next = match (step, at.kind()) {
-            (Step::Key(key), Some("object") | None) => {
+            (PathStep::Key(key), Some("object") | None) => {
                 let mut known = properties(root, at.resolved);
                 match known.iter().position(|it| it.name == key) {
                     Some(index) => known.swap_remove(index),
@@ -53,10 +53,10 @@ pub(super) fn follow<'a>(root: &'a Value, steps: &[Step]) -> Reach<'a> {
                     None => return Reach::Nowhere(suggest(key, known.iter().map(|it| it.name))),
                 }
             }
-            (Step::Each | Step::Index(_), Some("array") | None) => {
+            (PathStep::Each | PathStep::Index(_), Some("array") | None) => {
                 let Some(declared) = at.constraint("items") else { return Reach::Unknown };
                 let (resolved, nullable) = resolve(root, declared);
-                Argument { required: *step == Step::Each, nullable, declared, resolved, ..at }
+                Argument { required: *step == PathStep::Each, nullable, declared, resolved, ..at }
             }
             (_, Some(kind)) => return Reach::Nowhere(format!("{} has the type {kind}", at.name)),
         };

@@ -28,7 +28,7 @@ impl Policy {
             MessageKind::Tool { name, arguments } => match self.permit(name) {
                 Ok((permit, entries)) => {
                     let call = Call { arguments: *arguments, caller: caller.into() };
-                    let mut verdict = Judge::run(permit, &entries, call, tracer);
+                    let mut verdict = CallEvaluator::run(permit, &entries, call, tracer);
                     if !verdict.is_denied() {
                         verdict.marks = self.history_index.remembering(name, call);
                         verdict.voids = self.history_index.voiding(name);
@@ -62,7 +62,7 @@ impl Policy {
         let is_key = matches.iter().any(|found| found.is_exact && found.is_literal);
         let hidden = self.hide.matches(name).into_iter().find(|found| found.is_exact || !is_key);
         if let Some(found) = hidden {
-            return Err(self.conceal(Pointer::to("hide").join(found.owner), name));
+            return Err(self.deny_hidden(Pointer::to("hide").join(found.owner), name));
         }
 
         let mut entries = Vec::with_capacity(2);
@@ -98,18 +98,20 @@ impl Policy {
                 Some(reason) => Ruling::forbid(Some(rule), reason),
                 None => Ruling::not_allowed(rule, "tool", name),
             }
-        } else if let Some(rule) = self.hide_denied.then(|| dead_end(&entries)).flatten() {
+        } else if let Some(rule) =
+            self.hide_denied.then(|| rule_denying_every_call(&entries)).flatten()
+        {
             Ruling::not_allowed(rule.clone(), "tool", name)
         } else {
             return Ok((permit.cloned().unwrap_or_else(|| Pointer::to("default")), entries));
         };
         match denial.rule.clone().filter(|_| self.hide_denied) {
-            Some(rule) => Err(self.conceal(rule, name)),
+            Some(rule) => Err(self.deny_hidden(rule, name)),
             None => Err(denial),
         }
     }
 
-    fn conceal(&self, rule: Pointer, name: &str) -> Ruling {
+    fn deny_hidden(&self, rule: Pointer, name: &str) -> Ruling {
         let hidden_reply = if self.allows_by_default {
             HiddenToolReply::Unknown
         } else {
@@ -147,7 +149,7 @@ impl Policy {
 }
 
 /// A rule that denies every call, whatever its arguments and whenever it comes.
-fn dead_end<'p>(entries: &[&'p Rules]) -> Option<&'p Pointer> {
+fn rule_denying_every_call<'p>(entries: &[&'p Rules]) -> Option<&'p Pointer> {
     let predicates = entries.iter().flat_map(|rules| &rules.deny_if);
     let predicates = predicates.filter(|p| p.mode == Mode::Enforce && p.conditions.is_empty());
     let limits = entries.iter().flat_map(|rules| &rules.limits).filter(|limit| {
@@ -161,7 +163,7 @@ fn dead_end<'p>(entries: &[&'p Rules]) -> Option<&'p Pointer> {
 }
 
 /// Takes a permitted call through the stages that look at its arguments. A denial breaks off.
-struct Judge<'a> {
+struct CallEvaluator<'a> {
     call: Call<'a>,
     verdict: Verdict,
     tracer: &'a mut Tracer,
@@ -174,19 +176,19 @@ enum Stage {
     ApproveIf,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> CallEvaluator<'a> {
     fn run(permit: Pointer, entries: &[&Rules], call: Call<'a>, tracer: &'a mut Tracer) -> Verdict {
         tracer.record(|| {
             RuleTrace::new(&permit, Effect::Pass, Mode::Enforce).note("permits the tool")
         });
         let terms = ApprovalTerms::of(entries);
         let verdict = Verdict { terms, ..Ruling::allow(Some(permit)).into() };
-        let mut judge = Self { call, verdict, tracer };
-        if judge.stages(entries).is_break() {
-            judge.verdict.limits.clear();
-            judge.verdict.checks.clear();
+        let mut evaluator = Self { call, verdict, tracer };
+        if evaluator.stages(entries).is_break() {
+            evaluator.verdict.limits.clear();
+            evaluator.verdict.checks.clear();
         }
-        judge.verdict
+        evaluator.verdict
     }
 
     fn stages(&mut self, entries: &[&Rules]) -> ControlFlow<()> {
@@ -314,24 +316,25 @@ fn trace_all(
     conditions.iter().map(|condition| condition.trace(call, quantifier)).collect()
 }
 
-/// Why a predicate objects. The author's words come first, but cannot know about a wrong type.
+/// Why a predicate stops a call: its `on_deny`, or else its conditions. If it is unknown, the
+/// conditions are always given, since `on_deny` cannot tell the agent that a type was wrong.
 fn explain(
     truth: Truth,
     on_deny: Option<&str>,
     traces: impl Fn() -> Vec<ConditionTrace>,
 ) -> String {
-    let settling = || {
+    let deciding_conditions = || {
         let traces = traces().into_iter().filter(|trace| trace.truth == truth);
         traces.map(|trace| trace.to_string()).collect::<Vec<_>>().join(", and ")
     };
     match (truth, on_deny) {
         (Truth::Unknown, Some(own)) => {
-            format!("{} It cannot be told whether {}", sentence(own), settling())
+            format!("{} It cannot be told whether {}", sentence(own), deciding_conditions())
         }
-        (Truth::Unknown, None) => format!("it cannot be told whether {}", settling()),
+        (Truth::Unknown, None) => format!("it cannot be told whether {}", deciding_conditions()),
         (_, Some(own)) => own.into(),
-        (Truth::False, None) => format!("it is required that {}", settling()),
-        (Truth::True, None) => Some(settling())
+        (Truth::False, None) => format!("it is required that {}", deciding_conditions()),
+        (Truth::True, None) => Some(deciding_conditions())
             .filter(|all| !all.is_empty())
             .unwrap_or("a rule covers every call".into()),
     }

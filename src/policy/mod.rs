@@ -41,7 +41,7 @@ pub(crate) use {
     location::FilePath,
     names::{Match, Pattern},
     operator::{Op, Scalar, Test, TestKind},
-    path::{Factor, Path, Root, Step},
+    path::{Factor, Path, PathStep, Root},
 };
 
 use crate::Number;
@@ -55,14 +55,14 @@ pub struct Policy {
     pub(crate) hash: String,
     pub(crate) allows_by_default: bool,
     pub(crate) mode: Mode,
-    /// Owned by the index of their item in `hide`.
+    /// Each pattern's `owner` is the index of its item in `hide`.
     pub(crate) hide: Names,
     pub(crate) hide_denied: bool,
     pub(crate) all_tools: Option<Rules>,
     pub(crate) except: Names,
     /// In the byte order of their keys.
     pub(crate) tools: Vec<Rules>,
-    /// Owned by the index of their entry in `tools`.
+    /// Each pattern's `owner` is the index of its entry in `tools`.
     pub(crate) tool_names: Names,
     pub(crate) resources: Access,
     pub(crate) prompts: Access,
@@ -87,7 +87,8 @@ impl Policy {
         &self.hash
     }
 
-    /// Whether the policy names this tool itself, not by a glob. There are only so many such tools.
+    /// Whether the policy names this tool itself, not by a glob. A caller cannot invent such names,
+    /// so they are safe as labels of metrics.
     pub(crate) fn names_tool(&self, name: &str) -> bool {
         self.tool_names.has_literal(name) || self.hide.has_literal(name)
     }

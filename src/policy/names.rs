@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::text::{fold, fold_case};
 
-/// Literal names are looked up, so only globs add to the cost of a match.
+/// A set of names and globs. Names are in a hash map, so only globs add to the cost of a match.
 #[derive(Debug, Default)]
 pub(crate) struct Names {
     /// By their folded form.
@@ -101,7 +101,7 @@ impl Glob {
         Self { parts: pattern.split('*').map(String::from).collect() }
     }
 
-    /// Changes the text between the stars. A star that comes of it is not a wildcard.
+    /// Changes the text between the stars. A star that `change` produces is a literal one.
     pub(crate) fn map(&self, change: impl Fn(&str) -> String) -> Self {
         Self { parts: self.parts.iter().map(|part| change(part)).collect() }
     }

@@ -38,13 +38,13 @@ pub(crate) struct Path {
 
 #[derive(Debug, Eq, PartialEq)]
 pub(crate) enum Root {
-    Args(Vec<Step>),
+    Args(Vec<PathStep>),
     CallerId,
-    Claims(Vec<Step>),
+    Claims(Vec<PathStep>),
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) enum Step {
+pub(crate) enum PathStep {
     Key(String),
     Index(usize),
     /// `[*]`
@@ -87,7 +87,7 @@ impl Path {
     }
 
     pub(crate) fn has_each(&self) -> bool {
-        matches!(&self.root, Root::Args(steps) | Root::Claims(steps) if steps.contains(&Step::Each))
+        matches!(&self.root, Root::Args(steps) | Root::Claims(steps) if steps.contains(&PathStep::Each))
     }
 
     /// Visits the value, or with `[*]` each of them, until `visit` breaks.
@@ -111,7 +111,7 @@ impl Path {
 
 fn walk<'a, B>(
     node: Option<Node<'a>>,
-    steps: &[Step],
+    steps: &[PathStep],
     visit: &mut dyn FnMut(Actual<'a>) -> ControlFlow<B>,
 ) -> ControlFlow<B> {
     let Some(node) = node.filter(|node| node.kind() != Kind::Null) else {
@@ -119,21 +119,21 @@ fn walk<'a, B>(
     };
     let Some((step, rest)) = steps.split_first() else { return visit(node.into()) };
     let obstacle = match (step, node.kind()) {
-        (Step::Key(key), Kind::Object) => match node.get(key) {
+        (PathStep::Key(key), Kind::Object) => match node.get(key) {
             Ok(value) => return walk(value, rest, visit),
             Err(Lookalike(other)) => format!("the key {other}, a variant of {}", quote(key)),
         },
-        (Step::Index(index), Kind::List) => return walk(node.items().nth(*index), rest, visit),
-        (Step::Each, Kind::List) => {
+        (PathStep::Index(index), Kind::List) => return walk(node.items().nth(*index), rest, visit),
+        (PathStep::Each, Kind::List) => {
             return node.items().try_for_each(|item| walk(Some(item), rest, visit));
         }
-        (Step::Key(_), _) => format!("{} in place of an object", Actual::from(node)),
+        (PathStep::Key(_), _) => format!("{} in place of an object", Actual::from(node)),
         (_, _) => format!("{} in place of a list", Actual::from(node)),
     };
     visit(Actual::Blocked(obstacle))
 }
 
-fn parse_steps(mut rest: &str) -> Result<Vec<Step>, &'static str> {
+fn parse_steps(mut rest: &str) -> Result<Vec<PathStep>, &'static str> {
     const BAD_BRACKETS: &str = "brackets must hold an index, a * or a key in double quotes";
     let mut steps = Vec::new();
     while !rest.is_empty() {
@@ -143,18 +143,20 @@ fn parse_steps(mut rest: &str) -> Result<Vec<Step>, &'static str> {
             if key.is_empty() || key.trim() != key || key.contains([']', '*', '"']) {
                 return Err("a dot must be followed by a plain key");
             }
-            steps.push(Step::Key(key.into()));
+            steps.push(PathStep::Key(key.into()));
             continue;
         }
         let inside = rest.strip_prefix('[').ok_or("a dot or a bracket must follow a bracket")?;
         let (step, after) = if inside.starts_with('"') {
             let mut strings = serde_json::Deserializer::from_str(inside).into_iter();
             let key = strings.next().and_then(Result::ok).ok_or(BAD_BRACKETS)?;
-            (Step::Key(key), inside.get(strings.byte_offset()..).unwrap_or_default())
+            (PathStep::Key(key), inside.get(strings.byte_offset()..).unwrap_or_default())
         } else {
             match inside.split_at(inside.find(']').ok_or(BAD_BRACKETS)?) {
-                ("*", after) => (Step::Each, after),
-                (index, after) => (Step::Index(index.parse().map_err(|_| BAD_BRACKETS)?), after),
+                ("*", after) => (PathStep::Each, after),
+                (index, after) => {
+                    (PathStep::Index(index.parse().map_err(|_| BAD_BRACKETS)?), after)
+                }
             }
         };
         steps.push(step);

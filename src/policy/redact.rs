@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use regex::Regex;
 
-/// One that is cut short is masked to the end of its text.
+/// A PEM or PGP private key. A key with no `END` line is masked to the end of the text.
 const PRIVATE_KEY: &str = r"(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----.*?(-----END [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----|$)";
 
 /// Formats whose prefix says what they are. None asks for a word boundary before it: in JSON that
@@ -25,7 +25,8 @@ const TOKEN: &str = r"(?x-u)
 /// Groups of digits, among which a card's number may be.
 const DIGIT_GROUPS: &str = r"[0-9]{4,}([ -][0-9]{3,})*";
 
-/// A text with more is masked whole, as a list of them could be many times its size.
+/// A text with more secrets than this is masked whole, since the list of their places could take
+/// many times the memory of the text.
 const MAX_SECRETS: usize = 100_000;
 
 /// The first four digits of each network's cards, and their lengths.
@@ -93,7 +94,8 @@ pub(super) fn find(redactions: &[Redaction], text: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// A number must be whole groups of `run`, and no part of a word or of a decimal.
+/// Finds card numbers in a run of digit groups. A card number starts and ends at the edge of a
+/// group, and is no part of a word or of a decimal.
 fn find_cards(text: &[u8], run: Range<usize>, found: &mut Vec<Range<usize>>) {
     let starts_at = |at: usize| match text.get(..at).unwrap_or_default() {
         [.., b'\\', b'n' | b'r' | b't'] | [] => true,

@@ -28,7 +28,7 @@ impl ResultFilter for Policy {
     }
 
     fn is_as_pinned(&self, name: &str, definition: &str) -> bool {
-        self.pins.as_ref().is_none_or(|pins| pins.hold(name, definition))
+        self.pins.as_ref().is_none_or(|pins| pins.accepts(name, definition))
     }
 
     fn redacts(&self) -> bool {

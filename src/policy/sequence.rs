@@ -18,10 +18,10 @@ pub(crate) struct History {
     pub(crate) tools: Vec<String>,
     /// In seconds.
     pub(crate) within: u32,
-    /// `where`
-    pub(crate) earlier: Vec<Condition>,
+    /// `where`: the conditions on the earlier call.
+    pub(crate) earlier_call: Vec<Condition>,
     pub(crate) when: Vec<Condition>,
-    /// It asks a person, in place of denying.
+    /// `action: require_approval`: the rule asks a person, in place of denying.
     pub(crate) asks: bool,
     pub(crate) on_deny: Option<String>,
 }
@@ -42,7 +42,7 @@ impl HistoryKind {
 }
 
 impl History {
-    /// What the rule says of a call that it stops. `wait` is how long it will go on doing so.
+    /// What the rule says of a call that it stops. `wait_ms` is how long it will go on doing so.
     pub(crate) fn objection(&self, wait_ms: Option<u64>) -> Ruling {
         let (tools, period) = (self.tools.join(" or "), describe_period(self.within.into()));
         let reason = self.on_deny.clone().unwrap_or_else(|| match self.kind {
@@ -125,12 +125,13 @@ impl HistoryIndex {
         history_index
     }
 
-    /// The rules that must remember this call, one for each memory. Doubt counts against the caller.
+    /// The history rules that must count this call, one for each counter. A call that may match
+    /// counts for `not_after`, and only one that certainly does counts for `only_after`.
     pub(super) fn remembering(&self, tool: &str, call: Call<'_>) -> Vec<Arc<History>> {
         let mut remembering = Vec::<Arc<History>>::new();
         for found in self.history_tools.matches(tool) {
             let Some(history) = self.history.get(found.owner) else { continue };
-            let truth = |quantifier| condition::all(&history.earlier, call, quantifier);
+            let truth = |quantifier| condition::all(&history.earlier_call, call, quantifier);
             let counts = match history.kind {
                 HistoryKind::NotAfter => truth(Quantifier::Some) != Truth::False,
                 HistoryKind::OnlyAfter => found.is_exact && truth(Quantifier::Every) == Truth::True,

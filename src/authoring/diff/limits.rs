@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::calls::Tool;
-use super::{Moves, Way};
+use super::{Direction, Evidence};
 use crate::Number;
-use crate::authoring::solve::{Gate, Solver, counter_name, negate};
+use crate::authoring::solve::{Solver, ToolConstraints, counter_name, negate};
 use crate::clock::Window;
 use crate::policy::{Factor, Increment, Limit, Mode, Scope};
 use crate::text::quote;
@@ -45,28 +45,36 @@ fn counter<'a>(tool: &Tool<'a, '_>, limit: &'a Limit) -> Counter<'a> {
 }
 
 /// A limit of the strict side, on a tool whose calls can reach it.
-struct Charge<'t, 'a, 'p> {
+struct LimitUse<'t, 'a, 'p> {
     index: usize,
     tool: &'t Tool<'a, 'p>,
     limit: &'p Limit,
     /// The limits of the lax side that apply whenever this one does.
-    rivals: Vec<&'p Limit>,
+    counterparts: Vec<&'p Limit>,
     /// How sure it is that some call reaches it.
-    reach: Moves,
+    is_reached: Evidence,
 }
 
 pub(super) fn compare<'a, 'p: 'a>(solver: &mut Solver<'p>, tools: &mut [Tool<'a, 'p>]) {
-    for way in Way::BOTH {
+    for direction in Direction::BOTH {
         let mut by_counter = BTreeMap::<_, Vec<_>>::new();
-        for charge in tools.iter().enumerate().flat_map(|(i, tool)| charges(solver, i, tool, way)) {
+        for charge in
+            tools.iter().enumerate().flat_map(|(i, tool)| charges(solver, i, tool, direction))
+        {
             by_counter.entry(counter(charge.tool, charge.limit)).or_default().push(charge);
         }
         let lost = by_counter.values().flat_map(|charges| not_kept(charges));
-        for (index, reach) in Vec::from_iter(lost.map(|charge| (charge.index, charge.reach))) {
-            tools.get_mut(index).into_iter().for_each(|tool| tool.row.record(way, reach));
+        for (index, is_reached) in
+            Vec::from_iter(lost.map(|charge| (charge.index, charge.is_reached)))
+        {
+            tools
+                .get_mut(index)
+                .into_iter()
+                .for_each(|tool| tool.row.record(direction, is_reached));
         }
     }
-    let before = tools.iter().flat_map(|t| all_limits(&t.gates.old).map(|limit| counter(t, limit)));
+    let before =
+        tools.iter().flat_map(|t| all_limits(&t.policies.old).map(|limit| counter(t, limit)));
     let before: BTreeSet<_> = before.collect();
     for tool in tools {
         tool.row.limits = changes(tool, &before);
@@ -77,60 +85,64 @@ fn charges<'t, 'a, 'p>(
     solver: &mut Solver<'p>,
     index: usize,
     tool: &'t Tool<'a, 'p>,
-    way: Way,
-) -> Vec<Charge<'t, 'a, 'p>> {
-    let (strict, lax) = tool.gates.as_ref().strict_and_lax(way);
+    direction: Direction,
+) -> Vec<LimitUse<'t, 'a, 'p>> {
+    let (strict, lax) = tool.policies.as_ref().strict_and_lax(direction);
     let passable = tool.passable();
     let charge = |limit: &'p Limit| {
         let applies = negate(&solver.some_false(&limit.when));
-        let reach = Moves::from(&solver.find(&applies, &passable));
-        let rivals = lax.limits().filter(|rival| {
-            let goal = [applies.clone(), vec![solver.some_false(&rival.when)]].concat();
-            rival.when.is_empty() || solver.find(&goal, &passable).is_impossible()
+        let is_reached = Evidence::from(&solver.find(&applies, &passable));
+        let counterparts = lax.limits().filter(|counterpart| {
+            let goal = [applies.clone(), vec![solver.some_false(&counterpart.when)]].concat();
+            counterpart.when.is_empty() || solver.find(&goal, &passable).is_impossible()
         });
-        Charge { index, tool, limit, rivals: rivals.collect(), reach }
+        LimitUse { index, tool, limit, counterparts: counterparts.collect(), is_reached }
     };
-    strict.limits().map(charge).filter(|charge| charge.reach != Moves::Nothing).collect()
+    strict.limits().map(charge).filter(|charge| charge.is_reached != Evidence::RuledOut).collect()
 }
 
 /// Which of the charges on one counter to blame, if its limits are not all kept.
-fn not_kept<'c, 't, 'a, 'p>(charges: &'c [Charge<'t, 'a, 'p>]) -> Vec<&'c Charge<'t, 'a, 'p>> {
+fn not_kept<'c, 't, 'a, 'p>(charges: &'c [LimitUse<'t, 'a, 'p>]) -> Vec<&'c LimitUse<'t, 'a, 'p>> {
     let (plain, changed): (Vec<_>, Vec<_>) = charges.iter().partition(|c| c.is_kept_in_place());
     if changed.is_empty() {
         return changed;
     }
-    let lost = |some: Vec<&'c Charge<'t, 'a, 'p>>| {
+    let lost = |some: Vec<&'c LimitUse<'t, 'a, 'p>>| {
         Vec::from_iter(some.into_iter().filter(|charge| !charge.is_kept_among(charges)))
     };
     // A tool that leaves a joint budget frees some for the rest, but the change is that tool's.
     Some(lost(changed)).filter(|lost| !lost.is_empty()).unwrap_or_else(|| lost(plain))
 }
 
-impl<'a, 'p: 'a> Charge<'_, 'a, 'p> {
+impl<'a, 'p: 'a> LimitUse<'_, 'a, 'p> {
     /// Whether the same counter is charged as much, against no higher a `max`.
     fn is_kept_in_place(&self) -> bool {
-        self.rivals.iter().any(|rival| {
-            counter(self.tool, rival) == counter(self.tool, self.limit)
-                && rival.max <= self.limit.max
-                && fills_as_fast(rival, Number::ONE, self.limit, Number::ONE)
+        self.counterparts.iter().any(|counterpart| {
+            counter(self.tool, counterpart) == counter(self.tool, self.limit)
+                && counterpart.max <= self.limit.max
+                && fills_as_fast(counterpart, Number::ONE, self.limit, Number::ONE)
         })
     }
 
-    /// Whether some rival's counter is filled by all that fills this one, and is full no later.
+    /// Whether some counterpart's counter is filled by all that fills this one, and is full no later.
     fn is_kept_among(&self, charges: &[Self]) -> bool {
         let ours = counter(self.tool, self.limit);
-        self.rivals.iter().any(|rival| {
-            let theirs = counter(self.tool, rival);
-            let spans = spans(rival.window, self.limit.window);
+        self.counterparts.iter().any(|counterpart| {
+            let theirs = counter(self.tool, counterpart);
+            let windows = windows_to_cover(counterpart.window, self.limit.window);
             let keeps_pace = |charge: &Self| {
-                let mut twins = charge.rivals.iter().filter(|t| counter(charge.tool, t) == theirs);
-                twins.any(|twin| {
-                    let max = if spans == 1 { rival.max } else { rival.max.max(twin.max) };
-                    let room = max.checked_mul(spans.into());
-                    room.is_some_and(|room| fills_as_fast(twin, room, charge.limit, self.limit.max))
+                let mut on_same_counter =
+                    charge.counterparts.iter().filter(|t| counter(charge.tool, t) == theirs);
+                on_same_counter.any(|other| {
+                    let max =
+                        if windows == 1 { counterpart.max } else { counterpart.max.max(other.max) };
+                    let room = max.checked_mul(windows.into());
+                    room.is_some_and(|room| {
+                        fills_as_fast(other, room, charge.limit, self.limit.max)
+                    })
                 })
             };
-            covers(rival.scope, self.limit.scope)
+            covers(counterpart.scope, self.limit.scope)
                 && (ours.is_per_tool || !theirs.is_per_tool)
                 && charges.iter().all(keeps_pace)
         })
@@ -157,7 +169,7 @@ fn fills_as_fast(a: &Limit, room: Number, b: &Limit, other_room: Number) -> bool
 }
 
 /// How many windows of the first kind it can take to cover one of the second.
-fn spans(tile: Window, window: Window) -> u64 {
+fn windows_to_cover(tile: Window, window: Window) -> u64 {
     const DAY: u32 = 86_400;
     let seconds = |window, month| match window {
         Window::Rolling(seconds) | Window::Calendar(seconds) => seconds,
@@ -183,14 +195,14 @@ fn covers(wide: Scope, narrow: Scope) -> bool {
 }
 
 /// With those in shadow mode.
-fn all_limits<'p>(gate: &Gate<'p>) -> impl Iterator<Item = &'p Limit> {
-    gate.entries.iter().flat_map(|rules| &rules.limits).map(|limit| &**limit)
+fn all_limits<'p>(tool_rules: &ToolConstraints<'p>) -> impl Iterator<Item = &'p Limit> {
+    tool_rules.entries.iter().flat_map(|rules| &rules.limits).map(|limit| &**limit)
 }
 
 fn changes<'a, 'p: 'a>(tool: &Tool<'a, 'p>, before: &BTreeSet<Counter<'a>>) -> Vec<LimitChange> {
-    let [mut old, mut new] = tool.gates.as_ref().both().map(|g| Vec::from_iter(all_limits(g)));
+    let [mut old, mut new] = tool.policies.as_ref().both().map(|g| Vec::from_iter(all_limits(g)));
     // A tool that is denied outright says so with a witness, and its limits are beside the point.
-    if tool.gates.new.entries.is_empty() && !tool.gates.new.hurdles.is_empty() {
+    if tool.policies.new.entries.is_empty() && !tool.policies.new.constraints.is_empty() {
         return Vec::new();
     }
     let likenesses: [&dyn Fn(&'p Limit, &'p Limit) -> bool; 5] = [

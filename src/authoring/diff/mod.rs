@@ -103,7 +103,7 @@ impl Diff {
         let pair = Pair { old, new };
         let sides = pair.map(|policy| Side {
             policy,
-            is_idle: policy.mode == Mode::Shadow && old.mode != new.mode,
+            lets_all_through: policy.mode == Mode::Shadow && old.mode != new.mode,
         });
         let mut solver = Solver::default();
         let tool_names = names::of_tools(pair);
@@ -113,10 +113,11 @@ impl Diff {
         let settings = settings::others(sides, &tool_names);
 
         let sections = [tools, resources, prompts, methods, settings];
-        let drift = sections.iter().flatten().fold(Drift::default(), |all, row| all | row.drift);
+        let findings =
+            sections.iter().flatten().fold(Findings::default(), |all, row| all | row.findings);
         let [tools, resources, prompts, methods, settings] =
             sections.map(|rows| rows.into_iter().map(Entry::from).collect());
-        let (change, may_be_looser) = (drift.change(), drift.looser != Moves::Nothing);
+        let (change, may_be_looser) = (findings.change(), findings.looser != Evidence::RuledOut);
         Self { change, may_be_looser, tools, resources, prompts, methods, settings }
     }
 }
@@ -153,10 +154,10 @@ impl<T> Pair<T> {
     }
 
     /// The side that would stop a call that moved this way, and the side that would let it pass.
-    fn strict_and_lax(self, way: Way) -> (T, T) {
-        match way {
-            Way::Looser => (self.old, self.new),
-            Way::Stricter => (self.new, self.old),
+    fn strict_and_lax(self, direction: Direction) -> (T, T) {
+        match direction {
+            Direction::Looser => (self.old, self.new),
+            Direction::Stricter => (self.new, self.old),
         }
     }
 }
@@ -165,57 +166,60 @@ impl<T> Pair<T> {
 struct Side<'p> {
     policy: &'p Policy,
     /// In shadow mode while the other is not, and so letting everything through.
-    is_idle: bool,
+    lets_all_through: bool,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
-enum Way {
+enum Direction {
     Looser,
     Stricter,
 }
 
-impl Way {
+impl Direction {
     const BOTH: [Self; 2] = [Self::Looser, Self::Stricter];
 }
 
-/// What is known to move one way.
+/// What is known of whether some call is decided differently, in one direction.
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
-enum Moves {
+enum Evidence {
     #[default]
-    Nothing,
-    Perhaps,
-    Something,
+    /// It is proved that there is no such call.
+    RuledOut,
+    /// There is neither a proof nor an example.
+    Undecided,
+    /// There is an example, or a rule that has no counterpart.
+    Shown,
 }
 
-impl From<&Answer> for Moves {
+impl From<&Answer> for Evidence {
     fn from(answer: &Answer) -> Self {
         match answer {
-            Answer::Impossible => Self::Nothing,
-            Answer::Unknown => Self::Perhaps,
-            Answer::Found(_) => Self::Something,
+            Answer::Impossible => Self::RuledOut,
+            Answer::Unknown => Self::Undecided,
+            Answer::Found(_) => Self::Shown,
         }
     }
 }
 
 #[derive(Clone, Copy, Default)]
-struct Drift {
-    looser: Moves,
-    stricter: Moves,
+struct Findings {
+    looser: Evidence,
+    stricter: Evidence,
 }
 
-impl Drift {
+impl Findings {
     fn change(self) -> Change {
         match (self.looser, self.stricter) {
-            (Moves::Perhaps, _) | (_, Moves::Perhaps) => Change::Unknown,
-            (Moves::Nothing, Moves::Nothing) => Change::Same,
-            (Moves::Something, Moves::Nothing) => Change::Looser,
-            (Moves::Nothing, Moves::Something) => Change::Stricter,
-            (Moves::Something, Moves::Something) => Change::Mixed,
+            (Evidence::Undecided, _) | (_, Evidence::Undecided) => Change::Unknown,
+            (Evidence::RuledOut, Evidence::RuledOut) => Change::Same,
+            (Evidence::Shown, Evidence::RuledOut) => Change::Looser,
+            (Evidence::RuledOut, Evidence::Shown) => Change::Stricter,
+            (Evidence::Shown, Evidence::Shown) => Change::Mixed,
         }
     }
 }
 
-impl BitOr for Drift {
+impl BitOr for Findings {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
@@ -225,39 +229,39 @@ impl BitOr for Drift {
 
 /// An [`Entry`] in the making.
 #[derive(Default)]
-struct Row {
+struct EntryBuilder {
     name: String,
-    drift: Drift,
+    findings: Findings,
     witnesses: Vec<Witness>,
     limits: Vec<LimitChange>,
     notes: Vec<String>,
 }
 
-impl Row {
+impl EntryBuilder {
     fn new(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
     }
 
-    fn record(&mut self, way: Way, moves: Moves) {
-        let known = match way {
-            Way::Looser => &mut self.drift.looser,
-            Way::Stricter => &mut self.drift.stricter,
+    fn record(&mut self, direction: Direction, evidence: Evidence) {
+        let known = match direction {
+            Direction::Looser => &mut self.findings.looser,
+            Direction::Stricter => &mut self.findings.stricter,
         };
-        *known = moves.max(*known);
+        *known = evidence.max(*known);
     }
 
     /// Takes a witness, unless one already shows the same two rules at work.
     fn show(&mut self, witness: Witness) {
-        self.record(witness.way(), Moves::Something);
+        self.record(witness.direction(), Evidence::Shown);
         if !self.witnesses.iter().any(|shown| shown.is_like(&witness)) {
             self.witnesses.push(witness);
         }
     }
 
     /// Records what moves for a reason that no witness shows.
-    fn note(&mut self, way: Way, moves: Moves, note: String) {
-        self.record(way, moves);
-        if moves != Moves::Nothing {
+    fn note(&mut self, direction: Direction, evidence: Evidence, note: String) {
+        self.record(direction, evidence);
+        if evidence != Evidence::RuledOut {
             self.remark(note);
         }
     }
@@ -269,7 +273,7 @@ impl Row {
     }
 
     fn is_unchanged(&self) -> bool {
-        self.drift.change() == Change::Same && self.notes.is_empty()
+        self.findings.change() == Change::Same && self.notes.is_empty()
     }
 
     /// Joins the rows that have one name.
@@ -280,7 +284,7 @@ impl Row {
                 merged.push(row);
                 continue;
             };
-            first.drift = first.drift | row.drift;
+            first.findings = first.findings | row.findings;
             row.witnesses.into_iter().for_each(|witness| first.show(witness));
             row.notes.into_iter().for_each(|note| first.remark(note));
             let fresh =
@@ -291,9 +295,9 @@ impl Row {
     }
 }
 
-impl From<Row> for Entry {
-    fn from(Row { name, drift, witnesses, limits, notes }: Row) -> Self {
-        let (change, may_be_looser) = (drift.change(), drift.looser != Moves::Nothing);
+impl From<EntryBuilder> for Entry {
+    fn from(EntryBuilder { name, findings, witnesses, limits, notes }: EntryBuilder) -> Self {
+        let (change, may_be_looser) = (findings.change(), findings.looser != Evidence::RuledOut);
         Self { name, change, may_be_looser, witnesses, limits, notes }
     }
 }

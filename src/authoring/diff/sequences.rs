@@ -1,17 +1,18 @@
 //! Compares the rules that depend on other calls: history, and the terms of an approval.
 
 use super::calls::Tool;
-use super::{Moves, Pair, Way};
-use crate::authoring::solve::{Clause, Gate, Solver, negate};
+use super::{Direction, Evidence, Pair};
+use crate::authoring::solve::{Clause, Solver, ToolConstraints, negate};
 use crate::clock::describe_period;
 use crate::policy::{ApprovalTerms, Decision, Glob, History, HistoryKind, Quantifier};
 
 pub(super) fn compare<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>) {
-    for way in Way::BOTH {
-        history(solver, tool, way);
-        approval(solver, tool, way);
+    for direction in Direction::BOTH {
+        history(solver, tool, direction);
+        approval(solver, tool, direction);
     }
-    let Pair { old, new } = tool.gates.as_ref().map(|gate| Vec::from_iter(rules(gate)));
+    let Pair { old, new } =
+        tool.policies.as_ref().map(|tool_rules| Vec::from_iter(rules(tool_rules)));
     let is_remembered =
         |now: &&History| old.iter().any(|was| (&was.event, was.within) == (&now.event, now.within));
     if !old.is_empty() && !new.iter().all(is_remembered) {
@@ -23,39 +24,39 @@ pub(super) fn compare<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>) {
     }
 }
 
-fn history<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, way: Way) {
-    let (strict, lax) = tool.gates.as_ref().strict_and_lax(way);
+fn history<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, direction: Direction) {
+    let (strict, lax) = tool.policies.as_ref().strict_and_lax(direction);
     for rule in rules(strict) {
         // A rule that asks a person changes nothing for a call that waits for one anyway.
         let level = if rule.asks { Decision::Approve } else { Decision::Deny };
         let given = [strict.milder_than(level), lax.milder_than(level)].concat();
         let applies = negate(&solver.some_false(&rule.when));
-        if !rules(lax).any(|rival| keeps(solver, rival, rule, &given)) {
-            let verb = if way == Way::Looser { "no longer holds" } else { "now holds" };
-            let moves = Moves::from(&solver.find(&applies, &given));
-            tool.row.note(way, moves, format!("{verb}: {}", describe(rule)));
+        if !rules(lax).any(|counterpart| keeps(solver, counterpart, rule, &given)) {
+            let verb = if direction == Direction::Looser { "no longer holds" } else { "now holds" };
+            let evidence = Evidence::from(&solver.find(&applies, &given));
+            tool.row.note(direction, evidence, format!("{verb}: {}", describe(rule)));
         }
     }
 }
 
-fn rules<'p>(gate: &Gate<'p>) -> impl Iterator<Item = &'p History> {
-    gate.entries.iter().flat_map(|rules| &rules.history).map(|history| &**history)
+fn rules<'p>(tool_rules: &ToolConstraints<'p>) -> impl Iterator<Item = &'p History> {
+    tool_rules.entries.iter().flat_map(|rules| &rules.history).map(|history| &**history)
 }
 
-/// Whether `rival` objects, and as strongly, whenever `rule` does.
+/// Whether `counterpart` objects, and as strongly, whenever `rule` does.
 fn keeps<'p>(
     solver: &mut Solver<'p>,
-    rival: &'p History,
+    counterpart: &'p History,
     rule: &'p History,
     given: &[Clause],
 ) -> bool {
     // Whichever of the two must remember at least the calls that the other does, and as long.
     let (more, less) = match rule.kind {
-        HistoryKind::NotAfter => (rival, rule),
-        HistoryKind::OnlyAfter => (rule, rival),
+        HistoryKind::NotAfter => (counterpart, rule),
+        HistoryKind::OnlyAfter => (rule, counterpart),
     };
-    if rival.kind != rule.kind
-        || rival.asks && !rule.asks
+    if counterpart.kind != rule.kind
+        || counterpart.asks && !rule.asks
         || more.within < less.within
         || !includes(&more.tools, &less.tools)
     {
@@ -63,44 +64,45 @@ fn keeps<'p>(
     }
     let remembers_more = match rule.kind {
         HistoryKind::NotAfter => {
-            let counted = negate(&solver.some_false(&less.earlier));
-            let missed = solver.some_false(&more.earlier);
+            let counted = negate(&solver.some_false(&less.earlier_call));
+            let missed = solver.some_false(&more.earlier_call);
             solver.find(&[missed], &counted).is_impossible()
         }
         HistoryKind::OnlyAfter => {
-            let counted = solver.all_true(&less.earlier, Quantifier::Every);
-            let needed = solver.all_true(&more.earlier, Quantifier::Every);
+            let counted = solver.all_true(&less.earlier_call, Quantifier::Every);
+            let needed = solver.all_true(&more.earlier_call, Quantifier::Every);
             needed.iter().all(|clause| solver.find(&negate(clause), &counted).is_impossible())
         }
     };
     let mut escapes = negate(&solver.some_false(&rule.when));
-    escapes.push(solver.some_false(&rival.when));
+    escapes.push(solver.some_false(&counterpart.when));
     remembers_more && solver.find(&escapes, given).is_impossible()
 }
 
-/// Only a star can match a star, so a glob that matches another's text matches all that it does.
+/// Whether `globs` match every name that `others` do. Only a star can match a star, so it is enough
+/// that a glob matches the text of the other.
 fn includes(globs: &[String], others: &[String]) -> bool {
     others.iter().all(|other| globs.iter().any(|glob| Glob::new(glob).matches(other)))
 }
 
 fn describe(history: &History) -> String {
-    let History { rule: _, kind, event: _, tools, within, earlier, when, asks, on_deny: _ } =
+    let History { rule: _, kind, event: _, tools, within, earlier_call, when, asks, on_deny: _ } =
         history;
     let (tools, period) = (tools.join(" or "), describe_period((*within).into()));
     let mut parts = vec![format!("{} {tools} in the last {period}", kind.key())];
-    parts.extend(earlier.iter().map(|condition| format!("where {}", condition.text)));
+    parts.extend(earlier_call.iter().map(|condition| format!("where {}", condition.text)));
     parts.extend(when.iter().map(|condition| format!("when {}", condition.text)));
     parts.extend(asks.then(|| "or a person approves".into()));
     parts.join(", ")
 }
 
-fn approval<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, way: Way) {
-    let (strict, lax) = tool.gates.as_ref().strict_and_lax(way);
+fn approval<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, direction: Direction) {
+    let (strict, lax) = tool.policies.as_ref().strict_and_lax(direction);
     let (tight, loose) = (ApprovalTerms::of(&strict.entries), ApprovalTerms::of(&lax.entries));
     if tight == loose {
         return;
     }
-    let is_looser = way == Way::Looser;
+    let is_looser = direction == Direction::Looser;
     let word = |looser, stricter| if is_looser { looser } else { stricter };
     let ApprovalTerms { expires, wait: _, approvers, void_after } = &tight;
     let lasts = |expires: Option<u32>| expires.unwrap_or(ApprovalTerms::DEFAULT_EXPIRES);
@@ -120,14 +122,19 @@ fn approval<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, way: Way) {
 
     // Approval terms matter only where both policies can ask.
     let passable = tool.passable();
-    let mut can_ask = |gate: &Gate<'p>| {
-        let hurdles = gate.hurdles.iter().filter(|hurdle| hurdle.decision == Decision::Approve);
-        let mut goals: Vec<_> = hurdles.map(|hurdle| negate(&hurdle.clause)).collect();
-        goals.extend(rules(gate).filter(|r| r.asks).map(|r| negate(&solver.some_false(&r.when))));
-        goals.iter().map(|goal| Moves::from(&solver.find(goal, &passable))).max()
+    let mut can_ask = |tool_rules: &ToolConstraints<'p>| {
+        let constraints = tool_rules
+            .constraints
+            .iter()
+            .filter(|constraint| constraint.decision == Decision::Approve);
+        let mut goals: Vec<_> = constraints.map(|constraint| negate(&constraint.clause)).collect();
+        goals.extend(
+            rules(tool_rules).filter(|r| r.asks).map(|r| negate(&solver.some_false(&r.when))),
+        );
+        goals.iter().map(|goal| Evidence::from(&solver.find(goal, &passable))).max()
     };
-    let moves = can_ask(strict).min(can_ask(lax)).unwrap_or_default();
+    let evidence = can_ask(strict).min(can_ask(lax)).unwrap_or_default();
     for note in notes {
-        tool.row.note(way, moves, note.into());
+        tool.row.note(direction, evidence, note.into());
     }
 }

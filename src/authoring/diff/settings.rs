@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::names::{self, Classes, MISSPELT};
-use super::{Moves, Pair, Row, Side, Way, Witness, calls};
+use super::{Direction, EntryBuilder, Evidence, Pair, Side, Witness, calls};
 use crate::mcp::{ListKind, ResultFilter};
 use crate::policy::{Detector, Mode, Policy, Redaction};
 use crate::text::quote;
 
 /// The changed rows of `resources`, `prompts` and `methods`.
-pub(super) fn access(sides: Pair<Side<'_>>) -> [Vec<Row>; 3] {
+pub(super) fn access(sides: Pair<Side<'_>>) -> [Vec<EntryBuilder>; 3] {
     let policies = sides.map(|side| side.policy);
     let uris = names::of_uris(policies.map(|policy| &policy.resources));
     let prompts = names::of_prompts(policies.map(|policy| &policy.prompts));
@@ -21,21 +21,25 @@ pub(super) fn access(sides: Pair<Side<'_>>) -> [Vec<Row>; 3] {
     ]
 }
 
-fn rows(sides: Pair<Side<'_>>, classes: &Classes, request: fn(&str) -> (&str, Value)) -> Vec<Row> {
+fn rows(
+    sides: Pair<Side<'_>>,
+    classes: &Classes,
+    request: fn(&str) -> (&str, Value),
+) -> Vec<EntryBuilder> {
     let rows = classes.all.iter().map(|class| {
-        let mut row = Row::new(&class.label);
+        let mut row = EntryBuilder::new(&class.label);
         let (method, params) = request(&class.name);
         Witness::of_request(sides, method, &params.to_string())
             .into_iter()
             .for_each(|found| row.show(found));
         row
     });
-    let mut rows = Row::merge(rows.chain(calls::unexplored(sides, classes)));
+    let mut rows = EntryBuilder::merge(rows.chain(calls::unexplored(sides, classes)));
     rows.retain(|row| !row.is_unchanged());
     rows
 }
 
-pub(super) fn others(sides: Pair<Side<'_>>, tools: &Classes) -> Vec<Row> {
+pub(super) fn others(sides: Pair<Side<'_>>, tools: &Classes) -> Vec<EntryBuilder> {
     // Every field is named, so that a new key cannot be overlooked here.
     let Policy {
         hash: _,
@@ -54,7 +58,7 @@ pub(super) fn others(sides: Pair<Side<'_>>, tools: &Classes) -> Vec<Row> {
         redact: _,
         history_index: _,
     } = sides.new.policy;
-    let mut modes = Row::new("mode");
+    let mut modes = EntryBuilder::new("mode");
     match (sides.old.policy.mode, mode) {
         (Mode::Enforce, Mode::Enforce) => {}
         (Mode::Enforce, Mode::Shadow) => modes.remark("now shadow: nothing is enforced".into()),
@@ -70,11 +74,13 @@ pub(super) fn others(sides: Pair<Side<'_>>, tools: &Classes) -> Vec<Row> {
     rows
 }
 
-fn listing(sides: Pair<Side<'_>>, tools: &Classes) -> Row {
-    let mut row = Row::new("tools/list");
-    for way in Way::BOTH {
-        let (strict, lax) = sides.strict_and_lax(way);
-        let shows = |side: Side<'_>, name| side.is_idle || side.policy.shows(ListKind::Tools, name);
+fn listing(sides: Pair<Side<'_>>, tools: &Classes) -> EntryBuilder {
+    let mut row = EntryBuilder::new("tools/list");
+    for direction in Direction::BOTH {
+        let (strict, lax) = sides.strict_and_lax(direction);
+        let shows = |side: Side<'_>, name| {
+            side.lets_all_through || side.policy.shows(ListKind::Tools, name)
+        };
         let moved = tools.all.iter().filter(|c| shows(lax, &c.name) && !shows(strict, &c.name));
         let mut labels: Vec<_> = moved.map(|class| class.label.as_str()).collect();
         labels.dedup();
@@ -82,21 +88,23 @@ fn listing(sides: Pair<Side<'_>>, tools: &Classes) -> Row {
             labels.retain(|label| *label != MISSPELT);
         }
         if !labels.is_empty() {
-            let verb = if way == Way::Looser { "now listed" } else { "now hidden" };
-            row.note(way, Moves::Something, format!("{verb}: {}", labels.join("; ")));
+            let verb = if direction == Direction::Looser { "now listed" } else { "now hidden" };
+            row.note(direction, Evidence::Shown, format!("{verb}: {}", labels.join("; ")));
         }
     }
     row
 }
 
-fn pins(sides: Pair<Side<'_>>) -> Row {
-    let mut row = Row::new("pins");
-    for way in Way::BOTH {
-        let pins = sides.map(|side| side.policy.pins.as_ref().filter(|_| !side.is_idle));
-        let note = match (pins.strict_and_lax(way), way) {
+fn pins(sides: Pair<Side<'_>>) -> EntryBuilder {
+    let mut row = EntryBuilder::new("pins");
+    for direction in Direction::BOTH {
+        let pins = sides.map(|side| side.policy.pins.as_ref().filter(|_| !side.lets_all_through));
+        let note = match (pins.strict_and_lax(direction), direction) {
             ((None, _), _) => continue,
-            ((Some(_), None), Way::Looser) => "definitions are no longer checked".into(),
-            ((Some(_), None), Way::Stricter) => "only pinned definitions are now listed".into(),
+            ((Some(_), None), Direction::Looser) => "definitions are no longer checked".into(),
+            ((Some(_), None), Direction::Stricter) => {
+                "only pinned definitions are now listed".into()
+            }
             ((Some(strict), Some(lax)), _) => {
                 let moved = lax.0.iter().filter(|(name, hashes)| {
                     !strict.0.get(*name).is_some_and(|own| hashes.iter().all(|it| own.contains(it)))
@@ -105,30 +113,31 @@ fn pins(sides: Pair<Side<'_>>) -> Row {
                 if names.is_empty() {
                     continue;
                 }
-                let verb = if way == Way::Looser { "is now" } else { "is no longer" };
+                let verb = if direction == Direction::Looser { "is now" } else { "is no longer" };
                 format!("a definition {verb} accepted for: {}", names.join(", "))
             }
         };
-        row.note(way, Moves::Something, note);
+        row.note(direction, Evidence::Shown, note);
     }
     row
 }
 
 /// An item counts as gone unless the other policy has the very same.
-fn redaction(sides: Pair<Side<'_>>) -> Row {
-    let mut row = Row::new("redact");
+fn redaction(sides: Pair<Side<'_>>) -> EntryBuilder {
+    let mut row = EntryBuilder::new("redact");
     let name = |Redaction { detector, regex }: &Redaction| {
         let known = Detector::ALL.iter().find(|(_, known)| Some(*known) == *detector);
         known.map_or(regex.as_str(), |(name, _)| name).to_owned()
     };
-    for way in Way::BOTH {
-        let items = sides.map(|side| if side.is_idle { &[][..] } else { &side.policy.redact });
-        let (strict, lax) = items.strict_and_lax(way);
-        let verb = if way == Way::Looser { "no longer masked" } else { "now masked" };
+    for direction in Direction::BOTH {
+        let items =
+            sides.map(|side| if side.lets_all_through { &[][..] } else { &side.policy.redact });
+        let (strict, lax) = items.strict_and_lax(direction);
+        let verb = if direction == Direction::Looser { "no longer masked" } else { "now masked" };
         for item in
             strict.iter().filter(|it| lax.iter().all(|own| own.regex.as_str() != it.regex.as_str()))
         {
-            row.note(way, Moves::Something, format!("{verb}: {}", quote(&name(item))));
+            row.note(direction, Evidence::Shown, format!("{verb}: {}", quote(&name(item))));
         }
     }
     row

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{Pair, Side, Way};
+use super::{Direction, Pair, Side};
 use crate::authoring::solve::{Example, counter_name};
 use crate::mcp::Message;
 use crate::policy::{AppliedLimit, Decision, Mode, Tracer, Who};
@@ -46,8 +46,8 @@ impl Witness {
         Self::check(sides, method, params, "", "".into())
     }
 
-    pub(super) fn way(&self) -> Way {
-        if self.new < self.old { Way::Looser } else { Way::Stricter }
+    pub(super) fn direction(&self) -> Direction {
+        if self.new < self.old { Direction::Looser } else { Direction::Stricter }
     }
 
     pub(super) fn is_like(&self, other: &Self) -> bool {
@@ -69,8 +69,8 @@ impl Witness {
         let Pair { old: (old, old_rule), new: (new, new_rule) } = sides.map(|side| {
             let verdict = side.policy.judge(&message, caller, &mut Tracer::default());
             let (decision, rule) = match overdrawn(&verdict.limits, tool) {
-                _ if side.is_idle => (Decision::Allow, None),
-                Some(due) => (Decision::Deny, Some(&due.limit.rule)),
+                _ if side.lets_all_through => (Decision::Allow, None),
+                Some(applied) => (Decision::Deny, Some(&applied.limit.rule)),
                 None => (verdict.ruling.decision, verdict.ruling.rule.as_ref()),
             };
             (decision, rule.map(|rule| rule.as_str().to_owned()))
@@ -82,11 +82,12 @@ impl Witness {
 
 /// The first limit for which this one call is too much.
 fn overdrawn<'d>(limits: &'d [AppliedLimit], tool: &'d str) -> Option<&'d AppliedLimit> {
-    let enforced = || limits.iter().filter(|due| due.limit.mode == Mode::Enforce);
+    let enforced = || limits.iter().filter(|applied| applied.limit.mode == Mode::Enforce);
     let counter = |AppliedLimit { limit, .. }: &'d AppliedLimit| {
         (counter_name(limit, tool), limit.scope, limit.window)
     };
-    enforced().find(|due| {
-        enforced().any(|other| counter(other) == counter(due) && other.amount > due.limit.max)
+    enforced().find(|applied| {
+        enforced()
+            .any(|other| counter(other) == counter(applied) && other.amount > applied.limit.max)
     })
 }

@@ -37,7 +37,7 @@ fn has_checks(rules: &Rules) -> bool {
     rules.require.len() + objections(rules).count() + rules.limits.len() + rules.history.len() > 0
 }
 
-/// Only what is proved is reported.
+/// Warns of predicates that no call can satisfy or set off. Only what the solver proves is reported.
 fn contradictions<'p>(rules: &'p Rules, findings: &mut Findings<'_>) {
     let mut solver = Solver::<'p>::default();
     let mut passed = Vec::<Clause>::new();

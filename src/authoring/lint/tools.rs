@@ -154,7 +154,7 @@ fn slips(condition: &Condition, tool: &Tool, entries: &[&Rules]) -> bool {
     let servers_own =
         argument.note("default").filter(|value| !value.is_null()).map(Value::to_string);
     let is_guessed = servers_own.is_none() && condition.default.is_none();
-    // Whoever asks whether it exists has thought of its absence.
+    // A condition that only asks whether the argument exists is meant to be false without it.
     let asks_presence =
         [json_string(""), "0".into(), "{}".into()].iter().all(|it| truth(it) == Truth::True);
     (!argument.required || argument.nullable && argument.kind().is_some())

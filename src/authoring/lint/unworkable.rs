@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Findings;
 use crate::Number;
-use crate::authoring::solve::{Gate, Solver};
+use crate::authoring::solve::{Solver, ToolConstraints};
 use crate::policy::{
     ApprovalTerms, Decision, Glob, History, HistoryKind, Increment, Policy, Quantifier, Rules,
 };
@@ -98,20 +98,23 @@ fn history(policy: &Policy, history: &History, findings: &mut Findings<'_>) {
 /// Warns if each entry that matches a tool lets some call through, and together they let none.
 fn conflicting_entries(policy: &Policy, tool: &str, findings: &mut Findings<'_>) {
     let mut solver = Solver::default();
-    let gate = Gate::new(&mut solver, policy, tool);
+    let tool_rules = ToolConstraints::new(&mut solver, policy, tool);
     let mut is_closed = |entries: &[&Rules]| {
         let is_theirs = |rule: &str| {
             entries.iter().any(|entry| rule.starts_with(&format!("{}/", entry.rule.as_str())))
         };
-        let denials = gate.hurdles.iter().filter(|hurdle| hurdle.decision == Decision::Deny);
-        let theirs = denials.filter(|hurdle| is_theirs(hurdle.rule.as_str()));
+        let denials = tool_rules
+            .constraints
+            .iter()
+            .filter(|constraint| constraint.decision == Decision::Deny);
+        let theirs = denials.filter(|constraint| is_theirs(constraint.rule.as_str()));
         solver.find(&Vec::from_iter(theirs.map(|it| it.clause.clone())), &[]).is_impossible()
     };
-    if let [_, .., last] = gate.entries.as_slice()
-        && is_closed(&gate.entries)
-        && !gate.entries.iter().any(|entry| is_closed(&[entry]))
+    if let [_, .., last] = tool_rules.entries.as_slice()
+        && is_closed(&tool_rules.entries)
+        && !tool_rules.entries.iter().any(|entry| is_closed(&[entry]))
     {
-        let rules = Vec::from_iter(gate.entries.iter().map(|entry| entry.rule.as_str()));
+        let rules = Vec::from_iter(tool_rules.entries.iter().map(|entry| entry.rule.as_str()));
         let message = format!("no call of {} can pass all of {}", quote(tool), rules.join(" and "));
         findings.warn(&last.rule, message, "a call must pass every entry that matches its tool");
     }

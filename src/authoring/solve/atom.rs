@@ -5,7 +5,7 @@ use super::example::Sample;
 use super::values;
 use crate::Number;
 use crate::policy::{
-    Against, Call, Condition, Path, Product, Quantifier, Root, Step, Subject, Test, Truth,
+    Against, Call, Condition, Path, PathStep, Product, Quantifier, Root, Subject, Test, Truth,
     judge_json,
 };
 use crate::text::folds_alike;
@@ -62,7 +62,7 @@ impl<'p> Atom<'p> {
     pub(super) fn is_outside(self, allowed: &[String]) -> bool {
         match self.path().map(|path| &path.root) {
             Some(Root::Args(steps)) => {
-                matches!(steps.first(), Some(Step::Key(key)) if !allowed.iter().any(|a| folds_alike(a, key)))
+                matches!(steps.first(), Some(PathStep::Key(key)) if !allowed.iter().any(|a| folds_alike(a, key)))
             }
             _ => false,
         }

@@ -5,7 +5,9 @@ use std::fmt;
 
 use super::atom::Atom;
 use crate::mcp::json::Json;
-use crate::policy::{Against, Call, Condition, Factor, Path, Product, Root, Step, Subject, Who};
+use crate::policy::{
+    Against, Call, Condition, Factor, Path, PathStep, Product, Root, Subject, Who,
+};
 use crate::text::json_string;
 
 const MAX_INDEX: usize = 1000;
@@ -51,36 +53,36 @@ impl Example {
 /// The `attempt`th call that is made of one of the samples for each variable. An atom stands for
 /// its variable. The first attempt takes the first of everything, and the others vary.
 pub(super) fn build(variables: &[(Atom<'_>, Vec<&Sample>)], attempt: u64) -> Option<Example> {
-    let mut draft = Draft { tree: Tree::Null, dice: attempt };
+    let mut builder = Builder { tree: Tree::Null, seed: attempt };
     let (plain, derived): (Vec<_>, Vec<_>) =
         variables.iter().partition(|(a, _)| a.path().is_some());
     let mut names = &Vec::new();
     for (atom, samples) in plain.into_iter().chain(derived) {
-        match (*atom, draft.pick(samples).copied()) {
+        match (*atom, builder.pick(samples).copied()) {
             (Atom::Holds(Condition { subject, against: Against::Path { path, .. }, .. }, _), _) => {
-                draft.relate(subject, path);
+                builder.relate(subject, path);
             }
             (_, None) => {}
             (Atom::Holds(Condition { subject: Subject::Path(path), .. }, _), Some(sample)) => {
-                draft.tree.put(&steps(path), sample);
+                builder.tree.put(&steps(path), sample);
             }
             (
                 Atom::Holds(Condition { subject: Subject::Product(product), .. }, _)
                 | Atom::Fits(product, _),
                 Some(sample),
-            ) => draft.multiply_to(product, sample),
+            ) => builder.multiply_to(product, sample),
             (Atom::OnlyArgs(_), Some(Sample::Names(wanted))) => names = wanted,
             (Atom::OnlyArgs(_), Some(_)) => {}
         }
     }
     for name in names {
-        let steps = [Step::Key("args".into()), Step::Key(name.clone())];
-        if draft.tree.get(&steps).is_none() {
-            let value = draft.pick(&["1", "null"])?.to_string();
-            draft.tree.put(&steps, &Sample::Json(value));
+        let steps = [PathStep::Key("args".into()), PathStep::Key(name.clone())];
+        if builder.tree.get(&steps).is_none() {
+            let value = builder.pick(&["1", "null"])?.to_string();
+            builder.tree.put(&steps, &Sample::Json(value));
         }
     }
-    let part = |key: &str| draft.tree.get(&[Step::Key(key.into())]).map(Tree::to_string);
+    let part = |key: &str| builder.tree.get(&[PathStep::Key(key.into())]).map(Tree::to_string);
     Some(Example {
         arguments: part("args").map_or(Some("{}".into()), |a| a.starts_with('{').then_some(a))?,
         caller: part("id").and_then(|id| serde_json::from_str(&id).ok()),
@@ -88,26 +90,26 @@ pub(super) fn build(variables: &[(Atom<'_>, Vec<&Sample>)], attempt: u64) -> Opt
     })
 }
 
-/// The way to a path's value in a [`Draft`].
-fn steps(path: &Path) -> Vec<Step> {
+/// The way to a path's value in a [`Builder`].
+fn steps(path: &Path) -> Vec<PathStep> {
     let (root, rest) = match &path.root {
         Root::Args(steps) => ("args", steps.as_slice()),
         Root::Claims(steps) => ("claims", steps.as_slice()),
         Root::CallerId => ("id", [].as_slice()),
     };
-    [&[Step::Key(root.into())], rest].concat()
+    [&[PathStep::Key(root.into())], rest].concat()
 }
 
-struct Draft {
+struct Builder {
     tree: Tree,
-    dice: u64,
+    seed: u64,
 }
 
-impl Draft {
+impl Builder {
     fn pick<'c, T>(&mut self, choices: &'c [T]) -> Option<&'c T> {
         // A multiplicative generator: zero stays zero.
-        self.dice = self.dice.wrapping_mul(0xd134_2543_de82_ef95);
-        choices.get(((self.dice >> 40) as usize).checked_rem(choices.len())?)
+        self.seed = self.seed.wrapping_mul(0xd134_2543_de82_ef95);
+        choices.get(((self.seed >> 40) as usize).checked_rem(choices.len())?)
     }
 
     fn json(&self, path: &Path) -> Option<String> {
@@ -197,31 +199,31 @@ enum Tree {
 }
 
 impl Tree {
-    fn get(&self, steps: &[Step]) -> Option<&Self> {
+    fn get(&self, steps: &[PathStep]) -> Option<&Self> {
         let Some((step, rest)) = steps.split_first() else { return Some(self) };
         match (self, step) {
-            (Self::Object(members), Step::Key(key)) => members.get(key),
-            (Self::List(items), Step::Index(index)) => items.get(*index),
-            (Self::List(items), Step::Each) => items.first(),
+            (Self::Object(members), PathStep::Key(key)) => members.get(key),
+            (Self::List(items), PathStep::Index(index)) => items.get(*index),
+            (Self::List(items), PathStep::Each) => items.first(),
             _ => None,
         }?
         .get(rest)
     }
 
-    fn put(&mut self, steps: &[Step], sample: &Sample) {
+    fn put(&mut self, steps: &[PathStep], sample: &Sample) {
         let Some((step, rest)) = steps.split_first() else {
-            // What a longer path has built here is the better guess.
+            // An object or a list that a longer path has built here is kept.
             if let (Self::Null | Self::Json(_), Sample::Json(json)) = (&self, sample) {
                 *self = Self::Json(json.clone());
             }
             return;
         };
         match (step, sample) {
-            (_, Sample::Absent) if !steps.contains(&Step::Each) => {}
-            (Step::Key(key), Sample::Blocked) if rest.is_empty() => {
-                self.put(&[Step::Key(format!("{key} "))], &Sample::Json("1".into()));
+            (_, Sample::Absent) if !steps.contains(&PathStep::Each) => {}
+            (PathStep::Key(key), Sample::Blocked) if rest.is_empty() => {
+                self.put(&[PathStep::Key(format!("{key} "))], &Sample::Json("1".into()));
             }
-            (Step::Key(key), _) => {
+            (PathStep::Key(key), _) => {
                 if !matches!(self, Self::Object(_)) {
                     *self = Self::Object(BTreeMap::new());
                 }
@@ -230,11 +232,11 @@ impl Tree {
                 }
             }
             (_, Sample::Blocked) if rest.is_empty() => *self = Self::Json("1".into()),
-            (Step::Index(index), _) => {
+            (PathStep::Index(index), _) => {
                 let items = self.items(MAX_INDEX.min(index.saturating_add(1)));
                 items.get_mut(*index).into_iter().for_each(|item| item.put(rest, sample));
             }
-            (Step::Each, _) => {
+            (PathStep::Each, _) => {
                 let samples = match sample {
                     Sample::Each(samples) => samples.as_slice(),
                     one => std::slice::from_ref(one),

@@ -7,8 +7,8 @@
 mod atom;
 pub(super) mod automata;
 mod cells;
+mod constraints;
 mod example;
-mod gate;
 mod values;
 
 use std::collections::{BTreeMap, HashMap};
@@ -17,9 +17,9 @@ use std::rc::Rc;
 
 use atom::Atom;
 use cells::{Cell, Cells};
+pub(super) use constraints::{ToolConstraints, counter_name};
 pub(super) use example::Example;
 use example::Sample;
-pub(super) use gate::{Gate, counter_name};
 
 use crate::policy::{Call, Condition, Quantifier, Truth};
 
@@ -210,7 +210,7 @@ struct Search<'s, 'p> {
 
 impl<'s> Search<'s, '_> {
     fn satisfy(&mut self, clauses: &[&Clause]) -> ControlFlow<Answer> {
-        let Some((clause, rest)) = clauses.split_first() else { return self.realise() };
+        let Some((clause, rest)) = clauses.split_first() else { return self.build_example() };
         for literal in *clause {
             let (Some(steps), Some((place, before, after))) =
                 (self.steps.checked_sub(1), self.narrow(*literal))
@@ -253,7 +253,7 @@ impl<'s> Search<'s, '_> {
     }
 
     /// Tries to turn a solution into a call.
-    fn realise(&mut self) -> ControlFlow<Answer> {
+    fn build_example(&mut self) -> ControlFlow<Answer> {
         let chosen = self.variables.iter().zip(&self.domains).filter_map(|(variable, domain)| {
             let samples = domain.as_ref()?.iter().flat_map(|cell| &cell.samples);
             Some((self.solver.atom(*variable.atoms.first()?)?, samples.collect()))

@@ -259,7 +259,7 @@ fn places(tests: &[&Test]) -> Vec<String> {
         }
     }
     let other = unused("x", |label| places.iter().any(|place| place.contains(label)));
-    let strangers = match tests.first().map(|test| &test.kind) {
+    let outsiders = match tests.first().map(|test| &test.kind) {
         Some(K::HostIn(_)) => {
             let below = places.iter().map(|url| url.replacen("//", &format!("//{other}."), 1));
             below.chain([format!("https://{other}.example"), "x".into()]).collect()
@@ -271,7 +271,7 @@ fn places(tests: &[&Test]) -> Vec<String> {
         }
         None => Vec::new(),
     };
-    [places, strangers].concat()
+    [places, outsiders].concat()
 }
 
 /// The lengths on either side of each `max_length`.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Exchange, Sender, Step, Suite, Test};
+use super::{SendStep, Sender, Suite, Test, TestStep};
 use crate::Timestamp;
 use crate::clock::parse_seconds;
 use crate::document::{Diagnostics, Fields, Node, Reader, Severity, Source, Value};
@@ -63,7 +63,7 @@ fn test(reader: &mut Reader<'_>, node: &Node, source: &Source) -> Option<Test> {
             Some((line, reader.object(node, |reader, fields| step(reader, fields, node, &sender))?))
         });
         if steps.len() == written.items().len()
-            && !steps.iter().any(|(_, it)| matches!(it, Step::Send(_)))
+            && !steps.iter().any(|(_, it)| matches!(it, TestStep::Send(_)))
         {
             reader
                 .error(&written.span, "this test sends nothing, so it cannot fail")
@@ -78,7 +78,7 @@ fn step(
     fields: &mut Fields<'_>,
     node: &Node,
     usual: &Sender,
-) -> Option<Step> {
+) -> Option<TestStep> {
     if let Some(node) = fields.optional("advance") {
         let seconds = parse_seconds(&node.as_str().map_or_else(|| node.canonical(), String::from));
         if seconds.is_none() {
@@ -86,12 +86,12 @@ fn step(
                 .expected(node, "a length of time")
                 .help("write a number of seconds, 90s, 15m, 12h or 7d");
         }
-        return Some(Step::Advance(Duration::from_secs(seconds?)));
+        return Some(TestStep::Advance(Duration::from_secs(seconds?)));
     } else if let Some(node) = fields.optional("at") {
-        return reader.time(node).map(Step::At);
+        return reader.time(node).map(TestStep::At);
     } else if let Some(node) = fields.optional("person") {
         let approves = reader.keyword(node, &[("approve", true), ("refuse", false)])?;
-        return Some(Step::Person { approves });
+        return Some(TestStep::Person { approves });
     }
 
     let body = body(reader, fields, node);
@@ -111,7 +111,7 @@ fn step(
     let [result, client_gets] =
         ["result", "client_gets"].map(|key| fields.optional(key).map(Node::canonical));
     let (sender, repeat) = (sender(reader, fields, usual), repeat.unwrap_or(1));
-    Some(Step::Send(Box::new(Exchange {
+    Some(TestStep::Send(Box::new(SendStep {
         body: body?,
         sender,
         repeat,

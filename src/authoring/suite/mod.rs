@@ -24,24 +24,24 @@ pub struct Suite {
 struct Test {
     name: String,
     /// Each with its line in the file.
-    steps: Vec<(usize, Step)>,
+    steps: Vec<(usize, TestStep)>,
 }
 
-enum Step {
-    Send(Box<Exchange>),
+enum TestStep {
+    Send(Box<SendStep>),
     Advance(Duration),
     At(Timestamp),
     Person { approves: bool },
 }
 
-struct Exchange {
+struct SendStep {
     body: String,
     sender: Sender,
     repeat: u64,
     expect: Decision,
     rule: Option<String>,
     says: Option<String>,
-    /// As canonical JSON, both.
+    /// What the server answers, and what the client must get. Both are canonical JSON.
     result: Option<String>,
     client_gets: Option<String>,
 }
@@ -82,7 +82,7 @@ impl Suite {
         let own = self.simulator.caller().to_owned();
         let tests = self.tests.into_iter().map(|Test { name, steps }| {
             self.simulator.restart(self.start);
-            let mut run = Run {
+            let mut run = TestRun {
                 simulator: &mut self.simulator,
                 own: &own,
                 rules: BTreeSet::new(),
@@ -99,7 +99,7 @@ impl Suite {
     }
 }
 
-struct Run<'s> {
+struct TestRun<'s> {
     simulator: &'s mut Simulator,
     /// The caller, unless a step names another.
     own: &'s str,
@@ -108,17 +108,15 @@ struct Run<'s> {
     waiting: Option<String>,
 }
 
-type Outcome = Result<(), Box<(String, Option<Evaluation>)>>;
+type StepResult = Result<(), Box<(String, Option<Evaluation>)>>;
 
-impl Run<'_> {
-    fn step(&mut self, step: &Step) -> Outcome {
+impl TestRun<'_> {
+    fn step(&mut self, step: &TestStep) -> StepResult {
         match step {
-            Step::Send(exchange) => {
-                (1..=exchange.repeat).try_for_each(|n| self.send(exchange, n))?
-            }
-            Step::Advance(duration) => self.simulator.advance(*duration),
-            Step::At(time) => self.simulator.set_time(*time),
-            Step::Person { approves } => {
+            TestStep::Send(send) => (1..=send.repeat).try_for_each(|n| self.send(send, n))?,
+            TestStep::Advance(duration) => self.simulator.advance(*duration),
+            TestStep::At(time) => self.simulator.set_time(*time),
+            TestStep::Person { approves } => {
                 let id = self.waiting.clone().unwrap_or_default();
                 if !if *approves {
                     self.simulator.approve(&id)
@@ -132,8 +130,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn send(&mut self, exchange: &Exchange, round: u64) -> Outcome {
-        let Exchange { body, sender, repeat, expect, rule, says, result, client_gets } = exchange;
+    fn send(&mut self, send: &SendStep, round: u64) -> StepResult {
+        let SendStep { body, sender, repeat, expect, rule, says, result, client_gets } = send;
         self.simulator
             .set_caller(sender.caller.as_deref().unwrap_or(self.own), sender.claims.as_deref());
         self.simulator.set_session(sender.session.as_deref());

@@ -59,7 +59,7 @@ fn condition(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Conditi
             product.to_string()
         }
     };
-    let default = default.and_then(|node| stand_in(reader, node, &subject, &against, op));
+    let default = default.and_then(|node| default_value(reader, node, &subject, &against, op));
     let case = if ignore_case { ", ignoring case" } else { "" };
     Some(Condition {
         text: format!("{left} {} {right}{case}", op.phrase()),
@@ -209,7 +209,7 @@ fn unsuitable(reader: &mut Reader<'_>, node: &Node, op: Op) {
 }
 
 /// A `default`, as JSON, if the condition could judge it.
-fn stand_in(
+fn default_value(
     reader: &mut Reader<'_>,
     node: &Node,
     subject: &Subject,

@@ -60,7 +60,7 @@ pub(super) fn rate_limit(reader: &mut Reader<'_>, node: &Node, rule: Pointer) ->
     Some(call_count(rule, max.into(), window(reader, &period, false)?, Scope::default()))
 }
 
-/// The keys that both forms have.
+/// Reads the keys that `limits` and `rate_limit` share: `window`, `max` and `scope`.
 fn basics(
     reader: &mut Reader<'_>,
     fields: &mut Fields<'_>,

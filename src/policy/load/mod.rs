@@ -84,7 +84,7 @@ pub(crate) fn read_version(reader: &mut Reader<'_>, fields: &mut Fields<'_>) {
     }
 }
 
-/// Covers the keys that decide, and not the settings that may stand beside a bare policy.
+/// The policy's hash. It covers the keys that decide, and not a bare policy's settings.
 fn hash(node: &Node) -> String {
     const KEYS: [&str; 11] = [
         "default",
@@ -226,7 +226,7 @@ fn name_list(reader: &mut Reader<'_>, node: Option<&Node>, glob: fn(&str) -> Glo
     names
 }
 
-/// A name that looks right and never matches would quietly switch its rules off.
+/// Refuses a name that looks right and never matches, which would quietly switch its rules off.
 fn check_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span) {
     if name.is_empty() {
         reader
@@ -243,7 +243,8 @@ fn check_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span)
     }
 }
 
-/// In YAML, a missing comma or an item that is indented too far joins two names into one.
+/// Warns of an unquoted name with a space. In YAML, a missing comma or an item that is indented too
+/// far joins two names into one.
 fn check_tool_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span) {
     if name.contains(' ') && !reader.is_quoted(span) {
         reader
@@ -252,7 +253,7 @@ fn check_tool_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::
     }
 }
 
-/// The protocol's own methods never reach `methods`, so to list one there does nothing.
+/// Warns of MCP's own methods under `methods`. Other rules govern them, so listing one does nothing.
 fn check_methods(reader: &mut Reader<'_>, node: Option<&Node>) {
     let lists = node.into_iter().flat_map(Node::members);
     for item in lists.flat_map(|list| list.node.items()) {

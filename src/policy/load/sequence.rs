@@ -26,7 +26,7 @@ pub(super) fn history(
         let filter = fields.optional("where");
         let actions = [("deny", false), ("require_approval", true)];
         let asks = fields.optional("action").and_then(|node| reader.keyword(node, &actions));
-        let earlier = condition::conditions(reader, filter);
+        let earlier_call = condition::conditions(reader, filter);
         let when = condition::conditions(reader, fields.optional("when"));
         let on_deny = message(reader, fields, "on_deny");
 
@@ -38,7 +38,7 @@ pub(super) fn history(
             event: fingerprint(event.as_bytes()),
             tools: patterns,
             within: within?,
-            earlier,
+            earlier_call,
             when,
             asks: asks.unwrap_or(false),
             on_deny,

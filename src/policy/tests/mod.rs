@@ -38,8 +38,8 @@ proptest! {
         for (name, call) in calls {
             let request = policies::request(name, &call);
             let verdict = judge(&policy, &request, call["caller"]["id"].as_str().unwrap());
-            let limits = verdict.limits.iter().filter(|due| due.limit.mode == super::Mode::Enforce);
-            let charges = limits.map(|due| (due.limit.rule.as_str().into(), due.amount.to_f64()));
+            let limits = verdict.limits.iter().filter(|applied| applied.limit.mode == super::Mode::Enforce);
+            let charges = limits.map(|applied| (applied.limit.rule.as_str().into(), applied.amount.to_f64()));
             let (decision, rule, expected) = reference::judge(&written, name, &call);
             prop_assert_eq!(
                 (outcome(&verdict), charges.collect::<Vec<_>>()),

@@ -1,4 +1,4 @@
-//! What a policy asks of the first call of one tool, as clauses.
+//! What a policy asks of one call of one tool when no limit has been used, as clauses.
 
 use super::atom::Atom;
 use super::{Clause, Solver};
@@ -9,34 +9,39 @@ use crate::policy::{
 
 /// The rules in force for one tool. Those in shadow mode decide nothing, and are left out.
 #[derive(Default)]
-pub(crate) struct Gate<'p> {
+pub(crate) struct ToolConstraints<'p> {
     /// The entries that apply; none if the tool is denied by its name.
     pub(crate) entries: Vec<&'p Rules>,
-    pub(crate) hurdles: Vec<Hurdle>,
+    pub(crate) constraints: Vec<Constraint>,
 }
 
-/// A call that does not satisfy `clause` gets `decision`, or worse.
-pub(crate) struct Hurdle {
+/// One thing that a rule asks of a call. A call that does not satisfy `clause` gets `decision`, or worse.
+pub(crate) struct Constraint {
     pub(crate) rule: Pointer,
     pub(crate) decision: Decision,
     pub(crate) clause: Clause,
 }
 
-impl<'p> Gate<'p> {
+impl<'p> ToolConstraints<'p> {
     pub(crate) fn new(solver: &mut Solver<'p>, policy: &'p Policy, tool: &str) -> Self {
-        let mut gate = Self::default();
+        let mut tool_rules = Self::default();
         match policy.permit(tool) {
-            Ok((_, entries)) => gate.entries = entries,
-            Err(denial) => gate.add(&denial.rule.unwrap_or_default(), Decision::Deny, Vec::new()),
+            Ok((_, entries)) => tool_rules.entries = entries,
+            Err(denial) => {
+                tool_rules.add(&denial.rule.unwrap_or_default(), Decision::Deny, Vec::new())
+            }
         }
-        for rules in gate.entries.clone() {
-            gate.add_rules(solver, rules);
+        for rules in tool_rules.entries.clone() {
+            tool_rules.add_rules(solver, rules);
         }
-        if ApprovalTerms::of(&gate.entries).has_no_approver() {
-            gate.hurdles.iter_mut().for_each(|hurdle| hurdle.decision = Decision::Deny);
+        if ApprovalTerms::of(&tool_rules.entries).has_no_approver() {
+            tool_rules
+                .constraints
+                .iter_mut()
+                .for_each(|constraint| constraint.decision = Decision::Deny);
         }
         // Limits that share a counter charge it the largest of their amounts.
-        let limits: Vec<_> = gate.limits().collect();
+        let limits: Vec<_> = tool_rules.limits().collect();
         let counter = |limit: &'p Limit| (counter_name(limit, tool), limit.scope, limit.window);
         for &limit in &limits {
             for &charge in limits.iter().filter(|other| counter(other) == counter(limit)) {
@@ -51,10 +56,10 @@ impl<'p> Gate<'p> {
                         clause.push(solver.literal(Atom::Fits(product, limit.max), Truth::True));
                     }
                 }
-                gate.add(&limit.rule, Decision::Deny, clause);
+                tool_rules.add(&limit.rule, Decision::Deny, clause);
             }
         }
-        gate
+        tool_rules
     }
 
     pub(crate) fn limits(&self) -> impl Iterator<Item = &'p Limit> {
@@ -64,8 +69,9 @@ impl<'p> Gate<'p> {
 
     /// What holds of the calls that get something milder than `decision`.
     pub(crate) fn milder_than(&self, decision: Decision) -> Vec<Clause> {
-        let hurdles = self.hurdles.iter().filter(|hurdle| hurdle.decision >= decision);
-        hurdles.map(|hurdle| hurdle.clause.clone()).collect()
+        let constraints =
+            self.constraints.iter().filter(|constraint| constraint.decision >= decision);
+        constraints.map(|constraint| constraint.clause.clone()).collect()
     }
 
     fn add_rules(&mut self, solver: &mut Solver<'p>, rules: &'p Rules) {
@@ -102,7 +108,7 @@ impl<'p> Gate<'p> {
     }
 
     fn add(&mut self, rule: &Pointer, decision: Decision, clause: Clause) {
-        self.hurdles.push(Hurdle { rule: rule.clone(), decision, clause });
+        self.constraints.push(Constraint { rule: rule.clone(), decision, clause });
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::http::{Query, Reply};
 use super::{
     AccessError, Backend, Database, Fault, MAX_BODY_BYTES, Request, Response, Role, Settings,
-    TOKEN_VARIABLE, approvals, freezes, log, request::AdminRequest, search, usage,
+    TOKEN_VARIABLE, approvals, freezes, gaps, log, request::AdminRequest, search, usage,
 };
 use crate::Timestamp;
 use crate::config::{Admin, KnownNames};
@@ -60,6 +60,12 @@ impl Api {
         }
     }
 
+    /// Adds a gap entry to the log for the gateways that stopped, or were cut off, while they may
+    /// have had records to send.
+    pub async fn record_gaps(&self, backend: &impl Backend) -> Result<(), Fault> {
+        gaps::record(backend).await
+    }
+
     async fn call(&self, backend: &impl Backend, path: &str, request: Request<'_>) -> Reply {
         let admin = request.authorization.and_then(|value| self.settings.identify(value));
         let admin = admin.ok_or_else(|| {
@@ -82,6 +88,10 @@ impl Api {
         let query = Query::read(request.query, parameters)?;
         let names = self.settings.names.as_ref();
         let authorized = AdminRequest { backend, admin, names, request_id: request.id };
+        // Whoever reads the log must see its gaps.
+        if matches!(route, Route::Search | Route::Entries | Route::Head) {
+            gaps::record(backend).await?;
+        }
         match route {
             Route::Me => Ok(Response::json(&Me { admin, config: names })),
             Route::Approvals => approvals::list(&authorized, &query).await,

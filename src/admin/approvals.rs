@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::http::{Query, Reply, read_body, read_reason};
 use super::request::{Action, AdminRequest, unreadable};
 use super::{Backend, Response, freezes};
-use crate::ledger::approval::{self, Decided};
+use crate::ledger::approval::{self, DecisionResult};
 use crate::ledger::{Approval, ApprovalState, Change, Frozen, Outcome};
 use crate::text::quote;
 
@@ -89,24 +89,24 @@ pub(super) async fn decide(
         voided: &[],
     };
     let by = request.admin.name.clone();
-    let reply = approval::Reply { id: id.into(), approves, by, note: note.clone() };
+    let reply = approval::ApproverDecision { id: id.into(), approves, by, note: note.clone() };
     let Outcome::Decided(decided) =
         request.change(&account, Change::Decide(reply), &action).await?
     else {
         return Err(unreadable(&account).into());
     };
     match decided {
-        Decided::Done(approval) => Ok(Response::json(&Shown::from(&*approval))),
-        Decided::TooLate(approval) => {
+        DecisionResult::Done(approval) => Ok(Response::json(&Shown::from(&*approval))),
+        DecisionResult::TooLate(approval) => {
             let was = if approval.state == ApprovalState::Approved { "approved" } else { "denied" };
             let by = approval.decided_by.unwrap_or_default();
             Err(Response::error(409, format!("{by} has already {was} this call")))
         }
-        Decided::NotAnApprover(approval) => {
+        DecisionResult::NotAnApprover(approval) => {
             let names = approval.approvers.unwrap_or_default().join(", ");
             Err(Response::error(403, format!("the policy lets only these decide: {names}")))
         }
-        Decided::Unknown => Err(unknown(id)),
+        DecisionResult::Unknown => Err(unknown(id)),
     }
 }
 

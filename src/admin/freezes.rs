@@ -86,7 +86,7 @@ pub(super) async fn unfreeze(request: &AdminRequest<'_, impl Backend>, body: &[u
 }
 
 pub(super) async fn all(request: &AdminRequest<'_, impl Backend>) -> Result<Vec<Freeze>, Fault> {
-    match request.read(CONTROL, Change::Freezes).await? {
+    match request.apply(CONTROL, Change::Freezes).await? {
         Outcome::Freezes(freezes) => Ok(freezes),
         _ => Err(unreadable(CONTROL)),
     }
@@ -149,11 +149,18 @@ async fn void(
         open.retain(|approval| {
             approval.state != ApprovalState::Refused && grant.is_none_or(|g| *g == approval.grant)
         });
-        let Some(first) = open.first() else { continue };
+        let void = Change::Void { grant: grant.cloned() };
         let ids: Vec<_> = open.iter().map(|approval| approval.id.as_str()).collect();
-        let action =
-            Action { server: Some(&first.server), voided: &ids, ..action("void", frozen, None) };
-        match request.change(&account, Change::Void { grant: grant.cloned() }, &action).await? {
+        let outcome = match open.first() {
+            Some(first) => {
+                let action = action("void", frozen, None);
+                let action = Action { server: Some(&first.server), voided: &ids, ..action };
+                request.change(&account, void, &action).await?
+            }
+            // There may still be used approvals, whose calls could go another round.
+            None => request.apply(&account, void).await?,
+        };
+        match outcome {
             Outcome::Approvals(gone) => voided.extend(gone.into_iter().map(|approval| approval.id)),
             _ => return Err(unreadable(&account)),
         }

@@ -5,7 +5,7 @@
 //! - runs [`SCHEMA`] once, where the log is kept;
 //! - stores each [`Commit::record`](crate::ledger::Commit::record) in an inbox of its own, with the
 //!   change. Off the path of any call it passes the inbox to [`append`], and then clears it;
-//! - calls [`Api::prune`] every few minutes;
+//! - calls [`Api::prune`] and [`Api::record_gaps`] every few minutes;
 //! - posts [`Webhook::notice`] for each [`Commit::asked`](crate::ledger::Commit::asked), and again
 //!   as [`WebhookAttempt::outcome`] says;
 //! - gives [`Api::handle`] every request for which [`serves`] is true.
@@ -19,6 +19,7 @@ mod approvals;
 mod backend;
 mod chain;
 mod freezes;
+mod gaps;
 mod http;
 mod log;
 mod request;

@@ -34,7 +34,7 @@ pub(super) struct Action<'a> {
 }
 
 #[derive(Serialize)]
-struct Record<'a> {
+struct AdminRecord<'a> {
     kind: &'static str,
     time: String,
     request_id: &'a str,
@@ -45,7 +45,8 @@ struct Record<'a> {
 }
 
 impl<B: Backend> AdminRequest<'_, B> {
-    pub(super) async fn read(&self, account: &str, change: Change) -> Result<Outcome, Fault> {
+    /// Runs an operation that leaves no record.
+    pub(super) async fn apply(&self, account: &str, change: Change) -> Result<Outcome, Fault> {
         Ok(self.backend.apply(&Request::new(account, change)).await?.0)
     }
 
@@ -61,7 +62,7 @@ impl<B: Backend> AdminRequest<'_, B> {
             [] => self.request_id.into(),
             _ => format!("{}/{account}", self.request_id),
         };
-        let record = Record {
+        let record = AdminRecord {
             kind: "admin",
             time: self.backend.now().to_string(),
             request_id: &request_id,
@@ -109,7 +110,7 @@ impl<B: Backend> AdminRequest<'_, B> {
     }
 
     pub(super) async fn approvals_in(&self, account: &str) -> Result<Vec<Approval>, Fault> {
-        match self.read(account, Change::Approvals).await? {
+        match self.apply(account, Change::Approvals).await? {
             Outcome::Approvals(approvals) => Ok(approvals),
             _ => Err(unreadable(account)),
         }

@@ -56,7 +56,7 @@ pub(super) async fn gauges(request: &AdminRequest<'_, impl Backend>, query: &Que
 
     let mut page = Page { gauges: Vec::new(), omitted: 0, next };
     for account in accounts {
-        let Outcome::Usage(gauges) = request.read(&account, Change::Usage).await? else {
+        let Outcome::Usage(gauges) = request.apply(&account, Change::Usage).await? else {
             return Err(unreadable(&account).into());
         };
         let (mut sessions, others): (Vec<_>, Vec<_>) =

@@ -1,6 +1,7 @@
 //! The span of time over which a counter adds up its charges.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,14 @@ impl Window {
             }
         };
         (slot, Timestamp::from_millis(expires))
+    }
+
+    /// The longest that a charge counts.
+    pub(crate) fn max_length(self) -> Duration {
+        match self {
+            Self::Rolling(seconds) | Self::Calendar(seconds) => Duration::from_secs(seconds.into()),
+            Self::Month => Duration::from_millis(31 * DAY_MS),
+        }
     }
 
     /// How the window stands in a counter's key. Stored counters depend on this spelling.

@@ -39,6 +39,11 @@ impl Grant {
         }
     }
 
+    /// Whether it is the grant of a bare policy.
+    pub(crate) fn is_anonymous(&self) -> bool {
+        self.server.is_none()
+    }
+
     /// Whether some caller certainly matches both.
     fn overlaps(&self, other: &Self) -> bool {
         let jwts = self.jwt.as_ref().zip(other.jwt.as_ref());

@@ -148,6 +148,7 @@ impl Template {
         self.parts.first().filter(|_| self.parts.len() == 1).map(String::as_str)
     }
 
+    /// The names of its secrets.
     #[cfg(feature = "authoring")]
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
         self.parts.iter().skip(1).step_by(2).map(String::as_str)

@@ -1,20 +1,32 @@
 //! Who is calling.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 
+use crate::Timestamp;
 use crate::config::Grant;
 use crate::ledger::names;
+use crate::policy::{Mode, Policy};
 
 /// One identity under a grant. It has counters, history and approvals of its own.
-#[derive(Debug)]
-pub(super) struct Caller {
+#[derive(Clone, Debug)]
+pub(crate) struct Caller {
     pub(super) grant: Arc<Grant>,
     /// Tells apart the identities of a grant that matches several.
     pub(super) subject: Option<String>,
     /// The verified claims of its JWT, as a JSON object.
     pub(super) claims: Option<String>,
+    /// The name of its account in the ledger.
     pub(super) account: String,
+    /// `None` under a bare policy, whose one caller has no others to share with.
+    pub(super) key: Option<CallerKey>,
+    /// When its grant or its JWT expires, whichever is first.
+    pub(super) expires: Option<Timestamp>,
 }
+
+/// A hash of a caller's account, under which its share of the gateway's memory is counted.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) struct CallerKey(u64);
 
 impl Caller {
     /// The one caller of a grant that a token opens.
@@ -23,16 +35,34 @@ impl Caller {
     }
 
     pub(super) fn new(grant: Arc<Grant>, subject: Option<String>, claims: Option<String>) -> Self {
-        Self {
-            account: names::caller_account(&grant.name, subject.as_deref()),
-            grant,
-            subject,
-            claims,
-        }
+        let account = names::caller_account(&grant.name, subject.as_deref());
+        let key = (!grant.is_anonymous()).then(|| CallerKey::of(&account));
+        Self { expires: grant.expires, account, key, grant, subject, claims }
     }
 
-    /// `caller.id`
+    /// What a policy reads as `caller.id`.
     pub(super) fn id(&self) -> &str {
         self.subject.as_ref().unwrap_or(&self.grant.name)
+    }
+
+    pub(super) fn policy(&self) -> &Policy {
+        &self.grant.policy.policy
+    }
+
+    /// Whether its whole policy is in shadow mode.
+    pub(super) fn is_shadow(&self) -> bool {
+        self.policy().mode == Mode::Shadow
+    }
+
+    pub(super) fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires.is_some_and(|end| now >= end)
+    }
+}
+
+impl CallerKey {
+    pub(super) fn of(account: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(account.as_bytes());
+        Self(hasher.finish())
     }
 }

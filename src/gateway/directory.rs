@@ -23,7 +23,7 @@ pub(super) struct Directory {
     tokens: HashMap<[u8; 32], Arc<Caller>>,
     pub(super) jwt_grants: Vec<Arc<Grant>>,
     pub(super) spiffe_grants: Vec<Arc<Grant>>,
-    /// Owned by their index in `spiffe_grants`.
+    /// The ids of those grants. Each one's owner is its grant's index in `spiffe_grants`.
     spiffe_ids: Names,
 }
 
@@ -56,7 +56,7 @@ impl Directory {
         found.dedup_by(|a, b| a.account == b.account);
 
         let is_known = !found.is_empty();
-        found.retain(|caller| caller.grant.expires.is_none_or(|end| now < end));
+        found.retain(|caller| !caller.has_expired(now));
         let refuse = |why: &str| Err(Refusal::new(Cause::Unauthenticated, why));
         match found.as_slice() {
             [caller] => Ok(caller.clone()),
@@ -66,7 +66,7 @@ impl Directory {
                     format!("The caller matches two grants, {a} and {b}, and may match only one.");
                 Err(Refusal::new(Cause::SeveralGrants, why))
             }
-            [] if is_known => refuse("The caller's grant has expired."),
+            [] if is_known => Err(Refusal::expired()),
             [] if token.is_some() || !head.claims.is_empty() => {
                 refuse("The token is not that of any grant for this server.")
             }
@@ -79,11 +79,12 @@ impl Directory {
 
     fn by_claims(&self, text: &str, now: Timestamp) -> Vec<Arc<Caller>> {
         let Ok(json) = Json::strict(text) else { return Vec::new() };
-        let Some(subject) = current_subject(json.root(), now) else { return Vec::new() };
+        let Some((subject, expires)) = current_subject(json.root(), now) else { return Vec::new() };
         let takes =
             |grant: &&Arc<Grant>| grant.jwt.as_ref().is_some_and(|it| it.matches(json.root()));
-        let caller = |grant: &Arc<Grant>| {
-            Caller::new(grant.clone(), Some(subject.clone()), Some(text.into()))
+        let caller = |grant: &Arc<Grant>| Caller {
+            expires: grant.expires.into_iter().chain([expires]).min(),
+            ..Caller::new(grant.clone(), Some(subject.clone()), Some(text.into()))
         };
         self.jwt_grants.iter().filter(takes).map(|grant| caller(grant).into()).collect()
     }
@@ -95,12 +96,14 @@ impl Directory {
     }
 }
 
-/// Whose token it is, if it is in force. One that never expires, or names nobody, never is.
-fn current_subject(claims: Node<'_>, now: Timestamp) -> Option<String> {
+/// The subject and the expiry of a token that is in force. A token that lacks either never is.
+fn current_subject(claims: Node<'_>, now: Timestamp) -> Option<(String, Timestamp)> {
     let [subject, expires, not_before] = claims.get_each(["sub", "exp", "nbf"]).ok()?;
     let (seconds, now) =
         (|node: Node| node.raw().parse::<f64>().ok(), now.as_millis() as f64 / 1e3);
     let starts = not_before.map_or(Some(0.0), seconds)? - NOT_BEFORE_LEEWAY_SECONDS;
     let subject = subject?.as_str().filter(|subject| !subject.is_empty())?;
-    (starts..seconds(expires?)?).contains(&now).then(|| subject.into())
+    let ends = seconds(expires?)?;
+    let expires = Timestamp::from_millis((ends * 1e3).ceil() as u64);
+    (starts..ends).contains(&now).then(|| (subject.into(), expires))
 }

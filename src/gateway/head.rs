@@ -105,11 +105,18 @@ impl<'a> RequestHead<'a> {
         scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii())
     }
 
+    /// Whether the path ends in `/mcp/` and this server's name.
+    pub(super) fn names_server(&self, upstream: &Upstream) -> bool {
+        let path = self.path.strip_suffix(b"/").unwrap_or(self.path);
+        path.strip_suffix(upstream.name.as_bytes()).is_some_and(|rest| rest.ends_with(b"/mcp/"))
+    }
+
     pub(super) fn is_preflight(&self) -> bool {
         self.method == b"OPTIONS" && self.origin.is_some() && self.requested_method.is_some()
     }
 
-    /// Whether nothing but this request's own answer can come back on its stream.
+    /// Whether this is a request of MCP 2026-07-28 or later. It has no session, so nothing but its
+    /// own answer can come back on its stream.
     pub(super) fn is_modern(&self) -> bool {
         let is_modern = |version: &Cow<[u8]>| {
             version.len() == MODERN.len()

@@ -2,97 +2,106 @@
 //!
 //! A host makes a [`Gateway`] from a [`Config`]. For each request it calls [`Gateway::begin`], and
 //! then feeds the [`Exchange`] bytes, the time and the ledger's answers, and does what it says.
+//!
+//! A host with a ledger also has work to do between requests: it sends what
+//! [`Gateway::poll_transmit`] gives, and sleeps until [`Gateway::poll_timeout`].
 
 mod admission;
+mod background;
 mod caller;
-mod charges;
+mod compile;
 mod directory;
 mod exchange;
-mod fleet;
 mod head;
+mod host;
 mod http;
 mod oauth;
-mod opening;
 mod record;
-mod relay;
+mod routing;
+mod runtime;
 mod session;
-mod setup;
 mod simulator;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use caller::Caller;
-use directory::Directory;
-pub use exchange::{Ending, Exchange, Permit, Step};
-use fleet::Fleet;
+pub use compile::SetupError;
+use compile::{CompiledConfig, Upstream};
+pub use exchange::{Ending, Exchange, Interrupt, Opening, Permit, Relay, ResponsePlan, Step};
 pub use head::RequestHead;
+pub use host::{Host, Timers};
 pub use http::{HeaderEdits, Reply};
 #[cfg(feature = "authoring")]
 pub(crate) use oauth::METADATA_PATH;
-pub use opening::{Opening, Target};
 pub use record::Record;
-pub use relay::{Relay, ResponsePlan};
+pub use routing::Target;
+use runtime::Runtime;
+pub use runtime::{Delivery, Event, Payload, Transmit, TransmitId};
 pub use session::SECRET_VARIABLE;
-use session::Sealer;
-use setup::Upstream;
-pub use setup::{Host, SetupError};
 pub use simulator::{Evaluation, Simulator};
 
+use crate::Timestamp;
 pub use crate::config::{AuditSink, Config, Issuer, Settings};
 
-/// A config that is ready to serve, with what its exchanges share.
+/// A config that is ready to serve, and the running state that its exchanges share.
+///
+/// The config never changes, and an exchange keeps its gateway for life. To serve another config,
+/// make a new gateway with [`Self::reload`].
 pub struct Gateway {
-    settings: Settings,
-    upstreams: Vec<Arc<Upstream>>,
-    directory: Directory,
-    issuers: Vec<Issuer>,
-    /// `None` with a bare policy, where the server tells callers apart itself.
-    sealer: Option<Sealer>,
-    routes_by_path: bool,
-    /// `None` on a host that keeps no audit log and no freezes.
-    fleet: Option<Fleet>,
-    /// What all exchanges hold, in bytes.
-    buffered: AtomicUsize,
-    seed: u64,
-    exchanges: AtomicU64,
+    config: CompiledConfig,
+    runtime: Arc<Runtime>,
 }
 
 impl Gateway {
+    /// Readies a config to be served by `host`.
+    pub fn new(config: Config, host: &dyn Host) -> Result<Arc<Self>, SetupError> {
+        let config = CompiledConfig::new(config, host)?;
+        Ok(Arc::new(Self { config, runtime: Runtime::new(host).into() }))
+    }
+
+    /// A gateway for another config on the same host and ledger. It shares this one's buffers,
+    /// freezes and audit queue, so either can do the work between requests for both.
+    pub fn reload(&self, config: Config, host: &dyn Host) -> Result<Arc<Self>, SetupError> {
+        let config = CompiledConfig::new(config, host)?;
+        Ok(Arc::new(Self { config, runtime: self.runtime.clone() }))
+    }
+
+    /// Starts an exchange. The host ends every one with [`Exchange::finish`].
+    pub fn begin(self: &Arc<Self>, head: &RequestHead<'_>, now: Timestamp) -> (Exchange, Opening) {
+        Exchange::begin(self.clone(), head, now)
+    }
+
     /// What is set beside the policies.
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        &self.config.settings
     }
 
     /// The providers whose JWTs the host must verify, and pass on by [`RequestHead::add_claims`].
     pub fn issuers(&self) -> &[Issuer] {
-        &self.issuers
+        &self.config.issuers
     }
 
     /// Whether some grant needs [`RequestHead::set_peer`].
     pub fn reads_peers(&self) -> bool {
-        !self.directory.spiffe_grants.is_empty()
+        !self.config.directory.spiffe_grants.is_empty()
     }
 
     /// The token that a request presents to the gateway, for a host that verifies JWTs itself.
     pub fn bearer_token<'h>(&self, head: &'h RequestHead<'_>) -> Option<&'h [u8]> {
-        head.bearer_token(self.route(head.path).ok()?)
+        head.bearer_token(self.config.route(head.path).ok()?)
     }
 
-    fn has_grants(&self) -> bool {
-        self.sealer.is_some()
-    }
-
-    /// Never the client's choice, or it could pass one record off as another.
-    fn next_request_id(&self) -> String {
-        let count = self.exchanges.fetch_add(1, Ordering::Relaxed);
-        crate::text::hex(&(u128::from(self.seed) << 64 | u128::from(count)).to_be_bytes())
+    /// What the operator should be told of how this host serves this config.
+    pub fn warnings(&self) -> &[String] {
+        &self.config.warnings
     }
 }
 
-/// Upstreams hold secrets.
+/// Shows only the settings, as upstreams hold secrets.
 impl std::fmt::Debug for Gateway {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Gateway").field("settings", &self.settings).finish_non_exhaustive()
+        f.debug_struct("Gateway").field("settings", self.settings()).finish_non_exhaustive()
     }
 }

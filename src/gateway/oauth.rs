@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Gateway, Reply, RequestHead, Upstream};
+use super::{CompiledConfig, Reply, RequestHead, Upstream};
 use crate::config::Issuer;
 
 pub(crate) const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
@@ -23,7 +23,7 @@ struct Resource<'a> {
     issuers: Vec<&'a Issuer>,
 }
 
-impl Gateway {
+impl CompiledConfig {
     /// The answer, if the request is for the metadata of an endpoint that takes JWTs.
     pub(super) fn metadata(&self, head: &RequestHead<'_>) -> Option<Reply> {
         let rest = str::from_utf8(head.path.strip_prefix(METADATA_PATH.as_bytes())?).ok()?;
@@ -52,13 +52,12 @@ impl Gateway {
     }
 
     /// The `WWW-Authenticate` of a 401. It names the configured URL, never the request's `Host`.
-    pub(super) fn challenge(&self, head: &RequestHead<'_>, upstream: &Upstream) -> String {
+    /// `is_named` says whether the request's path has the server's name.
+    pub(super) fn challenge(&self, upstream: &Upstream, has_token: bool, is_named: bool) -> String {
         let mut challenge = String::from("Bearer realm=\"toolweir\"");
-        if head.bearer_token(upstream).is_some() {
+        if has_token {
             challenge += ", error=\"invalid_token\"";
         }
-        let path = head.path.strip_suffix(b"/").unwrap_or(head.path);
-        let is_named = path.ends_with(format!("/mcp/{}", upstream.name).as_bytes());
         if let Some(resource) = self.resource(upstream, is_named) {
             let Resource { origin, path, .. } = &resource;
             challenge += &format!(", resource_metadata=\"{origin}{METADATA_PATH}{path}\"");

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::{Caller, Upstream};
 use crate::Timestamp;
 use crate::document::Pointer;
-use crate::mcp::{Findings, Message, MessageKind, RequestId};
-use crate::policy::{Decision, Names};
+use crate::mcp::{Findings, Message, MessageKind, Refusal, RequestId};
+use crate::policy::{Decision, Names, Verdict};
 use crate::text::{clip, json_string, printable_json, push_json_string};
 
 const MAX_NAME_CHARS: usize = 256;
@@ -16,21 +16,27 @@ const MAX_VALUES_BYTES: usize = 64 << 10;
 
 /// What was asked, what was decided and how it ended.
 pub struct Record {
-    pub(super) time: Timestamp,
-    pub(super) request_id: String,
-    pub(super) upstream: Option<Arc<Upstream>>,
-    pub(super) caller: Option<Arc<Caller>>,
-    pub(super) decision: Decision,
-    pub(super) rule: Option<Pointer>,
-    /// Why a request was refused, or what went wrong.
-    pub(super) cause: Option<&'static str>,
-    pub(super) shadow: Option<(Decision, Option<Pointer>)>,
-    pub(super) approval: Option<String>,
-    pub(super) status: Option<u16>,
-    pub(super) upstream_status: Option<u16>,
-    pub(super) latency_ms: Option<u64>,
-    pub(super) findings: Findings,
-    pub(super) storage: Storage,
+    time: Timestamp,
+    request_id: String,
+    upstream: Option<Arc<Upstream>>,
+    caller: Option<Arc<Caller>>,
+    subject: Subject,
+    approval: Option<String>,
+    decided: Decided,
+    /// Where the server redirected the request to.
+    redirect: Option<String>,
+    status: Option<u16>,
+    upstream_status: Option<u16>,
+    latency_ms: Option<u64>,
+    findings: Findings,
+    storage: Storage,
+}
+
+/// What the client asked for.
+#[derive(Default)]
+struct Subject {
+    /// Only of a request that is not for an MCP endpoint.
+    path: Option<String>,
     /// As JSON.
     rpc_id: Option<String>,
     method: Option<String>,
@@ -42,10 +48,20 @@ pub struct Record {
     values: Option<String>,
 }
 
+struct Decided {
+    decision: Decision,
+    rule: Option<Pointer>,
+    /// Why a request was refused, or what went wrong.
+    cause: Option<&'static str>,
+    /// The strictest objection of a rule in shadow mode.
+    shadow: Option<(Decision, Option<Pointer>)>,
+}
+
 /// Whether the decision went into the log together with a charge.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Storage {
+enum Storage {
     NotStored,
+    /// It was sent, and no answer has come.
     Unknown,
     Stored,
 }
@@ -53,12 +69,12 @@ pub(super) enum Storage {
 impl Record {
     /// What was decided.
     pub fn decision(&self) -> Decision {
-        self.decision
+        self.decided.decision
     }
 
     /// What rules in shadow mode would have decided, if they object.
     pub fn shadow_decision(&self) -> Option<Decision> {
-        self.shadow.as_ref().map(|(decision, _)| *decision)
+        self.decided.shadow.as_ref().map(|(decision, _)| *decision)
     }
 
     /// The name of the server, if the request was for one.
@@ -68,8 +84,8 @@ impl Record {
 
     /// The tool, if the policy names it. A client cannot add to these, so they suit a metric's label.
     pub fn named_tool(&self) -> Option<&str> {
-        let policy = &self.caller.as_ref()?.grant.policy.policy;
-        self.tool.as_deref().filter(|tool| policy.names_tool(tool))
+        let policy = self.caller.as_ref()?.policy();
+        self.subject.tool.as_deref().filter(|tool| policy.names_tool(tool))
     }
 
     /// The tools that a list had, and that are not as pinned.
@@ -84,129 +100,198 @@ impl Record {
 
     /// The audit line: one JSON object, without a line feed.
     pub fn to_json(&self) -> String {
-        self.whole(None)
+        self.whole(None, &self.decided)
     }
 
-    pub(super) fn subject(&self) -> Option<&str> {
-        self.tool.as_deref().or(self.method.as_deref())
-    }
-
-    /// It stands as a refusal until there is a decision.
+    /// A record stands as an incomplete request's until there is a decision.
     pub(super) fn new(time: Timestamp, request_id: String) -> Self {
         Self {
             time,
             request_id,
             upstream: None,
             caller: None,
-            decision: Decision::Refuse,
-            rule: None,
-            cause: Some("incomplete"),
-            shadow: None,
+            subject: Subject::default(),
             approval: None,
+            decided: Decided::refusal("incomplete"),
+            redirect: None,
             status: None,
             upstream_status: None,
             latency_ms: None,
             findings: Findings::default(),
             storage: Storage::NotStored,
-            rpc_id: None,
-            method: None,
-            tool: None,
-            target: None,
-            arguments: None,
-            values: None,
         }
     }
 
-    pub(super) fn note_id(&mut self, id: Option<&RequestId>) {
-        self.rpc_id = id.map(RequestId::as_json).map(|id| match id.len() {
-            ..=MAX_NAME_CHARS => id.into(),
-            _ => json_string(&clip(id, MAX_NAME_CHARS)),
-        });
+    pub(super) fn time(&self) -> Timestamp {
+        self.time
+    }
+
+    pub(super) fn request_id(&self) -> &str {
+        &self.request_id
+    }
+
+    pub(super) fn approval(&self) -> Option<&str> {
+        self.approval.as_deref()
+    }
+
+    /// The tool, or for any other message its method.
+    pub(super) fn subject(&self) -> Option<&str> {
+        self.subject.tool.as_deref().or(self.subject.method.as_deref())
+    }
+
+    pub(super) fn set_upstream(&mut self, upstream: &Arc<Upstream>) {
+        self.upstream = Some(upstream.clone());
+    }
+
+    pub(super) fn set_caller(&mut self, caller: &Arc<Caller>) {
+        self.caller = Some(caller.clone());
+    }
+
+    pub(super) fn set_path(&mut self, path: &[u8]) {
+        self.subject.path = Some(short(&String::from_utf8_lossy(path)));
     }
 
     /// `with_values` are the tools whose arguments are recorded too.
-    pub(super) fn note_message(&mut self, message: &Message<'_>, with_values: &Names) {
-        let short = |text: &str| Some(clip(text, MAX_NAME_CHARS).into_owned());
-        self.note_id(message.id.as_ref());
-        self.method = message.method.as_deref().and_then(short);
+    pub(super) fn set_message(&mut self, message: &Message<'_>, with_values: &Names) {
+        self.set_id(message.id.as_ref());
+        let subject = &mut self.subject;
+        subject.method = message.method.as_deref().map(short);
         match &message.kind {
             MessageKind::Tool { name, arguments } => {
-                self.tool = short(name);
+                subject.tool = Some(short(name));
                 let members = arguments.iter().flat_map(|node| node.members());
-                self.arguments = Some(json_list(members.take(MAX_ARGUMENTS).map(|(key, _)| key)));
-                if with_values.first_exact(name).is_some() {
-                    let is_small =
-                        arguments.is_none_or(|node| node.raw().len() <= MAX_VALUES_BYTES);
-                    self.values =
-                        is_small.then(|| arguments.map_or("{}".into(), |node| node.canonical()));
+                subject.arguments =
+                    Some(json_list(members.take(MAX_ARGUMENTS).map(|(key, _)| key)));
+                let is_small = arguments.is_none_or(|node| node.raw().len() <= MAX_VALUES_BYTES);
+                if is_small && with_values.first_exact(name).is_some() {
+                    let values = arguments.map(|node| node.canonical_for_any_server());
+                    subject.values = Some(values.unwrap_or("{}".into()));
                 }
             }
-            // A query or a password in a URI is as private as an argument.
-            MessageKind::Resource(uri) => self.target = short(&without_secrets(uri)),
-            MessageKind::Prompt(name) => self.target = short(name),
+            MessageKind::Resource(uri) => subject.target = Some(short(&without_secrets(uri))),
+            MessageKind::Prompt(name) => subject.target = Some(short(name)),
             _ => {}
         }
     }
 
-    /// The decision, for the log.
-    pub(super) fn stored(&self) -> String {
-        self.whole(Some("decision"))
+    pub(super) fn set_approval(&mut self, id: Option<&str>) {
+        self.approval = id.map(String::from);
     }
 
-    /// What the log may still lack. It ignores a decision that it has already.
-    pub(super) fn unstored(&self) -> impl Iterator<Item = String> {
-        let decision = (self.storage != Storage::Stored).then(|| self.stored());
+    pub(super) fn set_refusal(&mut self, refusal: &Refusal) {
+        self.set_id(refusal.id.as_ref());
+        self.decided = Decided::refusal(refusal.cause.name());
+    }
+
+    pub(super) fn set_verdict(&mut self, verdict: &Verdict, cause: Option<&'static str>) {
+        let Verdict { ruling, shadow, .. } = verdict;
+        let shadow = shadow.as_ref().map(|shadow| (shadow.decision, shadow.rule.clone()));
+        self.decided =
+            Decided { decision: ruling.decision, rule: ruling.rule.clone(), cause, shadow };
+    }
+
+    /// Says what went wrong after the decision.
+    pub(super) fn set_cause(&mut self, cause: &'static str) {
+        self.decided.cause = Some(cause);
+    }
+
+    pub(super) fn set_redirect(&mut self, location: &str) {
+        self.redirect = Some(short(location));
+    }
+
+    /// The status that the client gets.
+    pub(super) fn set_status(&mut self, status: u16) {
+        self.status = Some(status);
+    }
+
+    /// The server's status, which the client gets too unless another is set.
+    pub(super) fn set_upstream_status(&mut self, status: u16) {
+        self.status = Some(status);
+        self.upstream_status = Some(status);
+    }
+
+    pub(super) fn set_findings(&mut self, findings: Findings) {
+        self.findings = findings;
+    }
+
+    pub(super) fn set_end(&mut self, now: Timestamp) {
+        self.latency_ms = Some(now.as_millis().saturating_sub(self.time.as_millis()));
+    }
+
+    /// The log's entry for a call that `rule` allows, to be stored together with its last charge.
+    /// [`Self::confirm_pending`] says whether it was.
+    pub(super) fn pending_record(&mut self, rule: Option<&Pointer>) -> String {
+        self.storage = Storage::Unknown;
+        let (decision, rule) = (Decision::Allow, rule.cloned());
+        self.whole(Some("decision"), &Decided { decision, rule, cause: None, shadow: None })
+    }
+
+    /// Says whether the ledger made the change that it has just answered.
+    pub(super) fn confirm_pending(&mut self, is_stored: bool) {
+        if self.storage == Storage::Unknown {
+            self.storage = if is_stored { Storage::Stored } else { Storage::NotStored };
+        }
+    }
+
+    /// The entries that the log may still lack. It ignores a decision that it has already.
+    pub(super) fn unstored_entries(&self) -> impl Iterator<Item = String> {
+        let decision =
+            (self.storage != Storage::Stored).then(|| self.whole(Some("decision"), &self.decided));
         let outcome = (self.storage != Storage::NotStored).then(|| {
             let mut line = self.opening(Some("outcome"));
-            self.write_outcome(&mut line);
+            self.write_outcome(&self.decided, &mut line);
             line.finish()
         });
         decision.into_iter().chain(outcome)
     }
 
-    fn whole(&self, kind: Option<&str>) -> String {
-        let mut line = self.opening(kind);
-        let caller = self.caller.as_deref();
-        line.json("rpc_id", self.rpc_id.as_deref().map(printable_json).as_deref());
+    fn set_id(&mut self, id: Option<&RequestId>) {
+        self.subject.rpc_id = id.map(RequestId::as_json).map(|id| match id.len() {
+            ..=MAX_NAME_CHARS => id.into(),
+            _ => json_string(&short(id)),
+        });
+    }
+
+    fn whole(&self, kind: Option<&str>, decided: &Decided) -> String {
+        let (mut line, subject, caller) =
+            (self.opening(kind), &self.subject, self.caller.as_deref());
+        line.json("rpc_id", subject.rpc_id.as_deref().map(printable_json).as_deref());
+        line.optional_text("path", subject.path.as_deref());
         line.text("server", self.server());
         line.text("grant", caller.map(|caller| &*caller.grant.name));
         line.text("caller", caller.map(Caller::id));
-        line.text("method", self.method.as_deref());
-        line.text("tool", self.tool.as_deref());
-        line.text("target", self.target.as_deref());
-        line.json("arguments", self.arguments.as_deref());
-        if self.values.is_some() {
-            line.json("values", self.values.as_deref().map(printable_json).as_deref());
+        line.text("method", subject.method.as_deref());
+        line.text("tool", subject.tool.as_deref());
+        line.text("target", subject.target.as_deref());
+        line.json("arguments", subject.arguments.as_deref());
+        if let Some(values) = &subject.values {
+            line.json("values", Some(&printable_json(values)));
         }
-        line.text(
-            "policy",
-            caller.map(|caller| caller.grant.policy.policy.hash()).filter(|hash| !hash.is_empty()),
-        );
-        line.text("approval", self.approval.as_deref());
-        self.write_outcome(&mut line);
+        line.text("policy", caller.map(|it| it.policy().hash()).filter(|hash| !hash.is_empty()));
+        line.text("approval", self.approval());
+        self.write_outcome(decided, &mut line);
         line.finish()
     }
 
-    fn opening(&self, kind: Option<&str>) -> Line {
-        let mut line = Line(String::with_capacity(512));
-        if kind.is_some() {
-            line.text("kind", kind);
-        }
+    fn opening(&self, kind: Option<&str>) -> JsonLine {
+        let mut line = JsonLine(String::with_capacity(512));
+        line.optional_text("kind", kind);
         let _ = write!(line.key("time"), "\"{}\"", self.time);
         line.text("request_id", Some(&self.request_id));
         line
     }
 
-    fn write_outcome(&self, line: &mut Line) {
-        let shadow = self.shadow.as_ref().map(|(decision, rule)| {
-            let mut shadow = Line(String::new());
+    fn write_outcome(&self, decided: &Decided, line: &mut JsonLine) {
+        let shadow = decided.shadow.as_ref().map(|(decision, rule)| {
+            let mut shadow = JsonLine(String::new());
             shadow.text("decision", Some(decision.as_str()));
             shadow.text("rule", rule.as_ref().map(Pointer::as_str));
             shadow.finish()
         });
-        line.text("decision", Some(self.decision.as_str()));
-        line.text("rule", self.rule.as_ref().map(Pointer::as_str));
-        line.text("cause", self.cause);
+        line.text("decision", Some(decided.decision.as_str()));
+        line.text("rule", decided.rule.as_ref().map(Pointer::as_str));
+        line.text("cause", decided.cause);
+        line.optional_text("redirect", self.redirect.as_deref());
         line.json("shadow", shadow.as_deref());
         if !self.unpinned().is_empty() {
             line.json("unpinned", Some(&json_list(self.unpinned())));
@@ -220,6 +305,16 @@ impl Record {
     }
 }
 
+impl Decided {
+    fn refusal(cause: &'static str) -> Self {
+        Self { decision: Decision::Refuse, rule: None, cause: Some(cause), shadow: None }
+    }
+}
+
+fn short(text: &str) -> String {
+    clip(text, MAX_NAME_CHARS).into_owned()
+}
+
 fn json_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut list = String::with_capacity(128);
     list.push('[');
@@ -230,7 +325,8 @@ fn json_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     list + "]"
 }
 
-fn without_secrets(uri: &str) -> String {
+/// A URI without its user, password, query and fragment, which are as private as an argument.
+pub(super) fn without_secrets(uri: &str) -> String {
     let uri = uri.split(['?', '#']).next().unwrap_or_default();
     let user = uri
         .split_once("://")
@@ -238,14 +334,21 @@ fn without_secrets(uri: &str) -> String {
     user.map_or(uri.into(), |user| uri.replacen(&format!("{user}@"), "", 1))
 }
 
-/// A JSON object in the writing, with nothing invisible in it. What is absent is `null`.
-struct Line(String);
+/// Writes a JSON object on one line, with nothing invisible in it. An absent value is `null`.
+struct JsonLine(String);
 
-impl Line {
+impl JsonLine {
     fn text(&mut self, key: &str, value: Option<&str>) {
         match value {
             Some(value) => push_json_string(self.key(key), value),
             None => self.json(key, None),
+        }
+    }
+
+    /// Leaves the key out if there is no value.
+    fn optional_text(&mut self, key: &str, value: Option<&str>) {
+        if value.is_some() {
+            self.text(key, value);
         }
     }
 

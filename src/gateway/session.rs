@@ -6,32 +6,32 @@ use sha2::Sha256;
 use super::Caller;
 use crate::text::{hex, unhex};
 
-/// The secret that seals session ids. Every replica must have the same.
+/// The secret that signs session ids. Every replica must have the same.
 pub const SECRET_VARIABLE: &str = "TOOLWEIR_SECRET";
 
 const TAG_BYTES: usize = 16;
 
 /// A client sees `ID.TAG`, where the tag is an HMAC of its account and the server's id.
-pub(super) struct Sealer(Hmac<Sha256>);
+pub(super) struct SessionSigner(Hmac<Sha256>);
 
-impl Sealer {
+impl SessionSigner {
     /// `None` if the secret is short enough to be guessed from a tag.
     pub(super) fn new(secret: &str) -> Option<Self> {
         Hmac::new_from_slice(secret.as_bytes()).ok().filter(|_| secret.len() >= 16).map(Self)
     }
 
-    pub(super) fn seal(&self, caller: &Caller, id: &str) -> String {
+    pub(super) fn sign(&self, caller: &Caller, id: &str) -> String {
         let tag = self.mac(caller, id).finalize().into_bytes();
         format!("{id}.{}", hex(tag.split_at(TAG_BYTES).0))
     }
 
-    /// The server's own id, if this caller was given `sealed`.
-    pub(super) fn open<'s>(&self, caller: &Caller, sealed: &'s [u8]) -> Option<&'s str> {
-        let (id, tag) = str::from_utf8(sealed).ok()?.rsplit_once('.')?;
+    /// The server's own id, if this caller was given `signed`.
+    pub(super) fn verify<'s>(&self, caller: &Caller, signed: &'s [u8]) -> Option<&'s str> {
+        let (id, tag) = str::from_utf8(signed).ok()?.rsplit_once('.')?;
         self.mac(caller, id).verify_truncated_left(&unhex::<TAG_BYTES>(tag)?).is_ok().then_some(id)
     }
 
-    /// An account's name has no space, and its grant is for one server.
+    /// The parts cannot run together, since an account's name has no space.
     fn mac(&self, caller: &Caller, id: &str) -> Hmac<Sha256> {
         self.0
             .clone()

@@ -5,21 +5,21 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::exchange::Wire;
-use super::{Caller, Config, Directory, Exchange, Gateway, Settings, SetupError, Step, Upstream};
+use super::exchange::{AcceptedRequest, Explanation, RequestMeta};
+use super::{Caller, CompiledConfig, Config, Exchange, Gateway, Settings, SetupError, Step};
 use crate::Timestamp;
 use crate::config::{DEFAULT, Grant, NamedPolicy};
 use crate::document::suggest;
-use crate::ledger::approval::{Decided, Reply};
+use crate::ledger::approval::{ApproverDecision, DecisionResult};
 use crate::ledger::{Approval, Change, Gauge, MemoryStore, Outcome, Request, names};
-use crate::policy::{Decision, Policy, RuleTrace, Tracer};
+use crate::policy::{Decision, Policy, RuleTrace, Ruling};
 use crate::text::{fingerprint, quote};
 
 /// One policy, with a ledger in memory and a clock that moves only when it is told to. Messages
 /// take the same path as on any host.
 pub struct Simulator {
     gateway: Arc<Gateway>,
-    caller: Arc<Caller>,
+    caller: Caller,
     session: Option<String>,
     store: MemoryStore,
     now: Timestamp,
@@ -77,24 +77,9 @@ impl Simulator {
     }
 
     pub(crate) fn start(grant: Grant, settings: Settings, now: Timestamp) -> Self {
-        let upstream = Upstream {
-            name: DEFAULT.into(),
-            account: names::server_account(DEFAULT),
-            ..Upstream::default()
-        };
-        let gateway = Gateway {
-            settings,
-            upstreams: vec![upstream.into()],
-            directory: Directory::default(),
-            issuers: Vec::new(),
-            sealer: None,
-            routes_by_path: false,
-            fleet: None,
-            buffered: 0.into(),
-            seed: 0,
-            exchanges: 0.into(),
-        };
-        let caller = Caller::of(grant.into()).into();
+        let config = CompiledConfig::simulated(settings);
+        let gateway = Gateway { config, runtime: Arc::default() };
+        let caller = Caller::of(grant.into());
         Self {
             gateway: gateway.into(),
             caller,
@@ -107,7 +92,7 @@ impl Simulator {
 
     /// The policy in force.
     pub fn policy(&self) -> &Policy {
-        &self.caller.grant.policy.policy
+        self.caller.policy()
     }
 
     /// `caller.id`
@@ -121,16 +106,14 @@ impl Simulator {
     }
 
     pub(crate) fn set_grant(&mut self, grant: Arc<Grant>) {
-        self.caller =
-            Caller::new(grant, self.caller.subject.clone(), self.caller.claims.clone()).into();
+        self.caller = Caller::new(grant, self.caller.subject.clone(), self.caller.claims.clone());
     }
 
     /// Sends the next messages as this `caller.id`, which has counters of its own. `claims` is a
     /// JSON object; with any other text, they are refused.
     pub fn set_caller(&mut self, id: &str, claims: Option<&str>) {
         let subject = (id != self.caller.grant.name).then(|| id.into());
-        self.caller =
-            Caller::new(self.caller.grant.clone(), subject, claims.map(String::from)).into();
+        self.caller = Caller::new(self.caller.grant.clone(), subject, claims.map(String::from));
     }
 
     /// Sends the next messages in this legacy session, or in none.
@@ -141,8 +124,10 @@ impl Simulator {
     /// Forgets every counter, approval and earlier call, and sets the clock.
     pub fn restart(&mut self, now: Timestamp) {
         // So that the same calls get the same approval ids again.
-        self.gateway.exchanges.store(0, std::sync::atomic::Ordering::Relaxed);
-        (self.store, self.now, self.forwarded) = (MemoryStore::default(), now, None);
+        self.gateway.runtime.reset_request_ids();
+        self.store = MemoryStore::default();
+        self.now = now;
+        self.forwarded = None;
     }
 
     /// The time on the clock.
@@ -150,7 +135,7 @@ impl Simulator {
         self.now
     }
 
-    /// Sets the clock. To the ledger, a clock that goes back stands still.
+    /// Sets the clock. A clock that goes back frees no quota.
     pub fn set_time(&mut self, now: Timestamp) {
         self.now = now;
     }
@@ -162,44 +147,39 @@ impl Simulator {
 
     /// Sends one JSON-RPC message. A call is never held for an approval.
     pub fn send(&mut self, body: &[u8]) -> Evaluation {
-        let mut exchange = Exchange::new(self.gateway.clone(), self.now);
-        exchange.record.caller = Some(self.caller.clone());
-        exchange.record.upstream = self.gateway.upstreams.first().cloned();
         let session = self.session.clone();
-        exchange.wire =
-            Wire { is_post: true, is_modern: session.is_none(), session, ..Wire::default() };
-        exchange.tracer = Tracer::on();
-
-        let (mut step, mut patience) = (exchange.judge(body, self.now), self.now);
+        let request = AcceptedRequest {
+            // Whether the caller's grant has expired is no part of its policy.
+            caller: Caller { expires: None, ..self.caller.clone() }.into(),
+            upstream: self.gateway.config.upstreams.first().cloned().unwrap_or_default(),
+            target: None,
+            meta: RequestMeta { is_modern: session.is_none(), session, ..RequestMeta::default() },
+        };
+        let mut exchange = Exchange::traced(self.gateway.clone(), request, self.now);
+        let mut step = exchange.judge(body, self.now);
         let reply = loop {
-            step = match step {
+            let answer = match step {
                 Step::Forward(_) => break None,
                 Step::Reply(reply) => break Some(reply.body),
-                Step::Ledger(request) => {
-                    exchange.resume(Some(self.store.apply(&request, self.now)), patience)
-                }
-                Step::Wait(_) => {
-                    patience = Timestamp::from_millis(u64::MAX);
-                    exchange.resume(None, patience)
-                }
+                Step::Ledger(request) => Some(self.store.apply(&request, self.now)),
+                Step::Wait(_) => None,
             };
+            step = exchange.resume(answer, self.now);
         };
 
-        let verdict = exchange
-            .verdict
-            .take()
-            .map_or_else(|| crate::policy::Ruling::allow(None).into(), |verdict| *verdict);
+        let Explanation { tracer, verdict, subject, approval } = exchange.explain();
+        let verdict = verdict.map_or_else(|| Ruling::allow(None).into(), |verdict| *verdict);
         let shadow = verdict.shadow.filter(|shadow| shadow.decision > verdict.ruling.decision);
         let (is_shadow, ruling) = (shadow.is_some(), shadow.unwrap_or(verdict.ruling));
         let evaluation = Evaluation {
             decision: ruling.decision,
-            subject: exchange.record.subject().map(String::from),
+            subject,
             rule: ruling.rule.as_ref().map(|rule| rule.as_str().into()),
             message: Some(ruling.message()).filter(|message| !message.is_empty()),
             shadow: is_shadow,
             retry_after: ruling.retry_after(),
-            approval: exchange.record.approval.clone(),
-            trace: std::mem::take(&mut exchange.tracer).finish(),
+            approval,
+            trace: tracer.finish(),
             reply,
         };
         self.forwarded = evaluation.reply.is_none().then_some(exchange);
@@ -254,8 +234,12 @@ impl Simulator {
         let by = approval
             .and_then(|approval| approval.approvers?.into_iter().next())
             .unwrap_or("approver".into());
-        let reply = Reply { id: id.into(), approves, by, note: note.map(String::from) };
-        matches!(self.at_server(Change::Decide(reply)), Outcome::Decided(Decided::Done(_)))
+        let decision =
+            ApproverDecision { id: id.into(), approves, by, note: note.map(String::from) };
+        matches!(
+            self.at_server(Change::Decide(decision)),
+            Outcome::Decided(DecisionResult::Done(_))
+        )
     }
 
     fn at_server(&mut self, change: Change) -> Outcome {

@@ -2,17 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 use super::Approval;
 use crate::Timestamp;
 
 /// The most live entries in one account. A full account denies: to evict would forget a charge.
 pub const MAX_ENTRIES: usize = 10_000;
-
-/// The first byte of an entry whose value is JSON.
-const JSON_FORMAT: u8 = 1;
 
 /// What a store has of one account.
 pub trait Account {
@@ -34,7 +28,8 @@ pub trait Account {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Commit {
-    /// The account's time from now on. It need only be written together with entries.
+    /// The account's time from now on. It need only be written together with entries. It is earlier
+    /// than the last only when the account recovers from a clock that had jumped ahead.
     pub time: Timestamp,
     /// Entries to add or replace. One that does not expire after `time` is to be deleted.
     pub entries: Vec<Entry>,
@@ -74,7 +69,7 @@ impl Snapshot {
 
     /// Takes in a commit.
     pub fn update(&mut self, commit: &Commit) {
-        self.time = self.time.max(commit.time);
+        self.time = commit.time;
         self.entries.extend(commit.entries.iter().map(|entry| (entry.key.clone(), entry.clone())));
     }
 }
@@ -99,72 +94,4 @@ impl Account for Snapshot {
     fn live_entries(&self, now: Timestamp) -> usize {
         self.unloaded + self.entries.values().filter(|entry| entry.expires > now).count()
     }
-}
-
-/// One operation at work. It reads the account as it was, and collects what to write.
-pub(super) struct Step<'a> {
-    account: &'a dyn Account,
-    pub(super) now: Timestamp,
-    written: Vec<Entry>,
-    /// Counted only when an entry is to be added.
-    live: Option<usize>,
-}
-
-impl<'a> Step<'a> {
-    pub(super) fn new(account: &'a dyn Account, now: Timestamp) -> Self {
-        Self { account, now: now.max(account.last_time()), written: Vec::new(), live: None }
-    }
-
-    pub(super) fn get(&self, key: &str) -> Option<&'a [u8]> {
-        self.account.get(key, self.now)
-    }
-
-    pub(super) fn scan(&self, prefix: &str) -> Vec<(&'a str, &'a [u8])> {
-        self.account.scan(prefix, self.now)
-    }
-
-    /// `None` if any of the entries cannot be read.
-    pub(super) fn scan_json<T: DeserializeOwned>(&self, prefix: &str) -> Option<Vec<(&'a str, T)>> {
-        self.scan(prefix).into_iter().map(|(key, value)| Some((key, from_json(value)?))).collect()
-    }
-
-    /// Takes room for one more entry, if the account has fewer than `most`.
-    pub(super) fn make_room(&mut self, most: usize) -> bool {
-        let live = self.live.get_or_insert_with(|| self.account.live_entries(self.now));
-        let has_room = *live < most;
-        *live += usize::from(has_room);
-        has_room
-    }
-
-    pub(super) fn put(&mut self, entry: Entry) {
-        self.written.push(entry);
-    }
-
-    pub(super) fn put_json(
-        &mut self,
-        key: &str,
-        value: &impl Serialize,
-        expires: Timestamp,
-    ) -> Option<()> {
-        let mut bytes = vec![JSON_FORMAT];
-        serde_json::to_writer(&mut bytes, value).ok()?;
-        self.put(Entry { key: key.into(), value: bytes, expires });
-        Some(())
-    }
-
-    pub(super) fn delete(&mut self, key: &str) {
-        self.put(Entry { key: key.into(), value: Vec::new(), expires: Timestamp::default() });
-    }
-
-    /// The last entry that was put under each key, so that no store has to choose between two.
-    pub(super) fn finish(mut self) -> Vec<Entry> {
-        self.written.reverse();
-        self.written.sort_by(|a, b| a.key.cmp(&b.key));
-        self.written.dedup_by(|a, b| a.key == b.key);
-        self.written
-    }
-}
-
-pub(super) fn from_json<T: DeserializeOwned>(value: &[u8]) -> Option<T> {
-    serde_json::from_slice(value.strip_prefix(&[JSON_FORMAT])?).ok()
 }

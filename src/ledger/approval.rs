@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Step, names};
+use super::key_set::KeySet;
+use super::used_approval::{self, Awareness, UsedApproval};
+use super::{MAX_ENTRIES, Outcome, Transaction, names};
 use crate::Timestamp;
 
 /// How many calls one caller may have waiting at one server.
 pub(crate) const MAX_WAITING: usize = 20;
 
-/// No approval is added to an account with this many entries, so that all of them fit one answer.
-const MAX_ENTRIES_TO_ASK: usize = 1_000;
+/// The most approvals of one server, so that all of them fit one answer.
+const MAX_APPROVALS: usize = 1_000;
 
 /// One call, as it is shown to the person who decides on it.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -41,7 +43,7 @@ pub struct Approval {
     pub asked_at: Timestamp,
     /// When it is forgotten, whatever its state.
     pub expires_at: Timestamp,
-    /// How it stands.
+    /// Whether it is decided, and how.
     pub state: ApprovalState,
     /// Who approved or refused it.
     pub decided_by: Option<String>,
@@ -49,7 +51,7 @@ pub struct Approval {
     pub note: Option<String>,
 }
 
-/// How an [`Approval`] stands. One that was used is removed.
+/// The state of an [`Approval`]. One that was used is removed.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ApprovalState {
@@ -62,39 +64,68 @@ pub enum ApprovalState {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Question {
+pub(crate) struct ApprovalRequest {
     /// The caller's account.
     pub(crate) caller: String,
-    /// Of the server, the tool and the canonical arguments. Repeats of a call share one approval.
+    /// Of the server, the tool and the arguments. Repeats of a call share one approval.
     pub(crate) digest: String,
-    /// Its `id` is only a nonce, and its times are not set.
+    /// The approval to create. Its `id` is only a nonce, and its times are not set.
     pub(crate) draft: Approval,
     pub(crate) lasts_seconds: u32,
+    /// The key of the caller's used approvals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) used_key: Option<String>,
+    /// Set by a call that is held: the request then only looks, and creates nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) watch: Option<Watch>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Watch {
+    /// The approval that the call waits for.
+    pub(crate) id: String,
+    /// How long the store may wait for a decision before it answers.
+    pub(crate) wait_ms: u64,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Asked {
+pub(crate) enum ApprovalStatus {
     New(Box<Approval>),
     Known(Box<Approval>),
+    /// The approval that is watched has expired, or was used or voided.
+    Gone,
+    /// The same call ran a moment ago, while it was held. This is said once.
+    AlreadyRan {
+        id: String,
+        at: Timestamp,
+    },
     TooManyWaiting,
     AccountFull,
 }
 
-/// The last step of a call that is about to be forwarded.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Settlement {
+/// What a call that is about to be forwarded does to its caller's approvals.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct ApprovalsToEnd {
     /// The caller's account.
     pub(crate) caller: String,
     /// The approval to use up. Nothing is changed unless it is still there and approved.
     pub(crate) uses: Option<String>,
     /// The items of `void_after` that this call's tool matches.
     pub(crate) voids: Vec<String>,
+    /// The approval that an earlier round used. Nothing is changed if it has been voided since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) continues: Option<String>,
+    /// The key of the caller's used approvals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) used_key: Option<String>,
+    /// Whether the call was held until its approval came.
+    pub(crate) was_held: bool,
 }
 
-/// A person's decision.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Reply {
+pub(crate) struct ApproverDecision {
     pub(crate) id: String,
     pub(crate) approves: bool,
     pub(crate) by: String,
@@ -103,100 +134,198 @@ pub(crate) struct Reply {
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Decided {
+pub(crate) enum DecisionResult {
     Done(Box<Approval>),
     TooLate(Box<Approval>),
     NotAnApprover(Box<Approval>),
-    /// It never was, has expired, or was used or voided.
+    /// The approval never existed, has expired, or was used or voided.
     Unknown,
 }
 
-pub(super) fn ask(question: &Question, step: &mut Step<'_>) -> Option<Asked> {
-    let Question { caller, digest, draft, lasts_seconds } = question;
+pub(super) fn request(
+    request: &ApprovalRequest,
+    transaction: &mut Transaction<'_>,
+) -> Option<ApprovalStatus> {
+    let ApprovalRequest { caller, digest, draft, watch, .. } = request;
     let prefix = names::approvals_of(caller);
     let key = format!("{prefix}{digest}");
     let (same, others): (Vec<_>, Vec<_>) =
-        step.scan_json::<Approval>(&prefix)?.into_iter().partition(|(other, _)| *other == key);
+        current(&prefix, transaction)?.into_iter().partition(|(other, _)| *other == key);
+    let known = same.into_iter().next().map(|(_, approval)| Box::new(approval));
+    if let Some(Watch { id, .. }) = watch {
+        let watched = known.filter(|approval| approval.id == *id);
+        return Some(watched.map_or(ApprovalStatus::Gone, ApprovalStatus::Known));
+    }
 
     // An approval that was given on other terms than the policy's now is asked for again.
-    let terms = |approval: &Approval| (approval.approvers.clone(), approval.void_after.clone());
-    match same.into_iter().next() {
-        Some((_, known)) if terms(&known) == terms(draft) => {
-            return Some(Asked::Known(known.into()));
-        }
-        _ if others.iter().filter(|(_, other)| other.state == ApprovalState::Pending).count()
-            >= MAX_WAITING =>
-        {
-            return Some(Asked::TooManyWaiting);
-        }
-        None if !step.make_room(MAX_ENTRIES_TO_ASK) => return Some(Asked::AccountFull),
-        _ => {}
+    let has_same_terms = |known: &Approval| {
+        known.approvers == draft.approvers && known.void_after == draft.void_after
+    };
+    if let Some(known) = known.filter(|known| has_same_terms(known)) {
+        return Some(ApprovalStatus::Known(known));
     }
-    let approval = Approval {
-        id: names::approval_id(&key, &format!("{}/{}", draft.id, step.now)),
-        asked_at: step.now,
-        expires_at: step.now.after(Duration::from_secs((*lasts_seconds).into())),
+    let pending = others.iter().filter(|(_, other)| other.state == ApprovalState::Pending);
+    if pending.count() >= MAX_WAITING {
+        return Some(ApprovalStatus::TooManyWaiting);
+    }
+    create(&key, request, transaction)
+}
+
+fn create(
+    key: &str,
+    request: &ApprovalRequest,
+    transaction: &mut Transaction<'_>,
+) -> Option<ApprovalStatus> {
+    let ApprovalRequest { digest, draft, lasts_seconds, used_key, .. } = request;
+    let now = transaction.now;
+    let mut approval = Approval {
+        id: names::approval_id(key, &format!("{}/{now}", draft.id)),
+        asked_at: now,
+        expires_at: now.after(Duration::from_secs((*lasts_seconds).into())),
         state: ApprovalState::Pending,
         ..draft.clone()
     };
-    step.put_json(&key, &approval, approval.expires_at)?;
-    Some(Asked::New(approval.into()))
-}
 
-pub(super) fn settle(settlement: &Settlement, step: &mut Step<'_>) -> Option<Outcome> {
-    let Settlement { caller, uses, voids } = settlement;
-    let mut is_released = uses.is_none();
-    for (key, approval) in step.scan_json::<Approval>(&names::approvals_of(caller))? {
-        let is_used =
-            approval.state == ApprovalState::Approved && uses.as_ref() == Some(&approval.id);
-        // A refusal outlives the calls that would void an approval, or it could be asked away.
-        let is_voided = approval.state != ApprovalState::Refused
-            && approval.void_after.iter().any(|tool| voids.contains(tool));
-        is_released |= is_used;
-        if is_used || is_voided {
-            step.delete(key);
+    if let Some(used_key) = used_key {
+        let mut used = used_approval::load(used_key, transaction)?;
+        if let Some(ran) = used.iter_mut().rfind(|it| it.may_be_retried_by(digest, now)) {
+            if std::mem::replace(&mut ran.awareness, Awareness::Told) == Awareness::MayNotKnow {
+                let status = ApprovalStatus::AlreadyRan { id: ran.id.clone(), at: ran.used_at };
+                return used_approval::save(used_key, &used, transaction).and(Some(status));
+            }
+            approval.reason += &format!(" The same call already ran at {}.", ran.used_at);
         }
     }
-    Some(if is_released { Outcome::Done } else { Outcome::Absent })
+
+    let mut index = KeySet::load(names::APPROVAL_INDEX, transaction)?;
+    let is_replaced = transaction.get(key).is_some();
+    if !is_replaced && (index.len() >= MAX_APPROVALS || !transaction.make_room(MAX_ENTRIES)) {
+        return Some(ApprovalStatus::AccountFull);
+    }
+    index.insert(key, approval.expires_at);
+    index.save(transaction);
+    transaction.put_json(key, &approval, approval.expires_at)?;
+    Some(ApprovalStatus::New(approval.into()))
 }
 
-pub(super) fn decide(reply: &Reply, step: &mut Step<'_>) -> Option<Decided> {
-    let nearby = step.scan_json::<Approval>(&names::approvals_near(&reply.id))?;
-    let Some((key, mut approval)) = nearby.into_iter().find(|(_, found)| found.id == reply.id)
-    else {
-        return Some(Decided::Unknown);
+pub(super) fn end(ending: &ApprovalsToEnd, transaction: &mut Transaction<'_>) -> Option<Outcome> {
+    let ApprovalsToEnd { caller, uses, voids, .. } = ending;
+    let prefix = names::approvals_of(caller);
+    let mut index = KeySet::load(names::APPROVAL_INDEX, transaction)?;
+    let mut used = None;
+    for (key, approval) in transaction.scan_json::<Approval>(&prefix)? {
+        let is_used =
+            approval.state == ApprovalState::Approved && uses.as_ref() == Some(&approval.id);
+        // A refusal is never voided, or an agent could get rid of it and ask again.
+        let is_voided = approval.state != ApprovalState::Refused
+            && approval.void_after.iter().any(|tool| voids.contains(tool));
+        if is_used || is_voided {
+            transaction.delete(key);
+            index.remove(key);
+        }
+        if is_used {
+            used = Some(UsedApproval {
+                id: approval.id,
+                digest: key.strip_prefix(&prefix)?.into(),
+                grant: approval.grant,
+                void_after: approval.void_after,
+                used_at: transaction.now,
+                is_valid: true,
+                awareness: if ending.was_held { Awareness::MayNotKnow } else { Awareness::Knows },
+            });
+        }
+    }
+    index.save(transaction);
+    if uses.is_some() && used.is_none() {
+        return Some(Outcome::Absent);
+    }
+    update_used(ending, used, transaction)
+}
+
+/// Does to the caller's used approvals what [`end`] has done to the open ones, and adds `newest`.
+fn update_used(
+    ApprovalsToEnd { continues, voids, used_key, .. }: &ApprovalsToEnd,
+    newest: Option<UsedApproval>,
+    transaction: &mut Transaction<'_>,
+) -> Option<Outcome> {
+    let Some(key) = used_key else { return Some(Outcome::Done) };
+    let mut used = used_approval::load(key, transaction)?;
+    let mut is_covered = continues.is_none();
+    for approval in used.iter_mut().filter(|approval| approval.is_valid) {
+        if continues.as_ref() == Some(&approval.id) {
+            is_covered = true;
+            approval.used_at = transaction.now;
+            approval.awareness = Awareness::Knows;
+        } else if approval.void_after.iter().any(|tool| voids.contains(tool)) {
+            approval.is_valid = false;
+        }
+    }
+    used.extend(newest);
+    used_approval::save(key, &used, transaction)?;
+    Some(if is_covered { Outcome::Done } else { Outcome::Absent })
+}
+
+pub(super) fn decide(
+    decision: &ApproverDecision,
+    transaction: &mut Transaction<'_>,
+) -> Option<DecisionResult> {
+    let ApproverDecision { id, approves, by, note } = decision;
+    let nearby = current(&names::approvals_near(id), transaction)?;
+    let Some((key, mut approval)) = nearby.into_iter().find(|(_, found)| found.id == *id) else {
+        return Some(DecisionResult::Unknown);
     };
-    if approval.approvers.as_ref().is_some_and(|names| !names.contains(&reply.by)) {
-        return Some(Decided::NotAnApprover(approval.into()));
+    if approval.approvers.as_ref().is_some_and(|names| !names.contains(by)) {
+        return Some(DecisionResult::NotAnApprover(approval.into()));
     }
     // An approval that is not used yet can be taken back.
-    approval.state = match (approval.state, reply.approves) {
+    approval.state = match (approval.state, approves) {
         (ApprovalState::Pending, true) => ApprovalState::Approved,
         (ApprovalState::Pending | ApprovalState::Approved, false) => ApprovalState::Refused,
-        _ => return Some(Decided::TooLate(approval.into())),
+        _ => return Some(DecisionResult::TooLate(approval.into())),
     };
-    (approval.decided_by, approval.note) = (Some(reply.by.clone()), reply.note.clone());
-    step.put_json(key, &approval, approval.expires_at)?;
-    Some(Decided::Done(approval.into()))
+    approval.decided_by = Some(by.clone());
+    approval.note.clone_from(note);
+    transaction.put_json(key, &approval, approval.expires_at)?;
+    Some(DecisionResult::Done(approval.into()))
 }
 
-pub(super) fn list(step: &Step<'_>) -> Option<Vec<Approval>> {
-    let all = step.scan_json::<Approval>(names::APPROVALS)?;
+pub(super) fn list(transaction: &Transaction<'_>) -> Option<Vec<Approval>> {
+    let all = current(names::APPROVALS, transaction)?;
     let mut all: Vec<_> = all.into_iter().map(|(_, approval)| approval).collect();
     all.sort_by(|a, b| (a.asked_at, &a.id).cmp(&(b.asked_at, &b.id)));
     Some(all)
 }
 
-/// Gives the approvals that were voided.
-pub(super) fn void(grant: Option<&str>, step: &mut Step<'_>) -> Option<Vec<Approval>> {
+/// Voids open and used approvals alike, and gives the open ones.
+pub(super) fn void(
+    grant: Option<&str>,
+    transaction: &mut Transaction<'_>,
+) -> Option<Vec<Approval>> {
+    let is_affected = |its_grant: &str| grant.is_none_or(|grant| grant == its_grant);
+    for (key, mut used) in transaction.scan_json::<Vec<UsedApproval>>(names::USED_APPROVALS)? {
+        if used.iter().any(|approval| approval.is_valid && is_affected(&approval.grant)) {
+            used.iter_mut().for_each(|approval| approval.is_valid = false);
+            used_approval::save(key, &used, transaction)?;
+        }
+    }
+
+    let mut index = KeySet::load(names::APPROVAL_INDEX, transaction)?;
     let mut voided = Vec::new();
-    for (key, approval) in step.scan_json::<Approval>(names::APPROVALS)? {
-        if approval.state != ApprovalState::Refused
-            && grant.is_none_or(|grant| grant == approval.grant)
-        {
-            step.delete(key);
+    for (key, approval) in transaction.scan_json::<Approval>(names::APPROVALS)? {
+        if approval.state != ApprovalState::Refused && is_affected(&approval.grant) {
+            transaction.delete(key);
+            index.remove(key);
             voided.push(approval);
         }
     }
+    index.save(transaction);
     Some(voided)
+}
+
+/// The approvals under a prefix. One that was asked for while the clock was ahead is left out, as
+/// it would outlast its `expires` by the length of the jump.
+fn current<'a>(prefix: &str, transaction: &Transaction<'a>) -> Option<Vec<(&'a str, Approval)>> {
+    let mut approvals = transaction.scan_json::<Approval>(prefix)?;
+    approvals.retain(|(_, approval)| approval.asked_at <= transaction.now);
+    Some(approvals)
 }

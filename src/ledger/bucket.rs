@@ -27,22 +27,23 @@ pub fn apply_to_bucket(
         return (answer, None);
     }
 
-    let changed = commit.entries.iter().map(|entry| Record {
+    let changed = commit.entries.iter().map(|entry| PackedEntry {
         expires: entry.expires,
         account,
         key: entry.key.as_bytes(),
         value: &entry.value,
     });
-    let is_replaced =
-        |old: &Record| changed.clone().any(|new| (new.key, new.account) == (old.key, old.account));
+    let is_replaced = |old: &PackedEntry| {
+        changed.clone().any(|new| (new.key, new.account) == (old.key, old.account))
+    };
     let kept =
-        view.records.into_iter().filter(|old| old.expires > commit.time && !is_replaced(old));
+        view.entries.into_iter().filter(|old| old.expires > commit.time && !is_replaced(old));
 
     let mut bytes = Vec::with_capacity(bucket.len() + 128);
     bytes.push(FORMAT);
     bytes.extend_from_slice(&commit.time.as_millis().to_le_bytes());
     let added = changed.clone().filter(|new| new.expires > commit.time);
-    kept.chain(added).for_each(|record| record.write(&mut bytes));
+    kept.chain(added).for_each(|entry| entry.write(&mut bytes));
     (answer, Some(bytes))
 }
 
@@ -71,10 +72,10 @@ impl MemoryStore {
 struct View<'b> {
     account: &'b [u8],
     time: Timestamp,
-    records: Vec<Record<'b>>,
+    entries: Vec<PackedEntry<'b>>,
 }
 
-struct Record<'b> {
+struct PackedEntry<'b> {
     expires: Timestamp,
     account: &'b [u8],
     key: &'b [u8],
@@ -83,14 +84,14 @@ struct Record<'b> {
 
 impl<'b> View<'b> {
     fn read(bucket: &'b [u8], account: &'b [u8]) -> Option<Self> {
-        let mut view = Self { account, time: Timestamp::default(), records: Vec::new() };
+        let mut view = Self { account, time: Timestamp::default(), entries: Vec::new() };
         if bucket.is_empty() {
             return Some(view);
         }
         let rest = &mut bucket.strip_prefix(&[FORMAT])?;
         view.time = take_time(rest)?;
         while !rest.is_empty() {
-            view.records.push(Record {
+            view.entries.push(PackedEntry {
                 expires: take_time(rest)?,
                 account: take_bytes(rest)?,
                 key: take_bytes(rest)?,
@@ -100,10 +101,10 @@ impl<'b> View<'b> {
         Some(view)
     }
 
-    fn live(&self, now: Timestamp) -> impl Iterator<Item = &Record<'b>> {
-        self.records
+    fn live(&self, now: Timestamp) -> impl Iterator<Item = &PackedEntry<'b>> {
+        self.entries
             .iter()
-            .filter(move |record| record.expires > now && record.account == self.account)
+            .filter(move |entry| entry.expires > now && entry.account == self.account)
     }
 }
 
@@ -113,13 +114,12 @@ impl Account for View<'_> {
     }
 
     fn get(&self, key: &str, now: Timestamp) -> Option<&[u8]> {
-        self.live(now).find(|record| record.key == key.as_bytes()).map(|record| record.value)
+        self.live(now).find(|entry| entry.key == key.as_bytes()).map(|entry| entry.value)
     }
 
     fn scan(&self, prefix: &str, now: Timestamp) -> Vec<(&str, &[u8])> {
-        let found = self.live(now).filter(|record| record.key.starts_with(prefix.as_bytes()));
-        let found =
-            found.filter_map(|record| Some((str::from_utf8(record.key).ok()?, record.value)));
+        let found = self.live(now).filter(|entry| entry.key.starts_with(prefix.as_bytes()));
+        let found = found.filter_map(|entry| Some((str::from_utf8(entry.key).ok()?, entry.value)));
         let mut found: Vec<_> = found.collect();
         found.sort_unstable();
         found
@@ -130,7 +130,7 @@ impl Account for View<'_> {
     }
 }
 
-impl Record<'_> {
+impl PackedEntry<'_> {
     fn write(&self, bytes: &mut Vec<u8>) {
         bytes.extend_from_slice(&self.expires.as_millis().to_le_bytes());
         for field in [self.account, self.key, self.value] {

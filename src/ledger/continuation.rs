@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::account::from_json;
-use super::{MAX_ENTRIES, Outcome, Step};
+use super::transaction::from_json;
+use super::{MAX_ENTRIES, Outcome, Transaction};
 
 /// The most further rounds that one approval or one payment covers.
 pub(crate) const MAX_ROUNDS: u8 = 10;
 
-/// Long enough for a person to answer the server's question.
-const LASTS: Duration = Duration::from_secs(3_600);
+/// How long a continuation is kept: long enough for a person to answer the server's question.
+pub(super) const LIFETIME: Duration = Duration::from_secs(3_600);
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Continuation {
     /// Which further round it is for, from 1.
     pub(crate) round: u8,
@@ -21,18 +21,26 @@ pub(crate) struct Continuation {
     pub(crate) approval: Option<String>,
     /// The keys of the counters that have been paid their `increment_from`.
     pub(crate) paid: Vec<String>,
+    /// Whether that approval is among the caller's used approvals, where it can be voided. It is
+    /// false only in a continuation that release 0.1.0 stored.
+    #[serde(default)]
+    pub(crate) is_voidable: bool,
 }
 
-pub(super) fn keep(key: &str, continuation: &Continuation, step: &mut Step<'_>) -> Option<Outcome> {
-    if step.get(key).is_none() && !step.make_room(MAX_ENTRIES / 2) {
+pub(super) fn put(
+    key: &str,
+    continuation: &Continuation,
+    transaction: &mut Transaction<'_>,
+) -> Option<Outcome> {
+    if transaction.get(key).is_none() && !transaction.make_room(MAX_ENTRIES / 2) {
         return Some(Outcome::AccountFull);
     }
-    step.put_json(key, continuation, step.now.after(LASTS))?;
+    transaction.put_json(key, continuation, transaction.now.after(LIFETIME))?;
     Some(Outcome::Done)
 }
 
-pub(super) fn take(key: &str, step: &mut Step<'_>) -> Option<Outcome> {
-    let Some(value) = step.get(key) else { return Some(Outcome::Absent) };
-    step.delete(key);
+pub(super) fn take(key: &str, transaction: &mut Transaction<'_>) -> Option<Outcome> {
+    let Some(value) = transaction.get(key) else { return Some(Outcome::Absent) };
+    transaction.delete(key);
     from_json(value).map(Outcome::Taken)
 }

@@ -1,6 +1,8 @@
 //! One counter: the charges that still count, in slots that expire oldest first.
 
-use super::{Entry, Window};
+use super::Entry;
+use super::quota::Bound;
+use crate::clock::Window;
 use crate::{Number, Timestamp};
 
 /// The first byte of a stored counter. The 16 bytes of its maximum follow, and then each slot: its
@@ -8,12 +10,19 @@ use crate::{Number, Timestamp};
 const FORMAT: u8 = 1;
 const SLOT_BYTES: usize = 32;
 
+/// Marks the id of a slot that [`Counter::recover`] has set aside. The rest of such an id is the
+/// time at which the recovery ends.
+const SET_ASIDE: u64 = 1 << 63;
+
 pub(super) struct Counter {
     /// Kept only to be shown: every charge brings the maximum that it is tested against.
     pub(super) max: Number,
     slots: Vec<Slot>,
+    /// Slots from the future, which are stored but do not count.
+    set_aside: Vec<Slot>,
 }
 
+#[derive(Clone, Copy)]
 struct Slot {
     id: u64,
     expires: Timestamp,
@@ -24,13 +33,48 @@ impl Counter {
     /// What still counts `now` of a stored counter, or `None` if its bytes cannot be read.
     pub(super) fn load(stored: Option<&[u8]>, now: Timestamp) -> Option<Self> {
         let Some(stored) = stored else {
-            return Some(Self { max: Number::ZERO, slots: Vec::new() });
+            return Some(Self { max: Number::ZERO, slots: Vec::new(), set_aside: Vec::new() });
         };
         let (max, slots) = stored.strip_prefix(&[FORMAT])?.split_first_chunk()?;
         let (slots, []) = slots.as_chunks() else { return None };
         let mut live = Vec::with_capacity(slots.len() + 1);
         live.extend(slots.iter().filter_map(Slot::decode).filter(|slot| slot.expires > now));
-        Some(Self { max: Number::from_bytes(*max), slots: live })
+        Some(Self { max: Number::from_bytes(*max), slots: live, set_aside: Vec::new() })
+    }
+
+    /// Deals with charges that are dated more than a window ahead, because the clock was ahead
+    /// when they were made. Gives whether the counter has changed, and must be stored.
+    ///
+    /// The jump made earlier charges expire too soon, and nobody knows what they came to. So a
+    /// limit counts as used up for one window from now. The future charges are set aside for that
+    /// long, and not dropped: if it is this clock that is wrong, they count again on its return.
+    pub(super) fn recover(&mut self, window: Window, bound: Bound, now: Timestamp) -> bool {
+        let (_, recovered_at) = window.place(now);
+        let horizon = recovered_at.after(window.max_length());
+        let future = self.slots.split_off(self.slots.partition_point(|it| it.expires <= horizon));
+        let (earlier, fresh): (Vec<_>, Vec<_>) =
+            future.into_iter().partition(|slot| slot.id & SET_ASIDE != 0);
+        self.set_aside = earlier;
+        self.set_aside.retain(|slot| slot.id & !SET_ASIDE > now.as_millis());
+        // A call that only_after remembers must not permit others for longer than it was meant to.
+        if fresh.is_empty() || bound == Bound::NotEmpty {
+            return false;
+        }
+
+        let mut amount = total(&fresh);
+        if let Bound::AtMost(max) = bound {
+            amount = amount.max(max);
+        }
+        self.add(amount, window, now);
+        let id = SET_ASIDE | recovered_at.as_millis();
+        self.set_aside.extend(fresh.into_iter().map(|slot| Slot { id, ..slot }));
+        true
+    }
+
+    /// Takes over the charges of a counter with the same window.
+    pub(super) fn merge(&mut self, other: Self) {
+        other.slots.into_iter().for_each(|slot| self.insert(slot));
+        self.set_aside.extend(other.set_aside);
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -38,7 +82,7 @@ impl Counter {
     }
 
     pub(super) fn used(&self) -> Number {
-        self.slots.iter().fold(Number::ZERO, |sum, slot| sum.add_rounding_up(slot.amount))
+        total(&self.slots)
     }
 
     pub(super) fn first_expiry(&self) -> Option<Timestamp> {
@@ -58,11 +102,18 @@ impl Counter {
     /// Makes a charge, and gives its slot.
     pub(super) fn add(&mut self, amount: Number, window: Window, now: Timestamp) -> u64 {
         let (id, expires) = window.place(now);
-        match self.slots.last_mut().filter(|slot| slot.id == id) {
-            Some(slot) => *slot = Slot { id, expires, amount: slot.amount.add_rounding_up(amount) },
-            None => self.slots.push(Slot { id, expires, amount }),
-        }
+        self.insert(Slot { id, expires, amount });
         id
+    }
+
+    fn insert(&mut self, mut slot: Slot) {
+        if let Some(index) = self.slots.iter().rposition(|other| other.id == slot.id) {
+            let other = self.slots.remove(index);
+            slot.amount = slot.amount.add_rounding_up(other.amount);
+            slot.expires = slot.expires.max(other.expires);
+        }
+        let index = self.slots.partition_point(|other| other.expires <= slot.expires);
+        self.slots.insert(index, slot);
     }
 
     /// Undoes a charge, unless its slot has expired: it must not make room in a later one.
@@ -72,18 +123,23 @@ impl Counter {
         true
     }
 
-    pub(super) fn into_entry(self, key: &str) -> Entry {
+    pub(super) fn to_entry(&self, key: &str) -> Entry {
         let mut value = Vec::with_capacity((1 + self.slots.len()) * SLOT_BYTES);
         value.push(FORMAT);
         value.extend_from_slice(&self.max.to_bytes());
-        for slot in &self.slots {
+        let slots = || self.slots.iter().chain(&self.set_aside);
+        for slot in slots() {
             value.extend_from_slice(&slot.id.to_le_bytes());
             value.extend_from_slice(&slot.expires.as_millis().to_le_bytes());
             value.extend_from_slice(&slot.amount.to_bytes());
         }
-        let expires = self.slots.last().map(|slot| slot.expires).unwrap_or_default();
+        let expires = slots().map(|slot| slot.expires).max().unwrap_or_default();
         Entry { key: key.into(), value, expires }
     }
+}
+
+fn total(slots: &[Slot]) -> Number {
+    slots.iter().fold(Number::ZERO, |sum, slot| sum.add_rounding_up(slot.amount))
 }
 
 impl Slot {

@@ -2,14 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Step, names};
+use super::transaction::NEVER;
+use super::{Outcome, Transaction, names};
 use crate::Timestamp;
 
-/// Every replica reads all of them every few seconds.
-const MAX_FREEZES: usize = 1_000;
-
-/// The last moment of the year 9999, which every store can hold.
-const NEVER: Timestamp = Timestamp::from_millis(253_402_300_799_999);
+/// The most freezes, since every replica reads all of them every few seconds.
+pub(super) const MAX_FREEZES: usize = 1_000;
 
 /// A stop to everything that a grant sends, or that a server gets.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -36,22 +34,22 @@ pub enum Frozen {
     Server(String),
 }
 
-pub(super) fn add(freeze: &Freeze, step: &mut Step<'_>) -> Option<Outcome> {
+pub(super) fn add(freeze: &Freeze, transaction: &mut Transaction<'_>) -> Option<Outcome> {
     let key = names::freeze(&freeze.frozen);
-    if step.get(&key).is_none() && !step.make_room(MAX_FREEZES) {
+    if transaction.get(&key).is_none() && transaction.scan(names::FREEZES).len() >= MAX_FREEZES {
         return Some(Outcome::AccountFull);
     }
-    step.put_json(&key, &Freeze { since: step.now, ..freeze.clone() }, NEVER)?;
+    transaction.put_json(&key, &Freeze { since: transaction.now, ..freeze.clone() }, NEVER)?;
     Some(Outcome::Done)
 }
 
-pub(super) fn remove(frozen: &Frozen, step: &mut Step<'_>) -> Option<Outcome> {
+pub(super) fn remove(frozen: &Frozen, transaction: &mut Transaction<'_>) -> Option<Outcome> {
     let key = names::freeze(frozen);
-    let was_frozen = step.get(&key).is_some();
-    step.delete(&key);
+    let was_frozen = transaction.get(&key).is_some();
+    transaction.delete(&key);
     Some(if was_frozen { Outcome::Done } else { Outcome::Absent })
 }
 
-pub(super) fn list(step: &Step<'_>) -> Option<Vec<Freeze>> {
-    Some(step.scan_json(names::FREEZES)?.into_iter().map(|(_, freeze)| freeze).collect())
+pub(super) fn list(transaction: &Transaction<'_>) -> Option<Vec<Freeze>> {
+    Some(transaction.scan_json(names::FREEZES)?.into_iter().map(|(_, freeze)| freeze).collect())
 }

@@ -2,19 +2,26 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::{Frozen, Window};
+use super::Frozen;
+use crate::clock::Window;
 use crate::text::fingerprint;
 
 /// The account of `policy` and `global` counters.
 pub(crate) const GLOBAL: &str = "global";
-/// The account of freezes. Every replica polls it, so it is kept apart from any counter.
+/// The account of freezes and leases. Every replica polls it, so it is kept apart from any counter.
 pub(crate) const CONTROL: &str = "control";
 pub(crate) const CALLERS: &str = "caller/";
 pub(crate) const SERVERS: &str = "server/";
 
 pub(super) const COUNTERS: &str = "counter/";
 pub(super) const APPROVALS: &str = "approval/";
+pub(super) const USED_APPROVALS: &str = "approvals-used/";
+/// The set of a server's approvals, by which they are counted.
+pub(super) const APPROVAL_INDEX: &str = "approvals-index";
+/// What the three above start with.
+pub(super) const ALL_ABOUT_APPROVALS: &str = "approval";
 pub(super) const FREEZES: &str = "freeze/";
+pub(super) const LEASES: &str = "lease/";
 
 /// A longer part is replaced by its fingerprint, so that no caller chooses the size of a key.
 const MAX_PART_BYTES: usize = 128;
@@ -76,6 +83,15 @@ pub(super) fn approvals_of(caller_account: &str) -> String {
     format!("{APPROVALS}{}/", fingerprint(caller_account.as_bytes()))
 }
 
+pub(crate) fn used_approvals_of(caller_account: &str) -> String {
+    format!("{USED_APPROVALS}{}", fingerprint(caller_account.as_bytes()))
+}
+
+/// The set of the counters that one caller has created in a shared account.
+pub(crate) fn share_of(shadow: bool, caller_account: &str) -> String {
+    join("share/", [mode(shadow), &fingerprint(caller_account.as_bytes())])
+}
+
 /// An id that leads to its entry without a scan of every approval.
 pub(super) fn approval_id(key: &str, nonce: &str) -> String {
     let caller = key.strip_prefix(APPROVALS).unwrap_or_default();
@@ -94,6 +110,15 @@ pub(super) fn freeze(frozen: &Frozen) -> String {
         Frozen::Grant(name) => join(FREEZES, ["grant", name]),
         Frozen::Server(name) => join(FREEZES, ["server", name]),
     }
+}
+
+/// `gateway` is the random half of its request ids, and `generation` counts its leases.
+pub(crate) fn lease(gateway: u64, generation: u64) -> String {
+    format!("{LEASES}{gateway:016x}/{generation}")
+}
+
+pub(crate) fn gateway_of_lease(key: &str) -> Option<&str> {
+    key.strip_prefix(LEASES)?.split('/').next()
 }
 
 fn mode(shadow: bool) -> &'static str {

@@ -3,8 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
-use super::{MAX_ENTRIES, Outcome, Step, Window, names};
+use super::key_set::KeySet;
+use super::{MAX_ENTRIES, Outcome, Transaction, names};
+use crate::clock::Window;
 use crate::{Number, Timestamp};
+
+/// The most counters that one caller may create in a shared account, under names that it chose.
+pub(crate) const MAX_SHARE: usize = 500;
 
 /// A test of a counter as it stood before the operation, and an amount to add to it. Of the
 /// charges of one operation on one key, at most one has an amount.
@@ -18,6 +23,13 @@ pub(crate) struct Charge {
     pub(crate) advisory: bool,
     /// Shadow counters leave half of an account's room alone, so that they never cause a denial.
     pub(crate) shadow: bool,
+    /// Another key under which this counter may have been stored. Its charges move to `key`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) alias: Option<String>,
+    /// The key of the caller's share of the account, if the caller chose the counter's name and
+    /// others use the account too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) share: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -40,7 +52,7 @@ pub(crate) struct Receipt {
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Standing {
+pub(crate) enum ChargeStatus {
     Fits {
         used: Number,
         slot: u64,
@@ -51,6 +63,8 @@ pub(crate) enum Standing {
         wait_ms: Option<u64>,
     },
     AccountFull,
+    /// The caller has created [`MAX_SHARE`] counters in this shared account.
+    ShareFull,
     Unreadable,
 }
 
@@ -76,7 +90,40 @@ pub struct Gauge {
     pub frees_at: Timestamp,
 }
 
-impl Standing {
+impl Charge {
+    pub(crate) fn new(key: String, window: Window, amount: Number, bound: Bound) -> Self {
+        Self {
+            key,
+            window,
+            amount,
+            bound,
+            advisory: false,
+            shadow: false,
+            alias: None,
+            share: None,
+        }
+    }
+
+    /// The entries that it reads.
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        [Some(&self.key), self.alias.as_ref(), self.share.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+    }
+
+    /// How full the account may be when this charge adds an entry. Counters that callers name
+    /// leave a quarter free, for approvals and for the counters that a policy names.
+    fn room(&self) -> usize {
+        match self {
+            Self { shadow: true, .. } => MAX_ENTRIES / 2,
+            Self { share: Some(_), .. } => MAX_ENTRIES / 4 * 3,
+            _ => MAX_ENTRIES,
+        }
+    }
+}
+
+impl ChargeStatus {
     pub(crate) fn fits(self) -> bool {
         matches!(self, Self::Fits { .. })
     }
@@ -87,68 +134,114 @@ impl Standing {
     }
 }
 
-pub(super) fn passes(charges: &[Charge], standings: &[Standing]) -> bool {
-    let fits = |(charge, standing): (&Charge, &Standing)| charge.advisory || standing.fits();
-    charges.len() == standings.len() && charges.iter().zip(standings).all(fits)
+pub(super) fn passes(charges: &[Charge], statuses: &[ChargeStatus]) -> bool {
+    let fits = |(charge, status): (&Charge, &ChargeStatus)| charge.advisory || status.fits();
+    charges.len() == statuses.len() && charges.iter().zip(statuses).all(fits)
 }
 
-pub(super) fn charge(charges: &[Charge], step: &mut Step<'_>) -> Outcome {
-    Outcome::Counted(charges.iter().map(|charge| stand(charge, step)).collect())
+pub(super) fn charge(charges: &[Charge], transaction: &mut Transaction<'_>) -> Outcome {
+    let status = |charge| try_charge(charge, transaction).unwrap_or(ChargeStatus::Unreadable);
+    Outcome::Counted(charges.iter().map(status).collect())
 }
 
-fn stand(charge: &Charge, step: &mut Step<'_>) -> Standing {
-    let Some(mut counter) = Counter::load(step.get(&charge.key), step.now) else {
-        return Standing::Unreadable;
-    };
-    let used = counter.used();
-    match charge.bound {
-        Bound::AtMost(max) if used.add_rounding_up(charge.amount) > max => {
-            let wait = counter.frees(charge.amount, max).map(|then| then.since(step.now));
-            return Standing::Over {
-                used,
-                wait_ms: wait.and_then(|wait| wait.as_millis().try_into().ok()),
-            };
+/// A probe cannot store a counter's recovery from a clock jump, so it would find that counter full
+/// for ever. It says that the charge fits, and leaves the decision to the real charge.
+pub(super) fn probe(charges: &[Charge], transaction: &mut Transaction<'_>) -> Outcome {
+    let status = |charge: &Charge| {
+        let mut counter = Counter::load(transaction.get(&charge.key), transaction.now)?;
+        if counter.recover(charge.window, charge.bound, transaction.now) {
+            return Some(ChargeStatus::Fits { used: Number::ZERO, slot: 0 });
         }
-        Bound::NotEmpty if used == Number::ZERO => return Standing::Over { used, wait_ms: None },
+        try_charge(charge, transaction)
+    };
+    let statuses = charges.iter().map(status);
+    Outcome::Counted(statuses.map(|status| status.unwrap_or(ChargeStatus::Unreadable)).collect())
+}
+
+/// Gives `None` if an entry cannot be read.
+fn try_charge(charge: &Charge, transaction: &mut Transaction<'_>) -> Option<ChargeStatus> {
+    let Charge { key, window, amount, bound, .. } = charge;
+    let now = transaction.now;
+    let mut counter = load(key, charge, transaction)?;
+    let alias = charge.alias.as_deref().filter(|alias| transaction.get(alias).is_some());
+    if let Some(alias) = alias {
+        counter.merge(load(alias, charge, transaction)?);
+    }
+
+    let used = counter.used();
+    match *bound {
+        Bound::AtMost(max) if used.add_rounding_up(*amount) > max => {
+            let wait = counter.frees(*amount, max).map(|then| then.since(now));
+            let wait_ms = wait.and_then(|wait| wait.as_millis().try_into().ok());
+            return Some(ChargeStatus::Over { used, wait_ms });
+        }
+        Bound::NotEmpty if used == Number::ZERO => {
+            return Some(ChargeStatus::Over { used, wait_ms: None });
+        }
         Bound::AtMost(max) => counter.max = max,
         Bound::NotEmpty | Bound::Unbounded => {}
     }
-    if charge.amount <= Number::ZERO {
-        return Standing::Fits { used, slot: 0 };
+    if *amount <= Number::ZERO {
+        return Some(ChargeStatus::Fits { used, slot: 0 });
     }
-    let most = if charge.shadow { MAX_ENTRIES / 2 } else { MAX_ENTRIES };
-    if counter.is_empty() && !step.make_room(most) {
-        return Standing::AccountFull;
+
+    let is_new = counter.is_empty();
+    if is_new && !transaction.make_room(charge.room()) {
+        return Some(ChargeStatus::AccountFull);
     }
-    let slot = counter.add(charge.amount, charge.window, step.now);
-    step.put(counter.into_entry(&charge.key));
-    Standing::Fits { used, slot }
+    let slot = counter.add(*amount, *window, now);
+    let entry = counter.to_entry(key);
+    if let Some(share) = &charge.share {
+        // A counter stays in its creator's share for as long as the creator keeps it alive.
+        let mut share = KeySet::load(share, transaction)?;
+        if share.remove(key) || is_new {
+            if share.len() >= MAX_SHARE {
+                return Some(ChargeStatus::ShareFull);
+            }
+            share.insert(key, entry.expires);
+            share.save(transaction);
+        }
+    }
+    alias.into_iter().for_each(|alias| transaction.delete(alias));
+    transaction.put(entry);
+    Some(ChargeStatus::Fits { used, slot })
 }
 
-pub(super) fn refund(receipts: &[Receipt], step: &mut Step<'_>) -> Outcome {
+/// The counter under `key`. If it has to recover from a clock jump, that is stored at once.
+fn load(key: &str, charge: &Charge, transaction: &mut Transaction<'_>) -> Option<Counter> {
+    let mut counter = Counter::load(transaction.get(key), transaction.now)?;
+    if counter.recover(charge.window, charge.bound, transaction.now) {
+        transaction.repair(counter.to_entry(key));
+    }
+    Some(counter)
+}
+
+pub(super) fn refund(receipts: &[Receipt], transaction: &mut Transaction<'_>) -> Outcome {
     for Receipt { key, amount, slot } in receipts {
-        if let Some(mut counter) = Counter::load(step.get(key), step.now)
+        if let Some(mut counter) = Counter::load(transaction.get(key), transaction.now)
             && counter.take_back(*amount, *slot)
         {
-            step.put(counter.into_entry(key));
+            transaction.put(counter.to_entry(key));
         }
     }
     Outcome::Done
 }
 
-pub(super) fn usage(step: &Step<'_>) -> Option<Outcome> {
-    let gauges = step.scan(names::COUNTERS).into_iter().map(|(key, value)| {
+pub(super) fn usage(transaction: &Transaction<'_>) -> Option<Outcome> {
+    let gauges = transaction.scan(names::COUNTERS).into_iter().map(|(key, value)| {
         let [mode, scope, whose, name, window] = names::counter_parts(key)?;
-        let counter = Counter::load(Some(value), step.now)?;
+        let window = Window::from_key(&window)?;
+        let mut counter = Counter::load(Some(value), transaction.now)?;
+        counter.recover(window, Bound::AtMost(counter.max), transaction.now);
         Some(Gauge {
             counter: name,
             scope,
             whose: Some(whose).filter(|whose| !whose.is_empty()),
-            window: Window::from_key(&window)?.to_string(),
+            window: window.to_string(),
             shadow: mode == "shadow",
             used: counter.used(),
             max: counter.max,
-            frees_at: counter.first_expiry().unwrap_or(step.now),
+            frees_at: counter.first_expiry().unwrap_or(transaction.now),
         })
     });
     gauges.collect::<Option<_>>().map(Outcome::Usage)

@@ -1,7 +1,10 @@
 use proptest::prelude::*;
 
-use super::quota::Bound;
+use super::approval::ApprovalRequest;
+use super::quota::{Bound, Charge, ChargeStatus, Receipt};
 use super::*;
+use crate::Timestamp;
+use crate::clock::Window;
 use crate::testing::seeded;
 use crate::text::hex;
 
@@ -12,11 +15,10 @@ fn request(change: Change) -> Request {
 }
 
 fn one(key: &str, window: Window, amount: u64, max: u64) -> Charge {
-    let bound = Bound::AtMost(max.into());
-    Charge { key: key.into(), window, amount: amount.into(), bound, advisory: false, shadow: false }
+    Charge::new(key.into(), window, amount.into(), Bound::AtMost(max.into()))
 }
 
-fn try_charge(store: &mut MemoryStore, charge: Charge, now: u64) -> Standing {
+fn try_charge(store: &mut MemoryStore, charge: Charge, now: u64) -> ChargeStatus {
     match store.apply(&request(Change::Charge(vec![charge])), Timestamp::from_millis(now)).0 {
         Outcome::Counted(standings) => standings[0],
         other => panic!("{other:?}"),
@@ -24,7 +26,7 @@ fn try_charge(store: &mut MemoryStore, charge: Charge, now: u64) -> Standing {
 }
 
 fn fits(store: &mut MemoryStore, charge: Charge, now: u64) -> bool {
-    matches!(try_charge(store, charge, now), Standing::Fits { .. })
+    matches!(try_charge(store, charge, now), ChargeStatus::Fits { .. })
 }
 
 fn at(time: &str) -> u64 {
@@ -47,11 +49,11 @@ proptest! {
                 admitted.iter().filter(|(then, _)| now - then < span).map(|(_, amount)| amount).sum()
             };
             match try_charge(&mut store, one("k", window, amount, 10), now) {
-                Standing::Fits { .. } => {
+                ChargeStatus::Fits { .. } => {
                     prop_assert!(within(length) + amount <= 10);
                     admitted.push((now, amount));
                 }
-                Standing::Over { wait_ms: Some(wait), .. } => {
+                ChargeStatus::Over { wait_ms: Some(wait), .. } => {
                     prop_assert!(within(length + length / 60) + amount > 10);
                     let fits_at = |then| fits(&mut store.clone(), one("k", window, amount, 10), then);
                     prop_assert!(fits_at(now + wait) && !fits_at(now + wait - 1));
@@ -95,7 +97,7 @@ fn calendar_windows_start_afresh_at_the_boundary() {
 #[test]
 fn a_late_refund_makes_no_room_in_a_later_slot() {
     let mut store = MemoryStore::default();
-    let Standing::Fits { slot, .. } = try_charge(&mut store, one("k", MINUTE, 5, 5), 0) else {
+    let ChargeStatus::Fits { slot, .. } = try_charge(&mut store, one("k", MINUTE, 5, 5), 0) else {
         panic!("the first charge fits")
     };
     assert!(fits(&mut store, one("k", MINUTE, 5, 5), 60_000));
@@ -117,7 +119,10 @@ fn a_full_account_denies_new_counters_until_some_expire() {
     let mut store = MemoryStore::default();
     let all = (0..MAX_ENTRIES).map(|i| one(&i.to_string(), MINUTE, 1, 2)).collect();
     store.apply(&request(Change::Charge(all)), Timestamp::default());
-    assert!(matches!(try_charge(&mut store, one("new", MINUTE, 1, 2), 1), Standing::AccountFull));
+    assert!(matches!(
+        try_charge(&mut store, one("new", MINUTE, 1, 2), 1),
+        ChargeStatus::AccountFull
+    ));
     assert!(fits(&mut store, one("0", MINUTE, 1, 2), 2));
     assert!(fits(&mut store, one("new", MINUTE, 1, 2), 60_000));
 }
@@ -158,9 +163,15 @@ fn a_digest_must_be_fit_for_a_key() {
             "state": "pending",
         });
         let draft = serde_json::from_value(draft).unwrap();
-        let question =
-            Question { caller: "a".into(), digest: digest.into(), draft, lasts_seconds: 1 };
-        Request::decode(request(Change::Ask(question.into())).encode().as_bytes())
+        let question = ApprovalRequest {
+            caller: "a".into(),
+            digest: digest.into(),
+            draft,
+            lasts_seconds: 1,
+            used_key: None,
+            watch: None,
+        };
+        Request::decode(request(Change::RequestApproval(question.into())).encode().as_bytes())
     };
     assert!(ask("9f86").is_ok());
     for digest in ["a b", "a\0", "é", &"f".repeat(4_000)] {

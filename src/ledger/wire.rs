@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Answer, Batch, Change, Request};
+use super::{Answer, Change, Request};
 
 /// Where a [`Request`] is posted. The response is its [`Answer`].
 pub const APPLY_PATH: &str = "/ledger/apply";
@@ -14,6 +14,15 @@ pub const APPLY_PATH: &str = "/ledger/apply";
 pub const AUDIT_PATH: &str = "/ledger/audit";
 
 const VERSION: u32 = 1;
+
+/// Records for the audit log, each a JSON object. A batch may be sent again after a failure: the
+/// log keeps one record for each pair of `kind` and `request_id`.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// What the queue that it came from knows it by.
+    pub(crate) id: u64,
+    pub(crate) records: Vec<String>,
+}
 
 /// Why bytes are not a message of the ledger's.
 #[derive(Debug, thiserror::Error)]
@@ -49,8 +58,8 @@ impl Request {
             (1..=2_048).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_graphic())
         };
         let mut names = request.operation.keys();
-        if let Change::Ask(question) = &request.operation.change {
-            names.push(&question.digest);
+        if let Change::RequestApproval(approval) = &request.operation.change {
+            names.push(&approval.digest);
         }
         let is_sound = is_name(&request.account) && names.into_iter().all(is_name);
         if is_sound { Ok(request) } else { Err(WireError::Name) }
@@ -70,6 +79,11 @@ impl Answer {
 }
 
 impl Batch {
+    /// The records, oldest first.
+    pub fn records(&self) -> &[String] {
+        &self.records
+    }
+
     /// The bytes to send.
     pub fn encode(&self) -> String {
         format!(r#"{{"version":{VERSION},"body":[{}]}}"#, self.records.join(","))
@@ -79,6 +93,7 @@ impl Batch {
     pub fn decode(bytes: &[u8]) -> Result<Self, WireError> {
         let records: Vec<Box<RawValue>> = decode(bytes)?;
         Ok(Self {
+            id: 0,
             records: records.into_iter().map(|record| Box::<str>::from(record).into()).collect(),
         })
     }

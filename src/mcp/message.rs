@@ -17,7 +17,7 @@ pub(crate) struct Message<'j> {
     params: Option<Node<'j>>,
 }
 
-/// What a message asks of the server.
+/// What a message asks of the server, as far as a policy cares.
 pub(crate) enum MessageKind<'j> {
     /// Nothing that a policy governs: the handshake, lists, notifications and answers.
     Protocol,
@@ -133,6 +133,12 @@ impl<'j> Message<'j> {
             [Some(state), _] if state.kind() != Kind::Null => state.as_str().map(Some),
             [_, responses] => responses.map(|_| None),
         }
+    }
+
+    /// Whether the request asks to be run as a task, and so must be answered with one or an error.
+    pub(crate) fn asks_for_task(&self) -> bool {
+        let task = self.params.and_then(|params| params.get("task").ok()?);
+        task.is_some_and(|task| task.kind() != Kind::Null)
     }
 
     /// The id that the server's answer will carry, if one is due.

@@ -19,6 +19,7 @@ pub(crate) enum Cause {
     InvalidParams,
     HeaderMismatch,
     UnexpectedBody,
+    Query,
     OldTransport,
     RemovedMethod,
     Unauthenticated,
@@ -27,6 +28,7 @@ pub(crate) enum Cause {
     Origin,
     UnknownServer,
     HttpMethod,
+    BodyTimeout,
     TooLarge,
     MediaType,
     Overloaded,
@@ -44,6 +46,16 @@ impl Refusal {
 
     pub(crate) fn unexpected_body() -> Self {
         Self::new(Cause::UnexpectedBody, "A GET or a DELETE must have no body.")
+    }
+
+    pub(crate) fn overloaded() -> Self {
+        let message = "The gateway holds too many requests, or too many of this caller's \
+                       (max_buffered_bytes): retry shortly.";
+        Self::new(Cause::Overloaded, message)
+    }
+
+    pub(crate) fn expired() -> Self {
+        Self::new(Cause::Unauthenticated, "The caller's grant or token has expired.")
     }
 
     /// A host has called the exchange's steps in the wrong order.
@@ -75,6 +87,7 @@ impl Cause {
             Self::InvalidParams => (400, -32602, "invalid_params"),
             Self::HeaderMismatch => (400, -32020, "header_mismatch"),
             Self::UnexpectedBody => (400, -32600, "unexpected_body"),
+            Self::Query => (400, -32600, "query"),
             Self::OldTransport => (400, -32600, "old_transport"),
             Self::Unauthenticated => (401, -32600, "unauthenticated"),
             Self::RemovedMethod => (404, -32601, "removed_method"),
@@ -83,6 +96,7 @@ impl Cause {
             Self::Origin => (403, -32600, "origin"),
             Self::UnknownServer => (404, -32600, "unknown_server"),
             Self::HttpMethod => (405, -32600, "http_method"),
+            Self::BodyTimeout => (408, -32600, "body_timeout"),
             Self::TooLarge => (413, -32600, "too_large"),
             Self::MediaType => (415, -32600, "media_type"),
             Self::Overloaded => (503, -32603, "overloaded"),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalTerms, History, Limit, Mode};
+use super::{ApprovalTerms, History, Increment, Limit, Mode};
 use crate::Number;
 use crate::document::Pointer;
 use crate::text::quote;
@@ -201,6 +201,16 @@ impl Verdict {
     pub(crate) fn is_final(&self) -> bool {
         let is_alone = self.limits.is_empty() && self.checks.is_empty() && self.marks.is_empty();
         self.is_denied() || self.ruling.allows() && is_alone && self.voids.is_empty()
+    }
+
+    /// Whether the call needs a person, or will if a history rule objects.
+    pub(crate) fn may_ask(&self) -> bool {
+        self.ruling.decision == Decision::Approve || self.checks.iter().any(|check| check.asks)
+    }
+
+    /// Whether some limit charges an amount that comes from the call's arguments.
+    pub(crate) fn spends(&self) -> bool {
+        self.limits.iter().any(|applied| matches!(applied.limit.increment, Increment::From(_)))
     }
 
     pub(crate) fn is_denied(&self) -> bool {

@@ -219,8 +219,7 @@ fn spend(host: &Host, account: &str, scope: &str, amount: u64) {
     let window = Window::Rolling(60);
     let key = CounterName { shadow: false, scope, whose: "", counter: "spend" }.key(window);
     let bound = Bound::AtMost(100.into());
-    let charge =
-        Charge { key, window, amount: amount.into(), bound, advisory: false, shadow: false };
+    let charge = Charge::new(key, window, amount.into(), bound);
     host.run(account, Change::Charge(vec![charge]));
 }
 

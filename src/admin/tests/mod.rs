@@ -18,7 +18,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::Timestamp;
 use crate::config::{Admin, KnownNames};
-use crate::ledger::approval::{Asked, Question};
+use crate::ledger::approval::{ApprovalRequest, ApprovalStatus};
 use crate::ledger::{self, Answer, Approval, ApprovalState, Change, Outcome, Snapshot, names};
 use crate::text::sha256;
 
@@ -138,9 +138,16 @@ impl Host {
     fn ask(&self, draft: Approval) -> String {
         let account = names::server_account(&draft.server);
         let caller = names::caller_account(&draft.grant, None);
-        let question = Question { caller, digest: draft.tool.clone(), draft, lasts_seconds: 3_600 };
-        match self.run(&account, Change::Ask(question.into())) {
-            Outcome::Asked(Asked::New(approval)) => approval.id,
+        let question = ApprovalRequest {
+            caller,
+            digest: draft.tool.clone(),
+            draft,
+            lasts_seconds: 3_600,
+            used_key: None,
+            watch: None,
+        };
+        match self.run(&account, Change::RequestApproval(question.into())) {
+            Outcome::Approval(ApprovalStatus::New(approval)) => approval.id,
             other => panic!("{other:?}"),
         }
     }

@@ -6,12 +6,13 @@
 mod scan;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use scan::Span;
 
 use crate::number::Number;
-use crate::text::{folds_alike, json_string, quote};
+use crate::text::{fold, folds_alike, json_string, quote};
 
 pub(crate) const MAX_DEPTH: usize = 100;
 
@@ -158,22 +159,34 @@ impl<'j> Node<'j> {
     /// Compact JSON with sorted keys, the same for every way of writing the same value. The value
     /// must be from [`Json::strict`].
     pub(crate) fn canonical(self) -> String {
+        self.normalized(Merge::EqualValues)
+    }
+
+    /// [`Self::canonical`], except that two texts come out the same only if every server reads them
+    /// alike. What servers may read differently stays as it was written.
+    pub(crate) fn canonical_for_any_server(self) -> String {
+        self.normalized(Merge::ReadAlike)
+    }
+
+    fn normalized(self, merge: Merge) -> String {
         let mut out = String::with_capacity(self.range().len());
-        self.write_canonical(&mut out);
+        self.write_normalized(merge, &mut out);
         out
     }
 
-    fn write_canonical(self, out: &mut String) {
+    fn write_normalized(self, merge: Merge, out: &mut String) {
         match self.kind() {
             Kind::Object => {
                 let mut members: Vec<_> = self.members().collect();
-                members.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+                if merge == Merge::EqualValues || !has_twin_keys(&members) {
+                    members.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+                }
                 out.push('{');
                 for (index, (key, value)) in members.into_iter().enumerate() {
                     out.push_str(if index == 0 { "" } else { "," });
                     out.push_str(&json_string(&key));
                     out.push(':');
-                    value.write_canonical(out);
+                    value.write_normalized(merge, out);
                 }
                 out.push('}');
             }
@@ -181,18 +194,25 @@ impl<'j> Node<'j> {
                 out.push('[');
                 for (index, item) in self.items().enumerate() {
                     out.push_str(if index == 0 { "" } else { "," });
-                    item.write_canonical(out);
+                    item.write_normalized(merge, out);
                 }
                 out.push(']');
             }
             Kind::String if self.raw().contains('\\') => {
                 out.push_str(&json_string(&self.as_str().unwrap_or_default()))
             }
-            Kind::Number if self.raw().contains(['.', 'e', 'E']) => match Number::parse(self.raw())
-            {
-                Some(number) => out.push_str(&number.to_string()),
-                None => out.push_str(self.raw()),
-            },
+            Kind::Number if self.raw().contains(['.', 'e', 'E']) => {
+                // Most servers read such a number as a double, and a plain integer exactly.
+                let is_read_alike = |number: &Number| {
+                    number.survives_f64()
+                        && (*number != Number::ZERO || !self.raw().starts_with('-'))
+                };
+                let number = Number::parse(self.raw());
+                match number.filter(|it| merge == Merge::EqualValues || is_read_alike(it)) {
+                    Some(number) => out.push_str(&number.to_string()),
+                    None => out.push_str(self.raw()),
+                }
+            }
             _ => out.push_str(self.raw()),
         }
     }
@@ -201,6 +221,19 @@ impl<'j> Node<'j> {
         let start = if self.kind() == kind { self.start + 1 } else { self.end };
         Children(Node { start, ..self })
     }
+}
+
+/// Which ways of writing a value come out as one text.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Merge {
+    EqualValues,
+    ReadAlike,
+}
+
+/// Whether two keys differ only in case or spacing. A lenient server takes the later of the two.
+fn has_twin_keys(members: &[(Cow<'_, str>, Node<'_>)]) -> bool {
+    let mut seen = BTreeSet::new();
+    !members.iter().all(|(key, _)| seen.insert(fold(key)))
 }
 
 /// The keys and values in what is left of an object or a list.

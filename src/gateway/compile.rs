@@ -1,0 +1,237 @@
+//! Compiles a config for one host: looks up secrets, and refuses what the host could not enforce.
+
+use std::sync::Arc;
+
+use super::directory::Directory;
+use super::host::{Capabilities, Waiting};
+use super::runtime::Block;
+use super::session::SessionSigner;
+use super::{Caller, Config, HeaderEdits, Host, Issuer, SECRET_VARIABLE, Settings};
+use crate::config::{DEFAULT, Grant, Server, Url};
+use crate::ledger::names;
+use crate::mcp::{Cause, Refusal};
+use crate::text::quote;
+
+/// A config as one host serves it. It never changes.
+pub(super) struct CompiledConfig {
+    pub(super) settings: Settings,
+    pub(super) upstreams: Vec<Arc<Upstream>>,
+    pub(super) directory: Directory,
+    pub(super) issuers: Vec<Issuer>,
+    /// `None` with a bare policy, where the server tells callers apart itself.
+    pub(super) session_signer: Option<SessionSigner>,
+    pub(super) host: Capabilities,
+    pub(super) warnings: Vec<String>,
+}
+
+/// Why a config that loads cannot be served on this host. It never holds a secret's value.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.join("\n"))]
+pub struct SetupError(pub(crate) Vec<String>);
+
+/// A server, with its secrets filled in.
+#[derive(Default)]
+pub(crate) struct Upstream {
+    /// Its index among the config's servers.
+    pub(super) index: usize,
+    pub(super) name: String,
+    pub(super) account: String,
+    pub(super) headers: Vec<(String, String)>,
+    /// `None` unless the host routes by path.
+    pub(super) url: Option<Url>,
+    pub(super) has_secret_url: bool,
+    pub(super) service: Option<String>,
+    pub(super) passes_authorization: bool,
+}
+
+impl CompiledConfig {
+    pub(super) fn new(config: Config, host: &dyn Host) -> Result<Self, SetupError> {
+        let Config { settings, servers, grants, bare, issuers, .. } = config;
+        let mut setup = Setup { host, errors: Vec::new() };
+        let routes_by_path = host.routes_by_path();
+        if !routes_by_path && settings.server.is_none() {
+            setup
+                .error("the config has several servers: set \"server\" to the one to guard".into());
+        }
+        let is_served = |server: usize| routes_by_path || settings.server == Some(server);
+        let upstreams = servers
+            .iter()
+            .enumerate()
+            .map(|(index, server)| setup.upstream(index, server, is_served(index)));
+        let upstreams = upstreams.collect();
+
+        let session_signer = bare.is_none().then(|| setup.session_signer()).flatten();
+        let grants = grants.into_iter().chain(bare.map(Grant::anonymous));
+        let grants: Vec<_> = grants.filter(|grant| grant.server.is_none_or(is_served)).collect();
+        setup.check_approvals(&grants);
+        let directory = setup.directory(grants);
+
+        if !setup.errors.is_empty() {
+            return Err(SetupError(setup.errors));
+        }
+        let takes_every_path = !routes_by_path && settings.endpoint_paths.is_none();
+        let warning = "endpoint_paths is not set, so a request for any path is taken for MCP, and \
+                       gets the server's headers. Set it to the path of the MCP endpoint";
+        Ok(Self {
+            settings,
+            upstreams,
+            directory,
+            issuers,
+            session_signer,
+            host: Capabilities::of(host),
+            warnings: takes_every_path.then(|| warning.into()).into_iter().collect(),
+        })
+    }
+
+    /// For a simulator, which has one server with no address, and is told who calls.
+    pub(super) fn simulated(settings: Settings) -> Self {
+        let account = names::server_account(DEFAULT);
+        let upstream = Upstream { name: DEFAULT.into(), account, ..Upstream::default() };
+        Self {
+            settings,
+            upstreams: vec![upstream.into()],
+            directory: Directory::default(),
+            issuers: Vec::new(),
+            session_signer: None,
+            host: Capabilities { routes_by_path: false, holds_head: true, waiting: Waiting::Never },
+            warnings: Vec::new(),
+        }
+    }
+
+    pub(super) fn has_grants(&self) -> bool {
+        self.session_signer.is_some()
+    }
+
+    /// A freeze always denies. Not knowing the freezes does, unless the config says otherwise.
+    pub(super) fn enforces(&self, block: Block) -> bool {
+        block != Block::FreezesUnknown || !self.settings.allows_when_freezes_unknown
+    }
+
+    pub(super) fn check_body_size(&self, bytes: usize) -> Result<(), Refusal> {
+        let most = self.settings.max_body_bytes;
+        let too_large = || {
+            Refusal::new(
+                Cause::TooLarge,
+                format!("The body is larger than max_body_bytes ({most})."),
+            )
+        };
+        if bytes > most { Err(too_large()) } else { Ok(()) }
+    }
+}
+
+impl Upstream {
+    /// Whether a request to it carries something that only the gateway has.
+    pub(super) fn has_credentials(&self) -> bool {
+        !self.headers.is_empty() || self.has_secret_url || self.service.is_some()
+    }
+
+    pub(super) fn add_credentials(&self, edits: &mut HeaderEdits) {
+        self.headers.iter().for_each(|(name, value)| edits.set(name.clone(), value.clone()));
+    }
+}
+
+/// Collects every error, so that an operator can mend them all at once.
+struct Setup<'h> {
+    host: &'h dyn Host,
+    errors: Vec<String>,
+}
+
+impl Setup<'_> {
+    /// A host is asked only for the secrets of the servers that it serves.
+    fn upstream(&mut self, index: usize, server: &Server, is_served: bool) -> Arc<Upstream> {
+        let Server { name, headers, service, .. } = server;
+        let headers = headers.iter().filter(|_| is_served);
+        let headers = headers
+            .map(|(header, value)| (header.clone(), value.fill(|secret| self.secret(secret))));
+        let headers = headers.collect();
+        let url = self.host.routes_by_path().then(|| self.url(server)).flatten();
+        Arc::new(Upstream {
+            index,
+            passes_authorization: server.passes_authorization,
+            name: name.clone(),
+            account: names::server_account(name),
+            headers,
+            has_secret_url: url.is_some() && server.url.iter().any(|url| url.literal().is_none()),
+            url,
+            service: service.clone(),
+        })
+    }
+
+    fn url(&mut self, Server { name, url, service, .. }: &Server) -> Option<Url> {
+        let errors = self.errors.len();
+        let url = match (url, service) {
+            (Some(url), _) => Url::parse(&url.fill(|secret| self.secret(secret))),
+            (None, Some(_)) => Url::parse("https://service.invalid/mcp"),
+            (None, None) => Err("is missing: give the server a \"url\" or a \"service\""),
+        };
+        if let Err(flaw) = url.as_ref().map_err(|flaw| *flaw)
+            && self.errors.len() == errors
+        {
+            self.error(format!("the URL of the server {} {flaw}", quote(name)));
+        }
+        url.ok()
+    }
+
+    fn secret(&mut self, name: &str) -> String {
+        // A secret that was read from a file usually ends in a line feed.
+        let value = self.host.secret(name).unwrap_or_default().trim().to_owned();
+        if value.is_empty() {
+            self.error(format!("the secret {name} is not set"));
+        } else if !value.bytes().all(|b| b.is_ascii_graphic() || b == b' ') {
+            self.error(format!("the secret {name} has a character that a header cannot hold"));
+        }
+        value
+    }
+
+    fn session_signer(&mut self) -> Option<SessionSigner> {
+        let session_signer =
+            SessionSigner::new(self.host.secret(SECRET_VARIABLE).unwrap_or_default().trim());
+        if session_signer.is_none() {
+            self.error(format!(
+                "with grants, the secret {SECRET_VARIABLE} must be set to 16 or more random characters"
+            ));
+        }
+        session_signer
+    }
+
+    fn directory(&mut self, grants: Vec<Grant>) -> Directory {
+        let mut directory = Directory::default();
+        for grant in grants {
+            if !grant.spiffe_ids.is_empty() && !self.host.sees_peers() {
+                let name = quote(&grant.name);
+                self.error(format!(
+                    "the grant {name} has a spiffe_id, which only Envoy can verify"
+                ));
+            }
+            match grant.server {
+                Some(_) => directory.add(grant.into()),
+                None => directory.anonymous = Some(Caller::of(grant.into()).into()),
+            }
+        }
+        directory
+    }
+
+    fn check_approvals(&mut self, grants: &[Grant]) {
+        if self.host.keeps_approvals() {
+            return;
+        }
+        let mut policies: Vec<_> = grants.iter().map(|grant| &grant.policy).collect();
+        policies.sort_by_key(|named| &named.name);
+        policies.dedup_by_key(|named| &named.name);
+        for named in policies {
+            if let Some(rule) = named.policy.approval_rule() {
+                self.error(format!(
+                    "the policy {} asks for approval at {}, and this host has no ledger to keep approvals in",
+                    quote(&named.name),
+                    quote(rule.as_str()),
+                ));
+            }
+        }
+    }
+
+    fn error(&mut self, error: String) {
+        if !self.errors.contains(&error) {
+            self.errors.push(error);
+        }
+    }
+}

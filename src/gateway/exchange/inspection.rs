@@ -1,0 +1,454 @@
+//! The life of a request whose head was accepted: from its body, through its decision, to its end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::request::{Expects, MessageMeta, Method};
+use super::response::{ResponseContext, ResponseHead, ResponseState};
+use super::{AcceptedRequest, Permit, Relay, ResponsePlan, Step, replies};
+use crate::Timestamp;
+use crate::document::Pointer;
+use crate::gateway::admission::{Admission, Admitted, CallIdentity, ChargeContext, Hold, Next};
+use crate::gateway::host::Waiting;
+use crate::gateway::runtime::{Block, CheckIn, Reservation};
+use crate::gateway::{Caller, Gateway, HeaderEdits, Record, Reply, Target};
+use crate::ledger::{Answer, Request};
+use crate::mcp::json::Json;
+use crate::mcp::{Cause, Message, MessageKind, Refusal, mirror};
+use crate::policy::{Decision, Mode, Ruling, Tracer, Verdict, Who};
+
+/// How often an open stream looks at the freezes that the gateway knows.
+const STREAM_CHECK: Duration = Duration::from_secs(1);
+
+pub(super) struct Inspection {
+    gateway: Arc<Gateway>,
+    request: AcceptedRequest,
+    message: MessageMeta,
+    phase: Phase,
+    /// Apart from `phase`, since a server that has the head may answer before the decision.
+    response: ResponseState,
+    /// The bytes that the request, and then the response, holds.
+    reservation: Reservation,
+    record: Record,
+    explanation: Explanation,
+}
+
+enum Phase {
+    /// The host is collecting the body.
+    Receiving,
+    /// The policy has spoken, and the gateway's check-in is with the ledger.
+    CheckingIn(CheckIn, Judged),
+    /// A request of the admission's is with the ledger, or the call is held.
+    Admitting(Box<Admission>),
+    /// The request has gone to the server. Its admission is kept in case the host has no route.
+    Forwarded(Option<Box<Admission>>),
+    /// The gateway has answered the request itself, and these refunds are still to be sent.
+    Replied(Vec<Request>),
+}
+
+/// What the policy has said of a request that is not decided yet.
+enum Judged {
+    /// The ledger has no say.
+    Final(Box<Verdict>),
+    NeedsLedger(Box<Admission>),
+}
+
+/// How a request was decided. Only a simulator turns this on.
+#[derive(Default)]
+pub(crate) struct Explanation {
+    pub(crate) tracer: Tracer,
+    pub(crate) verdict: Option<Box<Verdict>>,
+    /// The tool, or for any other message its method.
+    pub(crate) subject: Option<String>,
+    pub(crate) approval: Option<String>,
+}
+
+impl Inspection {
+    pub(super) fn new(gateway: Arc<Gateway>, request: AcceptedRequest, record: Record) -> Self {
+        let capacity = gateway.settings().max_buffered_bytes;
+        Self {
+            reservation: gateway.runtime.reserve(&request.caller, capacity),
+            message: MessageMeta::unread(request.meta.method),
+            gateway,
+            request,
+            phase: Phase::Receiving,
+            response: ResponseState::default(),
+            record,
+            explanation: Explanation::default(),
+        }
+    }
+
+    pub(super) fn traced(mut self) -> Self {
+        self.explanation.tracer = Tracer::on();
+        self
+    }
+
+    pub(super) fn explain(&mut self) -> Explanation {
+        Explanation {
+            subject: self.record.subject().map(String::from),
+            approval: self.record.approval().map(String::from),
+            ..std::mem::take(&mut self.explanation)
+        }
+    }
+
+    pub(super) fn caller(&self) -> &Caller {
+        &self.request.caller
+    }
+
+    /// The target, for a host that takes it before the decision.
+    pub(super) fn early_target(&self) -> Option<&Target> {
+        self.request.target.as_ref().filter(|_| !self.gateway.config.host.holds_head)
+    }
+
+    /// Gives whether the head was the whole request.
+    pub(super) fn head_released(&mut self) -> bool {
+        let is_whole =
+            self.request.meta.method != Method::Post && matches!(self.phase, Phase::Receiving);
+        if is_whole {
+            self.record.set_verdict(&Ruling::allow(None).into(), None);
+        }
+        is_whole
+    }
+
+    pub(super) fn buffer(&mut self, bytes: usize) -> Result<(), Reply> {
+        let refusal = match self.gateway.config.check_body_size(bytes) {
+            Ok(()) if self.reservation.resize(bytes) => return Ok(()),
+            Ok(()) => Refusal::overloaded(),
+            Err(too_large) => too_large,
+        };
+        Err(self.refuse(refusal))
+    }
+
+    pub(super) fn body_timed_out(&mut self) -> Option<Reply> {
+        let millis = self.gateway.settings().body_timeout.as_millis();
+        let message = format!("The body did not arrive within body_timeout_ms ({millis}).");
+        let is_receiving = matches!(self.phase, Phase::Receiving);
+        is_receiving.then(|| self.refuse(Refusal::new(Cause::BodyTimeout, message)))
+    }
+
+    pub(super) fn judge(&mut self, body: &[u8], now: Timestamp) -> Step {
+        let judged = match self.phase {
+            Phase::Receiving => self.read(body, now),
+            _ => Err(Refusal::out_of_turn()),
+        };
+        match judged {
+            Ok(judged) => self.check_in_if_due(judged, now),
+            Err(refusal) => Step::Reply(self.refuse(refusal)),
+        }
+    }
+
+    pub(super) fn resume(&mut self, answer: Option<Answer>, now: Timestamp) -> Step {
+        match self.take_phase() {
+            Phase::CheckingIn(check_in, judged) => {
+                if let Some(mut store) = self.gateway.runtime.store() {
+                    store.finish_check_in(check_in, answer, now);
+                }
+                self.proceed(judged, now)
+            }
+            Phase::Admitting(mut admission) => {
+                let (is_committed, is_answered) = (admission.is_committed(), answer.is_some());
+                let (outcome, tracer) = (answer.map(|it| it.0), &mut self.explanation.tracer);
+                let is_made = admission.on_ledger_answer(outcome, tracer, now);
+                if is_answered {
+                    self.record.confirm_pending(is_made);
+                }
+                self.record.set_approval(admission.approval_id());
+                match is_committed {
+                    true => self.advance(admission, now),
+                    false => self.check_in_if_due(Judged::NeedsLedger(admission), now),
+                }
+            }
+            other => {
+                self.phase = other;
+                Step::Reply(self.refuse(Refusal::out_of_turn()))
+            }
+        }
+    }
+
+    /// When an event stream must next be checked. No other response is ever cut short: an agent
+    /// that gets no answer to an order places it again.
+    pub(super) fn stream_deadline(&self) -> Option<Timestamp> {
+        let checked_at = self.response.stream_checked_at()?;
+        let can_be_frozen = self.gateway.runtime.store().is_some() && self.obeys_freezes();
+        let next_check = can_be_frozen.then(|| checked_at.after(STREAM_CHECK));
+        next_check.into_iter().chain(self.caller().expires).min()
+    }
+
+    pub(super) fn must_end_stream(&mut self, now: Timestamp) -> bool {
+        if self.response.stream_checked_at().is_none() {
+            return false;
+        }
+        let cause = match self.block() {
+            _ if self.caller().has_expired(now) => Some("expired"),
+            Some(Block::FreezesUnknown) | None => None,
+            Some(block) => Some(block.cause()),
+        };
+        self.response.set_stream_checked_at(cause.is_none().then_some(now));
+        cause.inspect(|cause| self.record.set_cause(cause)).is_some()
+    }
+
+    pub(super) fn reads_response_headers(&self) -> bool {
+        self.response.reads_headers(&ResponseContext {
+            config: &self.gateway.config,
+            request: &self.request,
+            message: &self.message,
+        })
+    }
+
+    pub(super) fn respond(&mut self, head: &ResponseHead<'_>) -> ResponsePlan {
+        // The server has the request, so its charges stand.
+        if let Phase::Forwarded(admission) = &mut self.phase {
+            *admission = None;
+        }
+        let is_stream = self.message.expects == Some(Expects::Stream);
+        self.response.set_stream_checked_at(is_stream.then(|| self.record.time()));
+        let (config, request, message) = (&self.gateway.config, &self.request, &self.message);
+        self.response.on_head(head, &ResponseContext { config, request, message }, &mut self.record)
+    }
+
+    pub(super) fn relay(&mut self, chunk: &[u8], is_last: bool) -> Relay {
+        let policy = self.request.caller.policy();
+        self.response.on_chunk(chunk, is_last, policy, &mut self.reservation, &mut self.record)
+    }
+
+    pub(super) fn upstream_failed(&mut self) -> Reply {
+        let origin = self.request.meta.origin.as_deref();
+        let reply = replies::upstream_unreachable(self.message.id.as_ref(), origin);
+        self.record.set_cause("upstream_unreachable");
+        self.record.set_status(reply.status);
+        reply
+    }
+
+    pub(super) fn not_routed(&mut self, path: &[u8], status: u16) {
+        let mut phase = self.take_phase();
+        if let Phase::Forwarded(Some(admission)) = phase {
+            phase = Phase::Admitting(admission);
+        }
+        self.phase = Phase::Replied(phase.into_refunds());
+        let id = self.message.id.clone();
+        self.record.set_refusal(&Refusal { id, ..Refusal::new(Cause::UnknownServer, "") });
+        self.record.set_path(path.split(|byte| *byte == b'?').next().unwrap_or_default());
+        self.record.set_status(status);
+    }
+
+    /// Gives the record, and what is still to be refunded.
+    pub(super) fn finish(mut self: Box<Self>) -> (Record, Vec<Request>) {
+        self.record.set_findings(self.response.into_findings());
+        (self.record, self.phase.into_refunds())
+    }
+
+    /// Reads the body, and has the policy judge it.
+    fn read(&mut self, body: &[u8], now: Timestamp) -> Result<Judged, Refusal> {
+        let (config, meta) = (&self.gateway.config, &self.request.meta);
+        config.check_body_size(body.len())?;
+        if meta.method != Method::Post {
+            let allowed = || Judged::Final(Box::new(Ruling::allow(None).into()));
+            return body.is_empty().then(allowed).ok_or_else(Refusal::unexpected_body);
+        }
+        let json = Message::index(body)?;
+        let message = Message::read(&json).map_err(|refusal| meta.name_removed_method(refusal))?;
+        self.record.set_message(&message, &config.settings.audit_values);
+        mirror::check(&message, meta.mcp_method.as_deref(), meta.mcp_name.as_deref())?;
+        self.message = MessageMeta::of(&message);
+
+        let caller = &self.request.caller;
+        let claims = caller.claims.as_deref().map(Json::strict).transpose().map_err(|_| {
+            Refusal::new(Cause::Unauthenticated, "The token's claims are ambiguous.")
+        })?;
+        let who = Who { id: caller.id(), claims: claims.as_ref().map(Json::root) };
+        let verdict = caller.policy().judge(&message, who, &mut self.explanation.tracer);
+        Ok(match &message.kind {
+            MessageKind::TaskList if config.has_grants() => {
+                let reason = "tasks cannot be listed, as the server cannot tell whose they are";
+                Judged::Final(Box::new(Ruling::forbid(Some(Pointer::to("grants")), reason).into()))
+            }
+            MessageKind::Tool { name, .. } if !verdict.is_final() => {
+                Judged::NeedsLedger(self.start_admission(verdict, &message, name, now).into())
+            }
+            _ => Judged::Final(self.apply_mode(verdict).into()),
+        })
+    }
+
+    fn start_admission(
+        &self,
+        verdict: Verdict,
+        message: &Message<'_>,
+        tool: &str,
+        now: Timestamp,
+    ) -> Admission {
+        let AcceptedRequest { caller, upstream, meta, .. } = &self.request;
+        let session = meta.session.clone();
+        let context = ChargeContext { caller: caller.clone(), upstream: upstream.clone(), session };
+        let request_id = self.record.request_id();
+        let call = CallIdentity::of(message, &verdict, &context, meta.is_modern, request_id);
+
+        let waiting = self.gateway.config.host.waiting;
+        let wait = verdict.terms.wait.filter(|_| waiting != Waiting::Never && verdict.may_ask());
+        let hold = wait.zip(call.as_ref()).and_then(|(seconds, call)| {
+            Some(Hold {
+                until: now.after(Duration::from_secs(seconds.into())),
+                long_polls: waiting == Waiting::LongPolling,
+                _slot: self.gateway.runtime.hold_slot(caller, &call.digest)?,
+            })
+        });
+        Admission::new(verdict, context, tool, call, hold)
+    }
+
+    fn check_in_if_due(&mut self, judged: Judged, now: Timestamp) -> Step {
+        let is_due = self.gateway.runtime.store().is_some_and(|store| store.needs_check_in(now));
+        if is_due { self.check_in(judged, now) } else { self.proceed(judged, now) }
+    }
+
+    fn check_in(&mut self, judged: Judged, now: Timestamp) -> Step {
+        let started = self.gateway.runtime.store().map(|mut store| store.start_check_in(now));
+        let Some((check_in, request)) = started else { return self.proceed(judged, now) };
+        self.phase = Phase::CheckingIn(check_in, judged);
+        Step::Ledger(request)
+    }
+
+    /// What was true when the head arrived may be true no longer. So before every step, the last
+    /// one included, the caller must still be unexpired and unfrozen.
+    fn proceed(&mut self, judged: Judged, now: Timestamp) -> Step {
+        if self.caller().has_expired(now) {
+            self.phase = Phase::Replied(judged.into_refunds());
+            return Step::Reply(
+                self.refuse(Refusal { id: self.message.id.clone(), ..Refusal::expired() }),
+            );
+        }
+        if let Some(block) = self.request.meta.head_block.or_else(|| self.block()) {
+            // Clients take only an answer with their id for one. Anything else gets an HTTP error.
+            let status = if self.message.id.is_some() { 200 } else { block.status() };
+            self.phase = Phase::Replied(judged.into_refunds());
+            return self.deny(block.ruling().into(), Some(block.cause()), status);
+        }
+        match judged {
+            Judged::Final(verdict) => self.decide(*verdict, None, None),
+            Judged::NeedsLedger(admission) => self.advance(admission, now),
+        }
+    }
+
+    /// A freeze stops what a policy governs, and whatever would carry the server's credentials.
+    fn obeys_freezes(&self) -> bool {
+        self.message.is_governed || self.request.upstream.has_credentials()
+    }
+
+    fn block(&self) -> Option<Block> {
+        let AcceptedRequest { caller, upstream, .. } = &self.request;
+        let block = self.gateway.runtime.store()?.block(&caller.grant.name, &upstream.name)?;
+        (self.obeys_freezes() && self.gateway.config.enforces(block)).then_some(block)
+    }
+
+    fn advance(&mut self, mut admission: Box<Admission>, now: Timestamp) -> Step {
+        let step = match admission.next(now) {
+            Next::Wait(duration) => Step::Wait(duration),
+            Next::Ledger { mut request, is_final } => {
+                if is_final && self.gateway.runtime.store().is_some_and(|store| store.keeps_log()) {
+                    request.operation.record = Some(self.record.pending_record(admission.rule()));
+                }
+                Step::Ledger(request)
+            }
+            Next::RefreshFreezes => return self.check_in(Judged::NeedsLedger(admission), now),
+            Next::Done => {
+                let Admitted { verdict, cause, post_response } =
+                    admission.finish(self.request.meta.is_modern);
+                self.response.set_post_response(post_response);
+                let verdict = self.apply_mode(verdict);
+                let cause = cause.filter(|_| !verdict.ruling.allows());
+                return self.decide(verdict, cause, Some(admission));
+            }
+        };
+        self.phase = Phase::Admitting(admission);
+        step
+    }
+
+    /// Under a policy in shadow mode, an objection is recorded and the request is allowed.
+    fn apply_mode(&self, mut verdict: Verdict) -> Verdict {
+        if self.caller().is_shadow() && !verdict.ruling.allows() {
+            let objection = std::mem::replace(&mut verdict.ruling, Ruling::allow(None));
+            verdict.object(objection, Mode::Shadow);
+        }
+        verdict
+    }
+
+    fn decide(
+        &mut self,
+        verdict: Verdict,
+        cause: Option<&'static str>,
+        admission: Option<Box<Admission>>,
+    ) -> Step {
+        if !verdict.ruling.allows() {
+            self.phase = Phase::Replied(admission.map(|mut it| it.abandon()).unwrap_or_default());
+            // A denial is an ordinary answer, as an HTTP error would end some clients' sessions.
+            return self.deny(verdict, cause, 200);
+        }
+        self.phase = Phase::Forwarded(admission);
+        self.conclude(verdict, None);
+        let mut headers = HeaderEdits::default();
+        if self.gateway.config.host.holds_head {
+            self.request.upstream.add_credentials(&mut headers);
+        }
+        Step::Forward(Permit { headers, target: self.request.target.clone() })
+    }
+
+    fn deny(&mut self, verdict: Verdict, cause: Option<&'static str>, status: u16) -> Step {
+        let body = replies::denial(&verdict.ruling, &self.message, self.record.approval());
+        self.conclude(verdict, cause);
+        self.record.set_status(status);
+        Step::Reply(Reply::json(status, body, self.request.meta.origin.as_deref()))
+    }
+
+    fn refuse(&mut self, refusal: Refusal) -> Reply {
+        let AcceptedRequest { upstream, meta, .. } = &self.request;
+        let mut reply = replies::refusal(&refusal, meta.origin.as_deref());
+        if refusal.cause == Cause::Unauthenticated {
+            let challenge = self.gateway.config.challenge(upstream, true, meta.names_server);
+            reply.headers.push(("www-authenticate", challenge));
+        }
+        self.phase = Phase::Replied(self.take_phase().into_refunds());
+        self.reservation.release();
+        self.record.set_refusal(&refusal);
+        self.record.set_status(reply.status);
+        self.explanation.keep(Ruling::new(Decision::Refuse, None, refusal.message).into());
+        reply
+    }
+
+    fn conclude(&mut self, verdict: Verdict, cause: Option<&'static str>) {
+        self.reservation.release();
+        self.record.set_verdict(&verdict, cause);
+        self.explanation.keep(verdict);
+    }
+
+    /// Leaves the phase in which nothing can be forwarded, for the caller to replace.
+    fn take_phase(&mut self) -> Phase {
+        std::mem::replace(&mut self.phase, Phase::Replied(Vec::new()))
+    }
+}
+
+impl Phase {
+    /// What to refund if the exchange ends in this phase.
+    fn into_refunds(self) -> Vec<Request> {
+        match self {
+            Self::Receiving | Self::Forwarded(_) => Vec::new(),
+            Self::CheckingIn(_, judged) => judged.into_refunds(),
+            Self::Admitting(mut admission) => admission.abandon(),
+            Self::Replied(refunds) => refunds,
+        }
+    }
+}
+
+impl Judged {
+    fn into_refunds(self) -> Vec<Request> {
+        match self {
+            Self::Final(_) => Vec::new(),
+            Self::NeedsLedger(mut admission) => admission.abandon(),
+        }
+    }
+}
+
+impl Explanation {
+    fn keep(&mut self, verdict: Verdict) {
+        if self.tracer.is_on() {
+            self.verdict = Some(verdict.into());
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Which server a request is for, and where it is sent.
+
+use std::sync::Arc;
+
+use super::{CompiledConfig, RequestHead, Upstream};
+use crate::mcp::{Cause, Refusal};
+
+/// Where a host that routes by path sends a request. It may hold a secret.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Target {
+    /// The whole URL.
+    pub url: String,
+    /// The service binding to send it through, in place of the network.
+    pub service: Option<String>,
+}
+
+impl CompiledConfig {
+    /// The server whose MCP endpoint is at this path.
+    pub(super) fn route(&self, path: &[u8]) -> Result<&Arc<Upstream>, Refusal> {
+        let path = path.strip_suffix(b"/").unwrap_or(path);
+        if self.host.routes_by_path {
+            let name = (path != b"/mcp").then(|| path.strip_prefix(b"/mcp/").unwrap_or_default());
+            return self.upstream(name);
+        }
+        match &self.settings.endpoint_paths {
+            Some(paths) if !paths.iter().any(|known| known.as_bytes() == path) => {
+                let message = "No server is here: this path is not in endpoint_paths or bypass.";
+                Err(Refusal::new(Cause::UnknownServer, message))
+            }
+            _ => self.upstream(None),
+        }
+    }
+
+    /// The server of this name, or without one the server that the config makes the default.
+    pub(super) fn upstream(&self, name: Option<&[u8]>) -> Result<&Arc<Upstream>, Refusal> {
+        let named =
+            |name| self.upstreams.iter().position(|upstream| upstream.name.as_bytes() == name);
+        let index = name.map_or(self.settings.server, named);
+        index.and_then(|index| self.upstreams.get(index)).ok_or_else(|| {
+            Refusal::new(Cause::UnknownServer, "No server is here: use /mcp/ and a server's name.")
+        })
+    }
+
+    /// Refuses a client's query where the server's URL has one too. To drop either could drop a
+    /// `read_only=true`, and to join them would let the client override the operator's.
+    pub(super) fn check_query(
+        &self,
+        head: &RequestHead<'_>,
+        upstream: &Upstream,
+    ) -> Result<(), Refusal> {
+        let has_own = match &upstream.url {
+            Some(url) => url.query.is_some(),
+            None => self.settings.refuses_query,
+        };
+        if has_own && head.query.is_some_and(|query| !query.is_empty()) {
+            let message = "This URL takes no query, since the server's url has one of its own. \
+                           Remove the query, or have it added to the server's url.";
+            return Err(Refusal::new(Cause::Query, message));
+        }
+        Ok(())
+    }
+}
+
+impl Upstream {
+    /// Where a request to the MCP endpoint goes.
+    pub(super) fn endpoint_target(&self, head: &RequestHead<'_>) -> Option<Target> {
+        let url = self.url.as_ref()?;
+        self.target(url.path.as_bytes(), url.query.as_deref().map(str::as_bytes).or(head.query))
+    }
+
+    /// Where a request for a path in `bypass` goes.
+    pub(super) fn bypass_target(&self, head: &RequestHead<'_>) -> Option<Target> {
+        self.target(head.path, head.query)
+    }
+
+    fn target(&self, path: &[u8], query: Option<&[u8]>) -> Option<Target> {
+        let mut url = self.url.as_ref()?.origin() + &String::from_utf8_lossy(path);
+        if let Some(query) = query {
+            url.push('?');
+            url.push_str(&String::from_utf8_lossy(query));
+        }
+        Some(Target { url, service: self.service.clone() })
+    }
+}

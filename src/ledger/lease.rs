@@ -1,0 +1,71 @@
+//! Leases, by which the audit log learns of records that died with their gateway.
+//!
+//! A gateway holds a lease while it may have records that the log lacks, and renews it every few
+//! seconds. A lease that runs out without being released becomes a gap entry in the log.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::freeze::MAX_FREEZES;
+use super::transaction::{NEVER, from_json};
+use super::{MAX_ENTRIES, Outcome, Transaction, names};
+use crate::Timestamp;
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub(crate) struct Lease {
+    /// The log has the record of every request that the gateway had finished before this time.
+    pub(crate) since: Timestamp,
+    /// When it runs out.
+    pub(crate) until: Timestamp,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct LeaseUpdate {
+    pub(crate) key: String,
+    /// `None` releases the lease.
+    pub(crate) renewal: Option<Renewal>,
+}
+
+/// It holds lengths of time, since the gateway's clock need not agree with the store's.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub(crate) struct Renewal {
+    /// How long the gateway's oldest unsent record has waited.
+    pub(crate) unsent_ms: u64,
+    pub(crate) lasts_ms: u64,
+}
+
+/// Leases share their account with the freezes, and never take the room that those need.
+pub(super) fn update(update: &LeaseUpdate, transaction: &mut Transaction<'_>) -> Option<()> {
+    let LeaseUpdate { key, renewal } = update;
+    let is_held = transaction.get(key).is_some();
+    match renewal {
+        None if is_held => transaction.delete(key),
+        Some(renewal) if is_held || transaction.make_room(MAX_ENTRIES - MAX_FREEZES) => {
+            let now = transaction.now;
+            let lease = Lease {
+                since: Timestamp::from_millis(now.as_millis().saturating_sub(renewal.unsent_ms)),
+                until: now.after(Duration::from_millis(renewal.lasts_ms)),
+            };
+            transaction.put_json(key, &lease, NEVER)?;
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+pub(super) fn expired(transaction: &Transaction<'_>) -> Option<Vec<(String, Lease)>> {
+    let leases = transaction.scan_json::<Lease>(names::LEASES)?.into_iter();
+    let expired = leases.filter(|(_, lease)| lease.until <= transaction.now);
+    Some(expired.map(|(key, lease)| (key.into(), lease)).collect())
+}
+
+pub(super) fn delete_expired(keys: &[String], transaction: &mut Transaction<'_>) -> Outcome {
+    for key in keys {
+        let lease = transaction.get(key).and_then(from_json::<Lease>);
+        if lease.is_some_and(|lease| lease.until <= transaction.now) {
+            transaction.delete(key);
+        }
+    }
+    Outcome::Done
+}

@@ -1,0 +1,249 @@
+//! What can be asked of an account, and what it answers.
+//!
+//! Gateways and stores of different releases run side by side. So a variant keeps its name on the
+//! wire, and whatever a gateway sends beyond version 1 is an optional field, which an older store
+//! ignores.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::approval::{
+    self, ApprovalRequest, ApprovalStatus, ApprovalsToEnd, ApproverDecision, DecisionResult,
+};
+use super::continuation::{self, Continuation};
+use super::lease::{self, Lease, LeaseUpdate};
+use super::quota::{self, Charge, ChargeStatus, Receipt};
+use super::{
+    Account, Approval, ApprovalState, Commit, Freeze, Frozen, Gauge, Transaction, freeze, names,
+};
+use crate::Timestamp;
+
+/// The longest that a store is asked to hold an answer back.
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(15);
+
+/// An operation, and the account to run it on. A host sends it at most once.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Request {
+    /// The name of the account: printable ASCII.
+    pub account: String,
+    /// What to do there.
+    pub operation: Operation,
+}
+
+/// One atomic change to an account. Hosts carry it without looking inside.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Operation {
+    pub(crate) change: Change,
+    /// An audit record, to store together with the change if that is made.
+    pub(crate) record: Option<String>,
+    /// Renews or releases the sender's lease, beside a [`Change::Freezes`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lease: Option<Box<LeaseUpdate>>,
+}
+
+/// What came of an [`Operation`]. Hosts carry it back without looking inside.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct Answer(pub(crate) Outcome);
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Change {
+    /// Makes every charge, or none.
+    Charge(Vec<Charge>),
+    /// Answers as `Charge` would, and changes nothing.
+    Probe(Vec<Charge>),
+    Refund(Vec<Receipt>),
+    Usage,
+
+    /// Finds the approval of a call, or asks a person for one.
+    #[serde(rename = "ask")]
+    RequestApproval(Box<ApprovalRequest>),
+    /// Uses up a call's approval, and voids those that its tool voids.
+    #[serde(rename = "settle")]
+    EndApprovals(Box<ApprovalsToEnd>),
+    Decide(ApproverDecision),
+    Approvals,
+    /// Voids the approvals of one grant, or all of them.
+    Void {
+        grant: Option<String>,
+    },
+
+    #[serde(rename = "keep")]
+    PutContinuation {
+        key: String,
+        continuation: Continuation,
+    },
+    #[serde(rename = "take")]
+    TakeContinuation {
+        key: String,
+    },
+
+    Freeze(Freeze),
+    Unfreeze(Frozen),
+    Freezes,
+
+    ExpiredLeases,
+    /// Deletes the leases under these keys, if they are still expired.
+    DeleteLeases(Vec<String>),
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    /// The status of each charge, in order. They were made if every one fits or is advisory.
+    Counted(Vec<ChargeStatus>),
+    Usage(Vec<Gauge>),
+    #[serde(rename = "asked")]
+    Approval(ApprovalStatus),
+    Decided(DecisionResult),
+    Approvals(Vec<Approval>),
+    Taken(Continuation),
+    Freezes(Vec<Freeze>),
+    /// Each with its key.
+    Leases(Vec<(String, Lease)>),
+    Done,
+    /// What was to be used up or removed is not there.
+    Absent,
+    AccountFull,
+    /// The store's own bytes are damaged, or of a later format.
+    Unreadable,
+}
+
+impl Request {
+    pub(crate) fn new(account: impl Into<String>, change: Change) -> Self {
+        Self { account: account.into(), operation: Operation { change, record: None, lease: None } }
+    }
+
+    /// How long a store may hold back an answer that [is pending](Answer::is_pending): zero for
+    /// most requests, and at most 15 seconds. Such a request only reads, so the store applies it
+    /// again whenever the account changes. A store may also answer at once.
+    pub fn wait(&self) -> Duration {
+        let Change::RequestApproval(request) = &self.operation.change else {
+            return Duration::ZERO;
+        };
+        let millis = request.watch.as_ref().map_or(0, |watch| watch.wait_ms);
+        Duration::from_millis(millis).min(MAX_WAIT)
+    }
+}
+
+impl Answer {
+    /// Whether it says only that a person has not decided yet.
+    pub fn is_pending(&self) -> bool {
+        matches!(
+            &self.0,
+            Outcome::Approval(ApprovalStatus::Known(approval))
+                if approval.state == ApprovalState::Pending
+        )
+    }
+}
+
+impl Operation {
+    /// The entries that [`Self::apply`] will read by name.
+    pub fn keys(&self) -> Vec<&str> {
+        match &self.change {
+            Change::Charge(charges) | Change::Probe(charges) => {
+                charges.iter().flat_map(Charge::keys).collect()
+            }
+            Change::Refund(receipts) => {
+                receipts.iter().map(|receipt| receipt.key.as_str()).collect()
+            }
+            Change::RequestApproval(request) if request.watch.is_some() => Vec::new(),
+            Change::RequestApproval(request) => {
+                request.used_key.as_deref().into_iter().chain([names::APPROVAL_INDEX]).collect()
+            }
+            Change::EndApprovals(ending) => {
+                ending.used_key.as_deref().into_iter().chain([names::APPROVAL_INDEX]).collect()
+            }
+            Change::PutContinuation { key, .. } | Change::TakeContinuation { key } => vec![key],
+            Change::Freezes => self.lease.iter().map(|lease| lease.key.as_str()).collect(),
+            Change::DeleteLeases(keys) => keys.iter().map(String::as_str).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// [`Self::apply`] will also read every entry whose key starts with this.
+    pub fn prefix(&self) -> Option<String> {
+        Some(match &self.change {
+            Change::Usage => names::COUNTERS.into(),
+            Change::RequestApproval(request) => names::approvals_of(&request.caller),
+            Change::EndApprovals(ending) => names::approvals_of(&ending.caller),
+            Change::Decide(decision) => names::approvals_near(&decision.id),
+            Change::Approvals => names::APPROVALS.into(),
+            Change::Void { .. } => names::ALL_ABOUT_APPROVALS.into(),
+            Change::Freeze(_) | Change::Unfreeze(_) | Change::Freezes => names::FREEZES.into(),
+            Change::ExpiredLeases => names::LEASES.into(),
+            _ => return None,
+        })
+    }
+
+    /// Whether [`Self::apply`] never has anything to write, so that a store needs no lock.
+    pub fn only_reads(&self) -> bool {
+        match &self.change {
+            Change::Probe(_) | Change::Usage | Change::Approvals | Change::ExpiredLeases => true,
+            Change::RequestApproval(request) => request.watch.is_some(),
+            Change::Freezes => self.lease.is_none(),
+            _ => false,
+        }
+    }
+
+    /// Works out the answer and what to write. A clock that has gone back by up to 15 minutes
+    /// counts as standing still. Past that, the account's own time is taken to be the wrong one.
+    pub fn apply(&self, account: &impl Account, now: Timestamp) -> (Answer, Commit) {
+        let mut transaction = Transaction::new(account, now);
+        let outcome = self.run(&mut transaction).unwrap_or(Outcome::Unreadable);
+        let is_made = match (&self.change, &outcome) {
+            (Change::Charge(charges), Outcome::Counted(statuses)) => {
+                quota::passes(charges, statuses)
+            }
+            (_, Outcome::Absent | Outcome::AccountFull | Outcome::Unreadable) => false,
+            (_, Outcome::Decided(result)) => matches!(result, DecisionResult::Done(_)),
+            _ => !self.only_reads(),
+        };
+        let asked = match &outcome {
+            Outcome::Approval(ApprovalStatus::New(approval)) => Some(approval.as_ref().clone()),
+            _ => None,
+        };
+        let time = transaction.now;
+        let entries = if self.only_reads() { Vec::new() } else { transaction.finish(is_made) };
+        let record = self.record.clone().filter(|_| is_made);
+        (Answer(outcome), Commit { time, entries, record, asked })
+    }
+
+    /// Gives `None` if an entry cannot be read.
+    fn run(&self, transaction: &mut Transaction<'_>) -> Option<Outcome> {
+        match &self.change {
+            Change::Charge(charges) => Some(quota::charge(charges, transaction)),
+            Change::Probe(charges) => Some(quota::probe(charges, transaction)),
+            Change::Refund(receipts) => Some(quota::refund(receipts, transaction)),
+            Change::Usage => quota::usage(transaction),
+            Change::RequestApproval(request) => {
+                approval::request(request, transaction).map(Outcome::Approval)
+            }
+            Change::EndApprovals(ending) => approval::end(ending, transaction),
+            Change::Decide(decision) => {
+                approval::decide(decision, transaction).map(Outcome::Decided)
+            }
+            Change::Approvals => approval::list(transaction).map(Outcome::Approvals),
+            Change::Void { grant } => {
+                approval::void(grant.as_deref(), transaction).map(Outcome::Approvals)
+            }
+            Change::PutContinuation { key, continuation } => {
+                continuation::put(key, continuation, transaction)
+            }
+            Change::TakeContinuation { key } => continuation::take(key, transaction),
+            Change::Freeze(freeze) => freeze::add(freeze, transaction),
+            Change::Unfreeze(frozen) => freeze::remove(frozen, transaction),
+            Change::Freezes => {
+                if let Some(update) = &self.lease {
+                    lease::update(update, transaction)?;
+                }
+                freeze::list(transaction).map(Outcome::Freezes)
+            }
+            Change::ExpiredLeases => lease::expired(transaction).map(Outcome::Leases),
+            Change::DeleteLeases(keys) => Some(lease::delete_expired(keys, transaction)),
+        }
+    }
+}

@@ -1,10 +1,15 @@
 //! The HTTP client of every command that sends a request.
 
 use anyhow::Result;
-use reqwest::{Client, Url, redirect};
+use reqwest::{Client, ClientBuilder, Url, redirect};
 
 /// A client for one URL. It follows no redirect, which could carry a secret elsewhere.
 pub(crate) fn client(url: &Url) -> Result<Client> {
+    Ok(builder(url).build()?)
+}
+
+/// The builder of [`client`].
+pub(crate) fn builder(url: &Url) -> ClientBuilder {
     // An error means that a provider is installed already.
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -18,5 +23,5 @@ pub(crate) fn client(url: &Url) -> Result<Client> {
     if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
         builder = builder.no_proxy();
     }
-    Ok(builder.build()?)
+    builder
 }

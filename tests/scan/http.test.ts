@@ -7,8 +7,9 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
 import { startBrokerage } from "../../examples/brokerage/server.ts";
+import { newAuthority } from "../identity/certificates.ts";
 import { freePort, listen } from "../support/ports.ts";
-import { folder, list, named, refused, scan } from "./support.ts";
+import { folder, list, named, refused, scan, toolweir } from "./support.ts";
 
 const TOKEN = "a-token-of-our-own";
 const WITH_TOKEN = ["--header", `Authorization: Bearer ${TOKEN}`];
@@ -110,7 +111,34 @@ test("a host is verified by a trusted certificate, and refused with any other", 
 test("a redirect is not followed", async (t) => {
   const location = await serve(t, legacy);
   const url = await serve(t, (_, response) => response.writeHead(307, { location }).end());
-  await refused(["scan", url], /307.*redirects are not followed/);
+  await refused(["scan", url], new RegExp(`307.*redirects are not followed; if ${location} is`));
+});
+
+test("scan and init answer Starlette's redirect to /mcp/ with the url to write", async (t) => {
+  const url = await serve(t, (request, response) => {
+    if (request.url?.startsWith("/mcp/")) return legacy(request, response);
+    const location = `http://${request.headers.host}${request.url?.replace("/mcp", "/mcp/")}`;
+    response.writeHead(307, { location }).end();
+  });
+  const advice = new RegExp(`if ${url}/ is the MCP endpoint, use that.*the server's "url"`);
+  const cwd = folder();
+  await refused(["scan", url], advice);
+  await refused(["init", url], advice, { cwd });
+  const withKey = await refused(["scan", `${url}?key=${TOKEN}`], /mcp\/\?\*\*\* is the MCP/);
+  assert(!withKey.includes(TOKEN));
+
+  assert.equal((await toolweir(["init", `${url}/`], { cwd })).status, 0);
+  const config = JSON.parse(readFileSync(join(cwd, "toolweir.json"), "utf8"));
+  assert.equal(config.servers.legacy.url, `${url}/`);
+});
+
+test("the url to write stays https when a server behind a TLS proxy redirects to http", async (t) => {
+  const authority = newAuthority();
+  const redirect: RequestListener = (_, response) =>
+    response.writeHead(307, { location: "http://127.0.0.1:1/mcp/" }).end();
+  const url = await serve(t, redirect, authority.server());
+  const env = { SSL_CERT_FILE: join(folder({ "ca.pem": authority.cert }), "ca.pem") };
+  await refused(["scan", url], new RegExp(`if ${url}/ is the MCP endpoint`), { env });
 });
 
 const answer =

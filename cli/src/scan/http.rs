@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use reqwest::{Client, StatusCode, Url};
+use reqwest::{Client, StatusCode, Url, redirect};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
@@ -29,6 +29,18 @@ pub(crate) struct Endpoint {
     expanded: Secrets,
 }
 
+/// The server answered with a redirect, which the gateway would not follow either.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it answered {status}, and redirects are not followed; if {target} is the MCP endpoint, \
+     use that, here and as the server's \"url\" in the config"
+)]
+struct Redirected {
+    status: StatusCode,
+    /// Where it leads, with whatever may be a secret masked.
+    target: String,
+}
+
 pub(super) async fn list(endpoint: &Endpoint, limit: Duration) -> Result<(ToolList, Contact)> {
     let listed = tokio::time::timeout(limit, list_and_probe(endpoint)).await;
     let (list, contact) = listed.map_err(|_| session::too_slow(limit))??;
@@ -39,7 +51,7 @@ pub(super) async fn list(endpoint: &Endpoint, limit: Duration) -> Result<(ToolLi
 
 /// Asks without credentials first: only that shows whether the server needs any.
 async fn list_and_probe(endpoint: &Endpoint) -> Result<(ToolList, Contact)> {
-    let client = crate::http::client(&endpoint.url)?;
+    let client = client(&endpoint.url)?;
     let has_credentials = endpoint.bare_url() != endpoint.url || !endpoint.headers.is_empty();
     let anonymous = converse(&client, &endpoint.bare_url(), &HashMap::new()).await;
     let with_credentials = async || converse(&client, &endpoint.url, &endpoint.headers).await;
@@ -79,6 +91,30 @@ async fn list_and_probe(endpoint: &Endpoint) -> Result<(ToolList, Contact)> {
         list,
         Contact { authentication, authorization_servers: issuers.unwrap_or_default(), ..contact },
     ))
+}
+
+/// The SDK does not give a response's `Location`, so this client turns a redirect into an error
+/// that holds it.
+fn client(url: &Url) -> Result<Client> {
+    let from = url.clone();
+    let policy = redirect::Policy::custom(move |attempt| {
+        let target = redirect_target(&from, attempt.url());
+        let status = attempt.status();
+        attempt.error(Redirected { status, target })
+    });
+    Ok(crate::http::builder(url).redirect(policy).build()?)
+}
+
+/// The URL to suggest in place of `from`, which redirects to `to`.
+fn redirect_target(from: &Url, to: &Url) -> String {
+    // A server behind a TLS proxy often believes that it is reached by plain HTTP.
+    let is_downgrade =
+        from.scheme() == "https" && to.scheme() == "http" && from.host() == to.host();
+    let mut url = if is_downgrade { from.clone() } else { to.clone() };
+    url.set_path(to.path());
+    let target = Endpoint { url, headers: HashMap::new(), expanded: Secrets::default() };
+    let query = to.query().map(|_| format!("?{MASK}"));
+    target.public_url() + &query.unwrap_or_default()
 }
 
 async fn converse(
@@ -137,7 +173,7 @@ pub(super) fn explain(error: anyhow::Error) -> anyhow::Error {
     }
     match (http_error(&error), status(&error)) {
         (_, Some(status)) if status.is_redirection() => {
-            anyhow!("it answered {status}, and redirects are not followed; give the final URL")
+            anyhow!("it answered {status}, which names no URL to use instead")
         }
         (_, Some(status)) if matches!(status.as_u16(), 404 | 405) => anyhow!(
             "it answered {status}; check the path, and that it speaks Streamable HTTP, not HTTP+SSE"
@@ -153,10 +189,11 @@ pub(super) fn explain(error: anyhow::Error) -> anyhow::Error {
         ),
         (Some(StreamableHttpError::Client(failure)), _) => {
             let root = std::iter::successors(failure.source(), |&cause| cause.source()).last();
-            anyhow!(
-                "the connection failed: {}",
-                root.map_or("no cause given".into(), ToString::to_string)
-            )
+            match root {
+                Some(redirect) if redirect.is::<Redirected>() => anyhow!("{redirect}"),
+                Some(cause) => anyhow!("the connection failed: {cause}"),
+                None => anyhow!("the connection failed: no cause given"),
+            }
         }
         _ => error,
     }
@@ -224,7 +261,7 @@ impl Endpoint {
     }
 
     pub(super) fn connection(&self) -> Result<(Client, StreamableHttpClientTransportConfig)> {
-        Ok((crate::http::client(&self.url)?, config(&self.url, &self.headers)))
+        Ok((client(&self.url)?, config(&self.url, &self.headers)))
     }
 
     pub(super) fn host(&self) -> &str {

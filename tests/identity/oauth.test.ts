@@ -3,65 +3,18 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import {
-  Client,
-  StreamableHTTPClientTransport,
-  UnauthorizedError,
-} from "@modelcontextprotocol/client";
 import { startBrokerage } from "../../examples/brokerage/server.ts";
 import { call } from "../envoy/support.ts";
 import { HOSTS, startHost } from "../support/hosts.ts";
 import { freePort } from "../support/ports.ts";
-import { logIn, REDIRECT_URL, startProvider } from "./provider.ts";
+import { authorize } from "./client.ts";
+import { startProvider } from "./provider.ts";
 
 const BROKER_TOKEN = "known-only-to-the-gateway";
 const QUOTE = { name: "get_quote", arguments: { symbol: "ACME" } };
 
 const provider = await startProvider({ dana: ["analysts"], eli: ["catering"] });
 after(provider.close);
-
-/** What an application keeps for the client. `saved.login` is where it would open a browser. */
-function newStore() {
-  const saved = {};
-  const keep = (name: string) => (value: unknown) => {
-    saved[name] = value;
-  };
-  return {
-    saved,
-    redirectUrl: REDIRECT_URL,
-    clientMetadata: {
-      redirect_uris: [REDIRECT_URL],
-      grant_types: ["authorization_code", "refresh_token"],
-      token_endpoint_auth_method: "none",
-    },
-    clientInformation: () => saved.client,
-    saveClientInformation: keep("client"),
-    tokens: () => saved.tokens,
-    saveTokens: keep("tokens"),
-    codeVerifier: () => saved.verifier,
-    saveCodeVerifier: keep("verifier"),
-    discoveryState: () => saved.discovery,
-    saveDiscoveryState: keep("discovery"),
-    redirectToAuthorization: keep("login"),
-  };
-}
-
-async function authorize(url: string, person: string, mode = "auto") {
-  const store = newStore();
-  const newClient = () =>
-    new Client({ name: "test", version: "1" }, { versionNegotiation: { mode } });
-  const newTransport = () =>
-    new StreamableHTTPClientTransport(new URL(url), { authProvider: store });
-  const first = newTransport();
-  await assert.rejects(newClient().connect(first), UnauthorizedError);
-  await first.finishAuth(await logIn(store.saved.login, person));
-  async function connect() {
-    const client = newClient();
-    await client.connect(newTransport());
-    return client;
-  }
-  return { saved: store.saved, connect };
-}
 
 for (const name of HOSTS) {
   test(`OAuth through ${name}`, async (t) => {
@@ -77,7 +30,7 @@ for (const name of HOSTS) {
       issuers: {
         [provider.issuer]: {
           jwks_url: `${provider.issuer}/jwks`,
-          scopes: ["mcp", "offline_access"],
+          scopes: ["mcp"],
         },
       },
       policies: { quotes: { default: "deny", hide_denied: true, tools: { get_quote: {} } } },

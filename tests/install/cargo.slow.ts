@@ -46,7 +46,7 @@ test("cargo install from a git URL gives a working command line and ledger", asy
 
 test("so does what cargo package writes", async (t) => {
   const place = await workspace(t, FILES);
-  const packages = ["--package=toolweir", "--package=toolweir-cli"];
+  const packages = ["--package=toolweir", "--package=toolweir-ledger", "--package=toolweir-cli"];
   await succeed(place.folder, "git", "clone", "--quiet", REPOSITORY, "source");
   await succeed(
     place.path("source"),
@@ -59,21 +59,13 @@ test("so does what cargo package writes", async (t) => {
   for (const crate of globSync(place.path("out/package/*.crate"))) {
     await succeed(place.folder, "tar", "-xzf", crate);
   }
-  const [library, cli] = ["toolweir-[0-9]*", "toolweir-cli-*"].map(
+  const [library, ledger, cli] = ["toolweir-[0-9]*", "toolweir-ledger-*", "toolweir-cli-*"].map(
     (it) => globSync(place.path(it))[0],
   );
-  const patch = `patch.crates-io.toolweir.path=${JSON.stringify(library)}`;
-  await succeed(
-    place.folder,
-    "cargo",
-    "install",
-    "--debug",
-    "--root=.",
-    "--path",
-    cli,
-    "--config",
-    patch,
+  const patches = Object.entries({ toolweir: library, "toolweir-ledger": ledger }).map(
+    ([name, path]) => `--config=patch.crates-io.${name}.path=${JSON.stringify(path)}`,
   );
+  await succeed(place.folder, "cargo", "install", "--debug", "--root=.", "--path", cli, ...patches);
   await checkInstalled(t, place);
 });
 

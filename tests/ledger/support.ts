@@ -6,7 +6,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { after, type TestContext } from "node:test";
-import { encodeRequest, type Ledger, type LedgerOptions, startLedger } from "../support/ledger.ts";
+import {
+  ADMIN_TOKEN,
+  encodeRequest,
+  type Ledger,
+  type LedgerOptions,
+  startLedger,
+} from "../support/ledger.ts";
 import { type Postgres, startPostgres } from "../support/postgres.ts";
 
 export const KINDS = ["SQLite", "PostgreSQL"] as const;
@@ -81,4 +87,37 @@ export async function metric(ledger: Ledger, series: string): Promise<number> {
   const lines = (await (await fetch(`${ledger.url}/metrics`)).text()).split("\n");
   const line = lines.find((line) => line.startsWith(`toolweir_ledger_${series} `));
   return Number(line?.split(" ")[1] ?? assert.fail(`there is no metric ${series}`));
+}
+
+/** Sends a request to the admin API. It is a POST if it has a body. */
+export function adminApi(ledger: Ledger, route: string, body?: object, token = ADMIN_TOKEN) {
+  return fetch(`${ledger.url}/admin/api/${route}`, {
+    method: body ? "POST" : "GET",
+    headers: { authorization: `Bearer ${token}` },
+    body: body && JSON.stringify(body),
+  });
+}
+
+/** Makes a call of `caller` wait for approval, as a gateway does, and gives the approval's id. */
+export async function requestApproval(ledger: Ledger, caller: string, seconds = 3600) {
+  const draft = {
+    id: caller,
+    server: "broker",
+    grant: caller,
+    caller,
+    tool: "reset",
+    arguments: '{"note":"private"}',
+    rule: "/tools/reset/action",
+    reason: "Results cannot be recovered.",
+    approvers: null,
+    void_after: [],
+    asked_at: 0,
+    expires_at: 0,
+    state: "pending",
+    decided_by: null,
+    note: null,
+  };
+  const ask = { caller: `caller/${caller}`, digest: "d1", draft, lasts_seconds: seconds };
+  const { asked } = await apply(ledger, "server/broker", { ask });
+  return (asked.new ?? asked.known).id as string;
 }

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { existsSync, globSync, realpathSync } from "node:fs";
-import { chown, mkdtemp, rm } from "node:fs/promises";
+import { chown, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { freePort } from "./ports.ts";
@@ -13,8 +13,8 @@ const MIN_VERSION = 14;
 /** It is in every URL, though the server asks for none, so that a test can see it leak. */
 export const PASSWORD = "test-token-postgres";
 
-/** PostgreSQL refuses to run as root. */
-const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
+/** PostgreSQL and PgBouncer refuse to run as root. */
+export const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 
 export interface Postgres {
   /** Makes an empty database, and gives its URL. */
@@ -30,7 +30,8 @@ export interface Postgres {
   stop(): Promise<void>;
 }
 
-export async function startPostgres(): Promise<Postgres> {
+/** With `tls`, it takes only encrypted connections. */
+export async function startPostgres(tls?: { cert: string; key: string }): Promise<Postgres> {
   const programs = findPrograms();
   const program = (name: string) => join(programs, name);
   const folder = await mkdtemp(join(tmpdir(), "toolweir-postgres-"));
@@ -39,6 +40,18 @@ export async function startPostgres(): Promise<Postgres> {
   const init = ["--username=toolweir", "--auth=trust", "--encoding=UTF8", "--no-sync", "data"];
   const made = await run(program("initdb"), init, options);
   assert.equal(made.status, 0, `initdb failed: ${made.stderr}`);
+  if (tls) {
+    const files = {
+      "server.crt": tls.cert,
+      "server.key": tls.key,
+      "pg_hba.conf": "hostssl all all 127.0.0.1/32 trust\n",
+      "postgresql.auto.conf": "ssl = on\n",
+    };
+    for (const [name, text] of Object.entries(files)) {
+      await writeFile(join(folder, "data", name), text, { mode: 0o600 });
+      if (user) await chown(join(folder, "data", name), user.uid, user.gid);
+    }
+  }
 
   const port = await freePort();
   const urlOf = (name: string) => `postgres://toolweir:${PASSWORD}@127.0.0.1:${port}/${name}`;

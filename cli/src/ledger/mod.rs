@@ -1,38 +1,31 @@
-//! `toolweir ledger`: the service in which Envoy replicas share counters, approvals and the log.
-//!
-//! It decides nothing. It carries the core's operations to a database, and the admin API's too.
+//! `toolweir ledger`: runs the service of the `toolweir-ledger` crate until it is told to stop.
 
-mod accounts;
-mod audit;
-mod database;
-mod metrics;
-mod queue;
-mod routes;
-mod schema;
-mod service;
-mod webhook;
+mod reload;
 
 use std::env;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::serve::ListenerExt;
+use reqwest::Url;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 use toolweir::admin::{self, Api, Settings, Webhook};
-use toolweir::{Timestamp, printable};
+use toolweir::printable;
+use toolweir_ledger::{Database, Ledger, TOKEN_VARIABLE, WebhookSender};
+use tracing::{Level, info, warn};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::debug_fn;
+use tracing_subscriber::prelude::*;
 
 use crate::Status;
-use database::Database;
-use service::Service;
+use reload::ConfigWatcher;
 
-const TOKEN_VARIABLE: &str = "TOOLWEIR_LEDGER_TOKEN";
-
-/// How long each stage of a shutdown may take: requests first, then what they left to do.
+/// How long each stage of a shutdown may take: first the requests, then the background tasks.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Run the ledger that Envoy replicas share, with the admin API and the console
@@ -52,86 +45,124 @@ pub(crate) struct Args {
     #[arg(default_value = "toolweir-ledger.db", hide_env_values = true)]
     database: String,
 
-    /// The gateways' config, for its admins and its audit_retention
+    /// The gateways' config, for its admins and its audit_retention. It is reloaded when it changes
     #[arg(long, value_name = "FILE", env = "TOOLWEIR_LEDGER_CONFIG")]
     config: Option<PathBuf>,
 }
 
+/// The tokens in the environment. Every config is checked against them.
+#[derive(Clone)]
+struct Tokens {
+    gateway: String,
+    admin: Option<String>,
+}
+
 pub(crate) fn run(args: &Args) -> Result<Status> {
-    let config = args.config.as_deref().map(crate::files::load_config).transpose()?;
-    let settings = config.map(|config| config.admin_settings()).unwrap_or_default();
-    let admin_token = variable(admin::TOKEN_VARIABLE);
-    let token = gateway_token(&settings, admin_token.as_deref())?;
-    let api = Api::new(settings, admin_token.as_deref())?;
-    let webhook = Webhook::from_env(variable)?;
+    let (settings, watcher) = match &args.config {
+        Some(path) => ConfigWatcher::load(path)?,
+        None => Default::default(),
+    };
+    let tokens = Tokens::from_env()?;
+    let api = tokens.admin_api(settings)?;
+    let is_admin_api_open = api.is_open();
+    let webhook = webhook_sender()?;
+    log_to_stderr();
 
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     runtime.block_on(async {
         let stop = stop_signal()?;
         let database = Database::open(&args.database).await?;
-        let service = Service::start(database, api, webhook)?;
-        serve(args.listen, service, token, stop).await
+        let listener = TcpListener::bind(args.listen).await;
+        let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
+        info!("listening on http://{}, with {}", listener.local_addr()?, database.name());
+        if !is_admin_api_open {
+            warn!("the admin API is closed; set {} to open it", admin::TOKEN_VARIABLE);
+        }
+
+        let ledger = Ledger::start(database, api, webhook);
+        if let Some(watcher) = watcher {
+            watcher.spawn(ledger.clone(), tokens.clone());
+        }
+        serve(listener, ledger, tokens.gateway, stop).await;
+        anyhow::Ok(())
     })?;
-    // A look-up of a host's name cannot be cancelled, and is not worth waiting for.
+    // A DNS look-up cannot be cancelled, and is not worth waiting for.
     runtime.shutdown_background();
     Ok(Status::Fine)
 }
 
 async fn serve(
-    address: SocketAddr,
-    service: Arc<Service>,
-    token: String,
+    listener: TcpListener,
+    ledger: Arc<Ledger>,
+    gateway_token: String,
     stop: impl Future<Output = ()>,
-) -> Result<()> {
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let address = listener.local_addr()?;
-    log(&format!("listening on http://{address}, with {}", service.database.name));
-    if !service.api.is_open() {
-        log(&format!("the admin API is closed; set {} to open it", admin::TOKEN_VARIABLE));
-    }
-
-    let (drain, draining) = oneshot::channel::<()>();
+) {
+    let (stop_accepting, stopped) = oneshot::channel::<()>();
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    let server = axum::serve(listener, routes::router(service.clone(), token))
-        .with_graceful_shutdown(async { draining.await.unwrap_or_default() });
+    let server = axum::serve(listener, toolweir_ledger::router(ledger.clone(), gateway_token))
+        .with_graceful_shutdown(async { stopped.await.unwrap_or_default() });
     let server = tokio::spawn(server.into_future());
 
     stop.await;
-    drop(drain);
+    drop(stop_accepting);
+    ledger.drain();
     if timeout(GRACE, server).await.is_err() {
-        log("stopping without waiting any longer for requests");
+        warn!("stopping without waiting any longer for requests");
     }
-    if timeout(GRACE, service.finish()).await.is_err() {
-        log("stopping without waiting any longer for the database or the webhook");
+    if timeout(GRACE, ledger.shut_down()).await.is_err() {
+        warn!("stopping without waiting any longer for the database or the webhook");
     }
-    Ok(())
 }
 
-/// Whoever has this token can charge, refund and approve, so it must be nobody else's.
-fn gateway_token(settings: &Settings, admin_token: Option<&str>) -> Result<String> {
-    let Some(token) = variable(TOKEN_VARIABLE) else {
-        bail!(
-            "set {TOKEN_VARIABLE} to a secret that only the gateways share, \
-             such as the output of `openssl rand -hex 32`"
+impl Tokens {
+    fn from_env() -> Result<Self> {
+        let Some(gateway) = variable(TOKEN_VARIABLE) else {
+            bail!(
+                "set {TOKEN_VARIABLE} to a secret that only the gateways share, \
+                 such as the output of `openssl rand -hex 32`"
+            );
+        };
+        ensure!(
+            gateway.bytes().all(|byte| byte.is_ascii_graphic()),
+            "{TOKEN_VARIABLE} must be printable ASCII with no spaces"
         );
-    };
-    ensure!(
-        token.bytes().all(|byte| byte.is_ascii_graphic()),
-        "{TOKEN_VARIABLE} must be printable ASCII with no spaces"
-    );
-    let is_in_config = Api::new(settings.clone(), Some(&token)).is_err();
-    ensure!(
-        !is_in_config && admin_token != Some(&token),
-        "{TOKEN_VARIABLE} is also the token of an admin or a grant; give it its own"
-    );
-    Ok(token)
+        Ok(Self { gateway, admin: variable(admin::TOKEN_VARIABLE) })
+    }
+
+    /// The gateways' token can charge, refund and approve, so no admin or grant may have it too.
+    fn admin_api(&self, settings: Settings) -> Result<Api> {
+        let is_in_config = Api::new(settings.clone(), Some(&self.gateway)).is_err();
+        ensure!(
+            !is_in_config && self.admin.as_ref() != Some(&self.gateway),
+            "{TOKEN_VARIABLE} is also the token of an admin or a grant; give it its own"
+        );
+        Ok(Api::new(settings, self.admin.as_deref())?)
+    }
 }
 
-/// A secret that was read from a file often ends in a newline.
+fn webhook_sender() -> Result<Option<WebhookSender>> {
+    let Some(webhook) = Webhook::from_env(variable)? else { return Ok(None) };
+    let url = Url::parse(&variable("TOOLWEIR_WEBHOOK_URL").unwrap_or_default());
+    let client = crate::http::client(&url.context("TOOLWEIR_WEBHOOK_URL is not valid")?)?;
+    Ok(Some(WebhookSender::new(webhook, client)))
+}
+
+/// An environment variable, trimmed: a secret that was read from a file often ends in a newline.
 fn variable(name: &str) -> Option<String> {
     let value = env::var_os(name)?.to_string_lossy().trim().to_owned();
     Some(value).filter(|value| !value.is_empty())
+}
+
+/// Logs Toolweir's own events, each on one line. sqlx's are left out, as they can quote the
+/// database's URL. A log that cannot be written does not stop the service.
+fn log_to_stderr() {
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .fmt_fields(debug_fn(|line, _, value| line.write_str(&printable(&format!("{value:?}")))));
+    let ours = Targets::new().with_target("toolweir", Level::INFO);
+    tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
 #[cfg(unix)]
@@ -150,15 +181,4 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
 #[cfg(not(unix))]
 fn stop_signal() -> Result<impl Future<Output = ()>> {
     Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
-}
-
-/// This machine's time. Accounts never use it: they go by the database's.
-fn now() -> Timestamp {
-    Timestamp::default().after(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
-}
-
-/// A log that cannot be written must not stop the service.
-fn log(message: &str) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "{} ledger: {}", now(), printable(message));
 }

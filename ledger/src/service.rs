@@ -1,0 +1,159 @@
+//! The running ledger: its queues, its background tasks, and how it starts and stops.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::{Notify, watch};
+use tokio::task::{JoinHandle, JoinSet};
+use toolweir::admin::{Api, Backend, Fault};
+use toolweir::ledger::{Answer, Request};
+use tracing::{error, info};
+
+use crate::accounts::Accounts;
+use crate::database::{Database, REQUEST_TIMEOUT, with_timeout};
+use crate::maintenance::Task;
+use crate::metrics::Metrics;
+use crate::queue::{self, Queue};
+use crate::{WebhookSender, audit, schema};
+
+/// A running ledger. Call [`Self::shut_down`] to end it.
+pub struct Ledger {
+    pub(crate) database: Database,
+    pub(crate) accounts: Accounts,
+    pub(crate) metrics: Metrics,
+    /// Wakes the webhook's sender once a notice is committed to the outbox.
+    pub(crate) new_notices: Notify,
+    api: Mutex<Arc<Api>>,
+    writes: Queue,
+    reads: Queue,
+    is_draining: watch::Sender<bool>,
+    /// The tasks that a shutdown cancels.
+    tasks: Mutex<JoinSet<()>>,
+    /// A shutdown waits for this task, so that a notice that was delivered is not sent again.
+    webhook_task: Mutex<Option<JoinHandle<()>>>,
+    /// The kinds of work whose last attempt failed.
+    failing: Mutex<BTreeSet<&'static str>>,
+}
+
+impl Ledger {
+    /// Starts the background tasks on the current Tokio runtime.
+    pub fn start(database: Database, api: Api, webhook: Option<WebhookSender>) -> Arc<Self> {
+        let (writes, write_committer) = queue::channel();
+        let (reads, read_committer) = queue::channel();
+        let ledger = Arc::new(Self {
+            accounts: Accounts::new(database.dialect, webhook.is_some()),
+            database,
+            metrics: Metrics::new(),
+            new_notices: Notify::new(),
+            api: Mutex::new(api.into()),
+            writes,
+            reads,
+            is_draining: watch::Sender::new(false),
+            tasks: Mutex::default(),
+            webhook_task: Mutex::default(),
+            failing: Mutex::default(),
+        });
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(write_committer.run(ledger.clone(), ledger.database.writes.clone()));
+        tasks.spawn(read_committer.run(ledger.clone(), ledger.database.reads.clone()));
+        for task in Task::ALL {
+            tasks.spawn(task.repeat(ledger.clone()));
+        }
+        *lock(&ledger.tasks) = tasks;
+        *lock(&ledger.webhook_task) = webhook.map(|it| tokio::spawn(it.run(ledger.clone())));
+        ledger
+    }
+
+    /// Runs an operation at most once, and answers when its commit is durable.
+    pub async fn apply(&self, request: Request) -> Result<Answer, Fault> {
+        let started = Instant::now();
+        let queue = if request.operation.only_reads() { &self.reads } else { &self.writes };
+        let answer = queue.apply(request).await;
+        self.metrics.count_operation(answer.is_ok(), started.elapsed());
+        answer
+    }
+
+    /// Stores a gateway's audit records durably.
+    pub async fn store_records(&self, records: &[String]) -> Result<(), Fault> {
+        let stored = with_timeout(REQUEST_TIMEOUT, audit::insert(&self.database, records)).await;
+        self.report("audit batches", &stored);
+        stored
+    }
+
+    /// Replaces the admin API's settings. A request that has begun finishes under the old ones.
+    pub fn set_api(&self, api: Api) {
+        *lock(&self.api) = api.into();
+        self.metrics.config_stale.set(0);
+    }
+
+    /// Shows in the metrics, until the next [`Self::set_api`], that a changed config did not load.
+    pub fn mark_config_stale(&self) {
+        self.metrics.config_stale.set(1);
+    }
+
+    /// Begins a shutdown: no new attempt to post a webhook is started. Requests are still served.
+    pub fn drain(&self) {
+        self.is_draining.send_replace(true);
+    }
+
+    /// Ends the background tasks and closes the database. Call it once no more requests come.
+    pub async fn shut_down(&self) {
+        self.drain();
+        let mut tasks = std::mem::take(&mut *lock(&self.tasks));
+        tasks.shutdown().await;
+        // A record that is not appended now stays in the inbox, for the next ledger that runs.
+        let _ = self.seal().await;
+        let webhook_task = lock(&self.webhook_task).take();
+        if let Some(task) = webhook_task {
+            let _ = task.await;
+        }
+        self.database.close().await;
+    }
+
+    pub(crate) fn api(&self) -> Arc<Api> {
+        lock(&self.api).clone()
+    }
+
+    /// Resolves once [`Self::drain`] has been called.
+    pub(crate) async fn draining(&self) {
+        let _ = self.is_draining.subscribe().wait_for(|is_draining| *is_draining).await;
+    }
+
+    /// Fails unless the database answers, and is still in this release's format.
+    pub(crate) async fn check_health(&self) -> Result<(), Fault> {
+        let checked = with_timeout(REQUEST_TIMEOUT, async {
+            let transaction = self.database.reads.begin().await?;
+            let version = schema::check_version(&transaction).await;
+            transaction.rollback().await.and(version)
+        })
+        .await;
+        self.report("health checks", &checked);
+        checked
+    }
+
+    pub(crate) fn encode_metrics(&self) -> String {
+        self.metrics.queued.set((self.writes.len() + self.reads.len()) as i64);
+        self.metrics.encode()
+    }
+
+    /// Counts a failure of some kind of work. It logs the first failure in a row, and the recovery.
+    pub(crate) fn report<T>(&self, work: &'static str, result: &Result<T, Fault>) {
+        let mut failing = lock(&self.failing);
+        match result {
+            Ok(_) if failing.remove(work) => info!("{work}: working again"),
+            Ok(_) => {}
+            Err(fault) => {
+                self.metrics.database_errors.inc();
+                if failing.insert(work) {
+                    error!("{work}: {fault}");
+                }
+            }
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

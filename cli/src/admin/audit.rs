@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reqwest::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolweir::admin::{Break, Verified, Verifier};
 
+use super::gaps::{self, Gaps};
 use super::{Client, Gateway, cell, cells, parse};
 use crate::Status;
 use crate::files::{self, print};
-use crate::style::{BAD, GOOD, paint};
+use crate::style::{BAD, DOUBTFUL, GOOD, paint};
 
-const COLUMNS: [&str; 24] = [
+/// A new column goes at the end, so that the others keep their places.
+const COLUMNS: [&str; 27] = [
     "seq",
     "time",
     "kind",
@@ -38,6 +40,9 @@ const COLUMNS: [&str; 24] = [
     "reason",
     "lost",
     "hash",
+    "path",
+    "until",
+    "gateways",
 ];
 
 /// Read the audit log, and check that it is whole.
@@ -47,13 +52,13 @@ pub(crate) enum Command {
     Tail(Tail),
     /// Write every entry to standard output, as JSON Lines
     Export(Export),
-    /// Check the hash chain, and print its head hash to keep elsewhere
+    /// Check the hash chain, count its gaps, and print its head hash to keep elsewhere
     Verify(Verify),
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Tail {
-    /// How many
+    /// How many entries to show
     #[arg(short = 'n', long, default_value_t = 20)]
     lines: u64,
     /// Go on showing new ones
@@ -85,6 +90,13 @@ pub(crate) struct Verify {
     /// A head hash from earlier, without which a log whose end was cut off looks whole
     #[arg(long, value_name = "HASH")]
     head: Option<String>,
+    /// Exit with 1 if the log has a gap, where records may be missing; with =SEQ, after that entry
+    #[arg(long, value_name = "SEQ", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "0")]
+    fail_on_gaps: Option<u64>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     gateway: Gateway,
 }
@@ -113,14 +125,18 @@ fn tail(args: &Tail) -> Result<()> {
 }
 
 fn describe(entry: &Value) -> String {
+    let place = cells(entry, &["time", "seq"]);
     let keys: &[&str] = match cell(entry, "kind").as_str() {
+        gaps::KIND => {
+            return format!("{place} {} {}\n", paint(DOUBTFUL, "gap"), gaps::describe(entry));
+        }
         "decision" => {
             &["decision", "caller", "method", "tool", "target", "rule", "cause", "approval"]
         }
         "outcome" => &["kind", "decision", "status", "cause", "request_id"],
-        _ => &["kind", "admin", "action", "grant", "server", "tool", "approval", "reason", "lost"],
+        _ => &["kind", "admin", "action", "grant", "server", "tool", "approval", "reason"],
     };
-    format!("{} {}\n", cells(entry, &["time", "seq"]), cells(entry, keys))
+    format!("{place} {}\n", cells(entry, keys))
 }
 
 fn export(args: &Export) -> Result<()> {
@@ -132,51 +148,74 @@ fn export(args: &Export) -> Result<()> {
     csv.write_record(COLUMNS)?;
     client.each_entry(args.after, |line| {
         let entry = parse(line)?;
-        Ok(csv.write_record(COLUMNS.map(|key| inert(cell(&entry, key))))?)
+        Ok(csv.write_record(COLUMNS.map(|column| csv_cell(&entry, column)))?)
     })?;
     Ok(csv.flush()?)
 }
 
-/// An agent chooses a tool's name, which a spreadsheet must not take for a formula.
-fn inert(text: String) -> String {
+fn csv_cell(entry: &Value, column: &str) -> String {
+    let text = cell(entry, column);
+    // An empty cell would read as if nothing was lost.
+    if column == "lost" && text.is_empty() && cell(entry, "kind") == gaps::KIND {
+        return "unknown".into();
+    }
+    // An agent chooses a tool's name, which a spreadsheet must not take for a formula.
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }
 
 fn verify(args: &Verify) -> Result<Status> {
+    let (verified, gaps) = match read_chain(args) {
+        Ok(read) => read,
+        Err(error) if error.is::<Break>() => {
+            match args.json {
+                true => files::print_json(&json!({ "intact": false, "error": error.to_string() }))?,
+                false => print(&format!("{}: {error}\n", paint(BAD, "broken")))?,
+            }
+            return Ok(Status::Findings);
+        }
+        Err(error) => return Err(error),
+    };
+    let fails = args.fail_on_gaps.is_some_and(|after| gaps.has_any_after(after));
+    let Verified { entries, retired, head, .. } = verified;
+    if args.json {
+        files::print_json(&json!({
+            "intact": true, "entries": entries, "retired": retired, "head": head, "gaps": gaps,
+        }))?;
+    } else {
+        let verdict = if fails { paint(BAD, "incomplete") } else { paint(GOOD, "ok") };
+        print(&format!("{verdict}: {entries} entries, after {retired} past retention; {gaps}\n"))?;
+        print(&format!("head: {}\n", head.hash))?;
+    }
+    Ok(if fails { Status::Findings } else { Status::Fine })
+}
+
+/// Checks every entry, of the file or else of the gateway's log. A broken chain gives a [`Break`].
+fn read_chain(args: &Verify) -> Result<(Verified, Gaps)> {
     let mut verifier = Verifier::new(args.head.as_deref());
-    let read = match &args.file {
+    let mut gaps = Gaps::default();
+    let mut check = |line: &str| {
+        verifier.push(line)?;
+        gaps.add(line)
+    };
+    match &args.file {
         Some(path) => files::lines(path)?.try_for_each(|line| match line? {
             line if line.is_empty() => Ok(()),
-            line => Ok(verifier.push(&line)?),
-        }),
-        None => args.gateway.connect()?.each_entry(0, |line| Ok(verifier.push(line)?)).map(drop),
-    };
-    match read.and_then(|()| Ok(verifier.finish()?)) {
-        Ok(Verified { entries, retired, head, .. }) => {
-            let whole = paint(GOOD, "ok");
-            print(&format!(
-                "{whole}: {entries} entries, after {retired} past retention\nhead: {}\n",
-                head.hash
-            ))?;
-            Ok(Status::Fine)
-        }
-        Err(error) if error.is::<Break>() => {
-            print(&format!("{}: {error}\n", paint(BAD, "broken")))?;
-            Ok(Status::Findings)
-        }
-        Err(error) => Err(error),
+            line => check(&line),
+        })?,
+        None => drop(args.gateway.connect()?.each_entry(0, check)?),
     }
+    Ok((verifier.finish()?, gaps))
 }
 
 impl Client {
-    /// Visits the entries after one, to the end of the log, and gives the place of the last.
+    /// Visits every entry whose `seq` is above `after`, and returns the `seq` of the last.
     fn each_entry(&self, mut after: u64, mut visit: impl FnMut(&str) -> Result<()>) -> Result<u64> {
         loop {
             let query = [("after", &*after.to_string())];
             let page = self.send(Method::GET, &["audit", "entries"], &query, String::new())?;
             let Some(last) = page.lines().last() else { return Ok(after) };
             page.lines().try_for_each(&mut visit)?;
-            // An entry that was damaged in the store may not say where it is, or may say wrongly.
+            // An entry that was damaged in the store may have no `seq`, or a wrong one.
             let stated = parse(last).and_then(|entry| seq(&entry)).unwrap_or_default();
             after = stated.max(after + page.lines().count() as u64);
         }
@@ -184,5 +223,5 @@ impl Client {
 }
 
 fn seq(entry: &Value) -> Result<u64> {
-    entry.get("seq").and_then(Value::as_u64).context("an entry of the log has no place in it")
+    entry.get("seq").and_then(Value::as_u64).context("an entry of the log has no seq")
 }

@@ -4,6 +4,7 @@ pub(crate) mod add;
 pub(crate) mod approvals;
 pub(crate) mod audit;
 pub(crate) mod freeze;
+mod gaps;
 pub(crate) mod usage;
 
 use std::time::Duration;

@@ -35,7 +35,11 @@ impl Backend for Ledger {
     }
 
     async fn apply(&self, request: &Request) -> Result<Answer, Fault> {
-        Ledger::apply(self, request.clone()).await
+        let answer = Ledger::apply(self, request.clone()).await;
+        if !request.operation.only_reads() {
+            self.long_polls.recheck();
+        }
+        answer
     }
 
     async fn accounts(

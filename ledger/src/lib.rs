@@ -10,6 +10,7 @@ mod admin;
 mod audit;
 mod connection;
 mod database;
+mod long_poll;
 mod maintenance;
 mod metrics;
 mod queue;

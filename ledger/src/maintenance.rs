@@ -1,4 +1,4 @@
-//! The periodic tasks. Every ledger on a database runs all of them, and any one ledger is enough.
+//! The periodic tasks. Any number of ledgers may run them at once on one database.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,7 +7,7 @@ use tokio::time::sleep;
 use toolweir::admin::Fault;
 
 use crate::database::{BACKGROUND_TIMEOUT, with_timeout};
-use crate::{Ledger, audit, now};
+use crate::{Ledger, audit, long_poll, now};
 
 const MAX_PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
@@ -22,17 +22,28 @@ pub(crate) enum Task {
     Sweep,
     /// Deletes the log's entries that are past `audit_retention`.
     Prune,
+    /// Turns the leases that stopped gateways left behind into gap entries of the log.
+    RecordGaps,
+    /// Wakes the long polls, to find decisions that were made through other ledgers.
+    RecheckLongPolls,
 }
 
 impl Task {
-    pub(crate) const ALL: [Self; 3] = [Self::AppendRecords, Self::Sweep, Self::Prune];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::AppendRecords, Self::Sweep, Self::Prune, Self::RecordGaps, Self::RecheckLongPolls];
 
     pub(crate) async fn repeat(self, ledger: Arc<Ledger>) {
         let (name, pause) = match self {
             Self::AppendRecords => ("appending to the audit log", Duration::from_millis(250)),
             Self::Sweep => ("sweeping", Duration::from_secs(5)),
             Self::Prune => ("retention", Duration::from_secs(300)),
+            Self::RecordGaps => ("recording gaps", Duration::from_secs(60)),
+            Self::RecheckLongPolls => ("long polls", long_poll::RECHECK_INTERVAL),
         };
+        // While no ledger ran, no gateway could renew its lease. Those that live get time to do so.
+        if matches!(self, Self::RecordGaps) {
+            sleep(pause).await;
+        }
         loop {
             let has_more = with_timeout(BACKGROUND_TIMEOUT, self.step(&ledger)).await;
             ledger.report(name, &has_more);
@@ -54,6 +65,11 @@ impl Task {
                 Ok(swept > 100)
             }
             Self::Prune => Ok(ledger.api().prune(ledger, now()).await? > 0),
+            Self::RecordGaps => ledger.api().record_gaps(ledger).await.map(|()| false),
+            Self::RecheckLongPolls => {
+                ledger.long_polls.recheck();
+                Ok(false)
+            }
         }
     }
 }

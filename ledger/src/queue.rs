@@ -12,7 +12,7 @@ use crate::accounts::Committed;
 use crate::connection::Pool;
 use crate::database::{REQUEST_TIMEOUT, with_timeout};
 
-const MAX_QUEUED: usize = 8_192;
+pub(crate) const MAX_QUEUED: usize = 8_192;
 const MAX_GROUP: usize = 256;
 
 pub(crate) struct Queue(mpsc::Sender<Job>);

@@ -12,6 +12,7 @@ use tracing::{error, info};
 
 use crate::accounts::Accounts;
 use crate::database::{Database, REQUEST_TIMEOUT, with_timeout};
+use crate::long_poll::LongPolls;
 use crate::maintenance::Task;
 use crate::metrics::Metrics;
 use crate::queue::{self, Queue};
@@ -24,6 +25,7 @@ pub struct Ledger {
     pub(crate) metrics: Metrics,
     /// Wakes the webhook's sender once a notice is committed to the outbox.
     pub(crate) new_notices: Notify,
+    pub(crate) long_polls: LongPolls,
     api: Mutex<Arc<Api>>,
     writes: Queue,
     reads: Queue,
@@ -46,6 +48,7 @@ impl Ledger {
             database,
             metrics: Metrics::new(),
             new_notices: Notify::new(),
+            long_polls: LongPolls::new(),
             api: Mutex::new(api.into()),
             writes,
             reads,
@@ -66,13 +69,18 @@ impl Ledger {
         ledger
     }
 
-    /// Runs an operation at most once, and answers when its commit is durable.
+    /// Runs an operation at most once, and answers when its commit is durable. A pending answer is
+    /// held back for up to [`Request::wait`].
     pub async fn apply(&self, request: Request) -> Result<Answer, Fault> {
         let started = Instant::now();
+        let long_poll = self.long_polls.begin(&request);
         let queue = if request.operation.only_reads() { &self.reads } else { &self.writes };
         let answer = queue.apply(request).await;
         self.metrics.count_operation(answer.is_ok(), started.elapsed());
-        answer
+        match long_poll {
+            Some(long_poll) => Ok(long_poll.wait(answer?, &self.reads).await),
+            None => answer,
+        }
     }
 
     /// Stores a gateway's audit records durably.
@@ -93,8 +101,10 @@ impl Ledger {
         self.metrics.config_stale.set(1);
     }
 
-    /// Begins a shutdown: no new attempt to post a webhook is started. Requests are still served.
+    /// Begins a shutdown: long polls are answered at once, and no new attempt to post a webhook is
+    /// started. Requests are still served.
     pub fn drain(&self) {
+        self.long_polls.close();
         self.is_draining.send_replace(true);
     }
 
@@ -135,6 +145,7 @@ impl Ledger {
 
     pub(crate) fn encode_metrics(&self) -> String {
         self.metrics.queued.set((self.writes.len() + self.reads.len()) as i64);
+        self.metrics.long_polls.set(self.long_polls.waiting() as i64);
         self.metrics.encode()
     }
 

@@ -14,7 +14,9 @@ import { runContract } from "./contract.ts";
 import {
   adminApi,
   apply,
+  awaitDecision,
   ledgerOn,
+  longPollsReach,
   metric,
   newDatabase,
   requestApproval,
@@ -54,6 +56,11 @@ describe("hosted PostgreSQL", { concurrency: true }, () => {
 
       const id = await requestApproval(next(), "bot");
       await eventually("the notice", () => notices.includes(id));
+      const decision = awaitDecision(ledgers[0], "bot", id);
+      await longPollsReach(ledgers[0], 1);
+      await adminApi(ledgers[1], `approvals/${id}/approve`, {});
+      assert.equal(await decision, "approved");
+
       for (const route of ["audit", "audit/counts", "usage", "approvals"]) {
         assert.equal((await adminApi(next(), route)).status, 200, route);
       }

@@ -14,6 +14,7 @@ import {
   startLedger,
 } from "../support/ledger.ts";
 import { type Postgres, startPostgres } from "../support/postgres.ts";
+import { eventually } from "../support/process.ts";
 
 export const KINDS = ["SQLite", "PostgreSQL"] as const;
 
@@ -99,7 +100,26 @@ export function adminApi(ledger: Ledger, route: string, body?: object, token = A
 }
 
 /** Makes a call of `caller` wait for approval, as a gateway does, and gives the approval's id. */
-export async function requestApproval(ledger: Ledger, caller: string, seconds = 3600) {
+export async function requestApproval(ledger: Ledger, caller: string): Promise<string> {
+  const { asked } = await apply(ledger, "server/broker", { ask: approvalRequest(caller) });
+  return (asked.new ?? asked.known).id;
+}
+
+/** The long poll of a held call. Gives its approval's state, or "gone". */
+export async function awaitDecision(ledger: Ledger, caller: string, id: string, wait_ms = 15_000) {
+  const ask = { ...approvalRequest(caller), watch: { id, wait_ms } };
+  const { asked } = await apply(ledger, "server/broker", { ask });
+  return asked.known?.state ?? asked;
+}
+
+export function longPollsReach(ledger: Ledger, count: number) {
+  return eventually(
+    `${count} long polls`,
+    async () => (await metric(ledger, "long_polls")) === count,
+  );
+}
+
+export function approvalRequest(caller: string) {
   const draft = {
     id: caller,
     server: "broker",
@@ -117,7 +137,5 @@ export async function requestApproval(ledger: Ledger, caller: string, seconds = 
     decided_by: null,
     note: null,
   };
-  const ask = { caller: `caller/${caller}`, digest: "d1", draft, lasts_seconds: seconds };
-  const { asked } = await apply(ledger, "server/broker", { ask });
-  return (asked.new ?? asked.known).id as string;
+  return { caller: `caller/${caller}`, digest: "d1", draft, lasts_seconds: 3600 };
 }

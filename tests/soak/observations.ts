@@ -11,15 +11,15 @@ const MAX_UNANSWERED = 0.1;
 
 type Decision = "allow" | "deny" | "refuse";
 
-export class Books {
+export class Observations {
   readonly #size: Size;
-  readonly #breaches: string[] = [];
+  readonly #violations: string[] = [];
   /** By id. A call is told nothing if its connection broke, or its server did. */
   readonly #told: (Decision | undefined)[];
   readonly #recorded: unknown[];
   readonly #hasArrived: Uint8Array;
   /** The lines of requests whose ids were never read, by cause. */
-  readonly #nameless = new Map<unknown, number>();
+  readonly #withoutId = new Map<unknown, number>();
   readonly #used = new Map<string, number>();
   readonly #sessions = new Set<unknown>();
   readonly #policies = new Set<unknown>();
@@ -43,10 +43,11 @@ export class Books {
     const call = callOf(Number(/"id":(\d+)/.exec(body)?.[1]), this.#size);
     const { id, kind, caller, amount } = call;
     const session = headers["mcp-session-id"];
-    if (body !== call.body || !mayGet(kind, "allow")) return this.#breach(`the server got ${body}`);
-    if (this.#hasArrived[id]) this.#breach(`call ${id} arrived twice`);
+    if (body !== call.body || !mayGet(kind, "allow"))
+      return this.#violation(`the server got ${body}`);
+    if (this.#hasArrived[id]) this.#violation(`call ${id} arrived twice`);
     if (headers.authorization || session !== `session-${caller}`) {
-      this.#breach(`call ${id} arrived with a token, or in another's session`);
+      this.#violation(`call ${id} arrived with a token, or in another's session`);
     }
     this.#hasArrived[id] = 1;
     this.#sessions.add(session);
@@ -54,7 +55,7 @@ export class Books {
     if (kind === "trade" || kind === "scan" || kind === "export") {
       const counter = kind === "export" ? kind : `${kind} of caller ${caller}`;
       const used = add(this.#used, counter, kind === "trade" ? amount : 1);
-      if (used > maximaOf(this.#size)[kind]) this.#breach(`${counter} reached ${used}`);
+      if (used > maximaOf(this.#size)[kind]) this.#violation(`${counter} reached ${used}`);
     }
     return call;
   }
@@ -70,7 +71,7 @@ export class Books {
     const decision = status !== 200 ? "refuse" : isServed ? "allow" : "deny";
     this.#told[id] = decision;
     if (!mayGet(kind, decision) || body.includes(SECRET) || (isServed && body.includes(HIDDEN))) {
-      this.#breach(`call ${id} (${kind}) got ${status} ${body.slice(-300)}`);
+      this.#violation(`call ${id} (${kind}) got ${status} ${body.slice(-300)}`);
     }
   }
 
@@ -79,8 +80,8 @@ export class Books {
     if (caller) this.#callers.add(caller);
     if (policy) this.#policies.add(policy);
     if (cause === "ledger_unavailable") add(this.#faults, cause);
-    if (typeof id !== "number") add(this.#nameless, cause);
-    else if (this.#recorded[id]) this.#breach(`call ${id} has two audit lines`);
+    if (typeof id !== "number") add(this.#withoutId, cause);
+    else if (this.#recorded[id]) this.#violation(`call ${id} has two audit lines`);
     else this.#recorded[id] = decision;
   }
 
@@ -106,14 +107,14 @@ export class Books {
       if (told && callOf(id, this.#size).kind === "stranger") strangers++;
       else if (!told && !recorded && !hasArrived) unknown++;
       else if ((told && recorded !== told) || (hasArrived && recorded !== "allow")) {
-        this.#breach(`call ${id}: told ${told}, recorded ${recorded}, arrived ${hasArrived}`);
-      } else if (told === "allow" && !hasArrived) this.#breach(`call ${id} never arrived`);
+        this.#violation(`call ${id}: told ${told}, recorded ${recorded}, arrived ${hasArrived}`);
+      } else if (told === "allow" && !hasArrived) this.#violation(`call ${id} never arrived`);
     }
-    assert.deepEqual(this.#breaches.slice(0, 10), []);
+    assert.deepEqual(this.#violations.slice(0, 10), []);
 
-    const nameless = [...this.#nameless.values()].reduce((sum, count) => sum + count, 0);
-    assert.ok((this.#nameless.get("unauthenticated") ?? 0) >= strangers, "a 401 has no line");
-    assert.ok(nameless <= strangers + unknown, "there are more audit lines than requests");
+    const withoutId = [...this.#withoutId.values()].reduce((sum, count) => sum + count, 0);
+    assert.ok((this.#withoutId.get("unauthenticated") ?? 0) >= strangers, "a 401 has no line");
+    assert.ok(withoutId <= strangers + unknown, "there are more audit lines than requests");
 
     const { calls, callers } = this.#size;
     assert.ok(this.#told.filter((it) => !it).length < calls * MAX_UNANSWERED, "few were answered");
@@ -122,8 +123,8 @@ export class Books {
     assert.ok(exported > maximaOf(this.#size).export * 0.9, "the shared limit was never near");
   }
 
-  #breach(what: string): undefined {
-    this.#breaches.push(what);
+  #violation(what: string): undefined {
+    this.#violations.push(what);
   }
 }
 

@@ -3,17 +3,17 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import type { Books } from "./books.ts";
+import type { Observations } from "./observations.ts";
 import { type Call, HIDDEN, SECRET } from "./traffic.ts";
 
 /** More than the sockets between the gateway and a slow reader take in at once. */
 const LONG_STREAM = `: ${"x".repeat(4_000)}\n\n`.repeat(64);
 
-export async function startServer(books: Books) {
+export async function startServer(observed: Observations) {
   let toReset = 0;
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     read(request, (body) => {
-      const call = books.arrived(body, request.headers);
+      const call = observed.arrived(body, request.headers);
       if (call) answer(call, response);
       else response.destroy();
     });

@@ -172,10 +172,17 @@ spec:
   rules:
   - matches:
     - path: { type: Exact, value: "/mcp" }
-    - path: { type: PathPrefix, value: "/.well-known/oauth-protected-resource" }
     filters:
     - type: URLRewrite
       urlRewrite:
         hostname: "broker.trading.svc.cluster.local"
         path: { type: ReplaceFullPath, replaceFullPath: "/mcp" }
+    backendRefs: [{ name: "broker", port: 3001 }]
+  - matches:
+    - path: { type: Exact, value: "/.well-known/oauth-protected-resource" }
+    - path: { type: Exact, value: "/.well-known/oauth-protected-resource/mcp" }
+    filters:
+    - type: URLRewrite
+      urlRewrite:
+        hostname: "broker.trading.svc.cluster.local"
     backendRefs: [{ name: "broker", port: 3001 }]

@@ -52,6 +52,12 @@ pub fn envoy_gateway(
     let ledger_cluster = mesh.ledger_host().map(|host| {
         cluster(LEDGER_CLUSTER, &[ledger_url(&format!("http://{host}:{LEDGER_PORT}"))?], "", false)
     });
+    // These are routed without a rewrite, so that none can lead to the server's endpoint. The filter
+    // answers for the OAuth metadata itself, but runs only where there is a route.
+    let mut other_paths = config.settings.bypass.clone();
+    if public_url.is_some() {
+        other_paths.extend([METADATA_PATH.into(), format!("{METADATA_PATH}{public_path}")]);
+    }
     // The route rewrites the path only after the filter has seen it.
     let ledger_name = ledger_cluster.is_some().then_some(LEDGER_CLUSTER);
     let document = mesh.document(ledger_name, &[public_path.into()])?;
@@ -60,8 +66,7 @@ pub fn envoy_gateway(
         client_ca,
         document,
         ledger_cluster => ledger_cluster.transpose()?,
-        // The filter answers for the OAuth metadata itself, but runs only where there is a route.
-        metadata_path => public_url.map(|_| METADATA_PATH),
+        other_paths,
         public_path,
         server_path,
         tls_secret => own.tls_secret.as_deref(),

@@ -140,18 +140,15 @@ spec:
   rules:
   - matches:
     - path: { type: Exact, value: {{ public_path }} }
-    {% if metadata_path %}
-    - path: { type: PathPrefix, value: {{ metadata_path }} }
-    {% endif %}
     filters:
     - type: URLRewrite
       urlRewrite:
         hostname: {{ host }}
         path: { type: ReplaceFullPath, replaceFullPath: {{ server_path }} }
     backendRefs: [{ name: {{ service }}, port: {{ port }} }]
-  {% if bypass %}
+  {% if other_paths %}
   - matches:
-    {% for path in bypass %}
+    {% for path in other_paths %}
     - path: { type: Exact, value: {{ path }} }
     {% endfor %}
     filters:

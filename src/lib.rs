@@ -40,6 +40,8 @@ pub mod policy;
 #[cfg(test)]
 mod testing;
 mod text;
+#[cfg(test)]
+mod typescript;
 
 pub use clock::Timestamp;
 pub use number::Number;

@@ -10,6 +10,7 @@ const TOO_MANY_DIGITS: u128 = 10_u128.pow(28);
 
 /// A decimal number of at most 28 digits. It is serialised as a string, so that it stays exact.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Decimal", type = "string"))]
 pub struct Number(Decimal);
 
 impl Number {

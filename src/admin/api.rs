@@ -112,7 +112,8 @@ impl Api {
 }
 
 #[derive(Serialize)]
-struct Me<'a> {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(super) struct Me<'a> {
     #[serde(flatten)]
     admin: &'a Admin,
     config: Option<&'a KnownNames>,

@@ -17,7 +17,8 @@ const STATES: [(&str, ApprovalState); 3] = [
 
 /// An approval as the API gives it.
 #[derive(Serialize)]
-struct Shown<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Approval"))]
+pub(super) struct Shown<'a> {
     id: &'a str,
     state: ApprovalState,
     server: &'a str,

@@ -21,22 +21,25 @@ struct Order {
 }
 
 #[derive(Serialize)]
-struct Done<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "FreezeResult"))]
+pub(super) struct Done<'a> {
     #[serde(flatten)]
     frozen: &'a Frozen,
     voided: Vec<String>,
     warning: Option<String>,
 }
 
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Freeze"))]
+pub(super) struct Shown {
+    #[serde(flatten)]
+    frozen: Frozen,
+    by: String,
+    reason: Option<String>,
+    since: String,
+}
+
 pub(super) async fn list(request: &AdminRequest<'_, impl Backend>) -> Reply {
-    #[derive(Serialize)]
-    struct Shown {
-        #[serde(flatten)]
-        frozen: Frozen,
-        by: String,
-        reason: Option<String>,
-        since: String,
-    }
     #[derive(Serialize)]
     struct Listed {
         freezes: Vec<Shown>,

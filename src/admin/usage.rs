@@ -15,7 +15,8 @@ const CALLERS_PER_PAGE: usize = 100;
 const MAX_SESSION_GAUGES: usize = 50;
 
 #[derive(Serialize)]
-struct Page {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "UsagePage"))]
+pub(super) struct Page {
     gauges: Vec<Shown>,
     /// How many sessions' gauges are left out.
     omitted: usize,
@@ -23,6 +24,7 @@ struct Page {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Gauge"))]
 struct Shown {
     counter: String,
     scope: String,

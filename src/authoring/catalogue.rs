@@ -20,6 +20,7 @@ pub struct Index {
 
 /// One server of a catalogue.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "CatalogueEntry"))]
 #[non_exhaustive]
 pub struct Entry {
     /// What it calls itself.

@@ -7,6 +7,7 @@ use super::{Tool, schema};
 
 /// One top-level argument.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Field {
     /// Its key in `arguments`.

@@ -15,7 +15,9 @@ pub struct Listing {
 }
 
 /// How a tool differs from a policy's pins.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq, serde::Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
 pub enum Drift {
     /// It has no pin.
     New,

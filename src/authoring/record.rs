@@ -24,6 +24,7 @@ pub struct Record {
 
 /// What is known of a server as a whole.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ScannedServer"))]
 #[non_exhaustive]
 pub struct Server {
     /// What it calls itself, or else its label.
@@ -34,6 +35,7 @@ pub struct Server {
     pub identity: String,
     /// How it was reached.
     #[serde(flatten)]
+    #[cfg_attr(test, ts(skip))]
     pub contact: Contact,
     /// Hidden characters and instructions in its own text.
     pub flags: Vec<String>,
@@ -103,6 +105,7 @@ pub enum Authentication {
 
 /// A server's risk at a glance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Grade {
     /// A score under 20.
     A,

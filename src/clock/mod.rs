@@ -12,6 +12,7 @@ pub(crate) use window::Window;
 
 /// Milliseconds since the Unix epoch. It displays as RFC 3339, in UTC.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(type = "number"))]
 pub struct Timestamp(u64);
 
 impl Timestamp {

@@ -17,6 +17,7 @@ pub(crate) const BUILT_IN_ADMIN: &str = "admin";
 
 /// What an admin may do. Each role may do all that the ones before it may.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// Sees approvals, the log, usage and freezes.
@@ -46,6 +47,7 @@ pub struct AdminSettings {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(crate) struct Admin {
     pub(crate) name: String,
     pub(crate) role: Role,
@@ -55,6 +57,7 @@ pub(crate) struct Admin {
 
 /// The servers and grants that a config names.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(crate) struct KnownNames {
     pub(crate) servers: Vec<String>,
     pub(crate) grants: Vec<String>,

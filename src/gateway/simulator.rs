@@ -29,6 +29,7 @@ pub struct Simulator {
 
 /// What became of one message.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Evaluation {
     /// The decision. Where rules in shadow mode are stricter, it is the one that they would make.

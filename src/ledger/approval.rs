@@ -17,6 +17,7 @@ const MAX_APPROVALS: usize = 1_000;
 
 /// One call, as it is shown to the person who decides on it.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Approval {
     /// What the agent and the approver call it. It is no secret.
@@ -53,6 +54,7 @@ pub struct Approval {
 
 /// The state of an [`Approval`]. One that was used is removed.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum ApprovalState {
     /// Nobody has decided.

@@ -26,6 +26,7 @@ pub struct Freeze {
 
 /// What a [`Freeze`] stops, by its name in the config.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Frozen {
     /// Every caller of a grant.

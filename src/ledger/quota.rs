@@ -70,6 +70,7 @@ pub(crate) enum ChargeStatus {
 
 /// How much of a limit is used.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Gauge {
     /// The limit's `counter`, or the tool's name for a `rate_limit`.

@@ -9,6 +9,7 @@ use crate::document::Pointer;
 
 /// What one rule made of a message.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct RuleTrace {
     /// The rule, as a JSON Pointer into the policy.
@@ -36,6 +37,7 @@ impl RuleTrace {
 
 /// What a rule did.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Effect {
@@ -51,6 +53,7 @@ pub enum Effect {
 
 /// What one condition found.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct ConditionTrace {
     /// The condition in words.
@@ -65,6 +68,7 @@ pub struct ConditionTrace {
 
 /// The three values of a condition. Unknown never lets a call through.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Truth {
     /// It holds.

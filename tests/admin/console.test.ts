@@ -88,6 +88,55 @@ for (const [runtime, device] of [
   });
 }
 
+test("the console refuses a wrong token, keeps its cards in place and pages through the log", async (t) => {
+  const desk = await startDesk(t, "envoy");
+  for (const run of [1, 2]) await desk.call("reset", { run });
+  const { page, problems } = await signIn(`${desk.adminUrl}/admin/`, "wrong", DESKTOP);
+  await page.getByRole("alert").getByText("that is not an admin's token.").waitFor();
+  await page.getByLabel("Admin token").fill(ADMIN_TOKEN);
+  await page.keyboard.press("Enter");
+
+  const [first, second] = [0, 1].map((index) => page.locator("article").nth(index));
+  const place = await second.boundingBox();
+  assert.equal(await page.title(), "(2) Approvals · Toolweir");
+  await first.getByRole("button", { name: "Approve" }).click();
+  await first.getByRole("button", { name: "Take back" }).waitFor();
+  assert.equal(await desk.call("reset", { run: 1 }), "allow");
+  await first.getByText("It was approved, and is now spent.").waitFor();
+  assert.deepEqual(await second.boundingBox(), place);
+  await second.getByLabel("Reason").fill("Not <now>");
+  await second.getByRole("button", { name: "Deny" }).click();
+  await second.getByText("“Not <now>”").waitFor();
+
+  for (let count = 0; count < 60; count++) await desk.call("quote", { count });
+  await eventually("the log", async () => {
+    const { stdout } = await desk.toolweir("audit", "export");
+    return stdout.match(/"quote"/g)?.length === 60;
+  });
+  await page.goto(`${desk.adminUrl}/admin/#/audit?tool=quote`);
+  await page.getByRole("button", { name: "Show older" }).click();
+  await page.locator("summary").nth(59).waitFor();
+  await page.keyboard.press("Enter");
+  await page.locator("details").nth(50).getByText("request_id").waitFor();
+  assert.equal(await page.getByRole("button", { name: "Show older" }).count(), 0);
+
+  // Making real gaps takes a killed gateway and a minute, which tests/ledger spends.
+  const time = "2020-01-05T09:00:00Z";
+  const records = [
+    { seq: 2, kind: "gap", time, lost: null, until: "2020-01-05T09:01:00Z", gateways: 1 },
+    { seq: 1, kind: "gap", time, lost: 1200 },
+  ];
+  await page.route("**/api/audit?*", (route) => route.fulfill({ json: { records, next: null } }));
+  await page.getByLabel("Show").selectOption("gap");
+  await page.getByText("1,200 records lost").waitFor();
+  assert.equal(
+    await page.locator("summary .what").first().innerText(),
+    "A gateway stopped. Records from 5 Jan 09:00:00 to 5 Jan 09:01:00 may be missing",
+  );
+  await assertUsable(page, "console-gaps");
+  assert.deepEqual(problems, []);
+});
+
 test("the committed console is what web/console builds (make console)", async () => {
   for (const [name, text] of await buildConsole()) {
     assert(

@@ -1,32 +1,10 @@
 // The admin API, as docs/approvals.md describes it.
 
-export type Role = "viewer" | "approver" | "admin";
-export type Decision = "allow" | "deny" | "approve" | "refuse";
+import type { Decision } from "./generated.ts";
 
-export interface Me {
-  name: string;
-  role: Role;
-  config: { servers: string[]; grants: string[] } | null;
-}
+export type * from "./generated.ts";
 
-export interface Approval {
-  id: string;
-  state: "pending" | "approved" | "refused";
-  server: string;
-  grant: string;
-  caller: string;
-  tool: string;
-  /** JSON text. Parsing it would round its numbers. */
-  arguments: string;
-  rule: string;
-  reason: string;
-  approvers: string[] | null;
-  asked_at: string;
-  expires_at: string;
-  decided_by: string | null;
-  note: string | null;
-}
-
+/** The members of an entry depend on its kind, and on the release that wrote it. */
 export interface AuditRecord {
   seq: number;
   kind: string;
@@ -40,25 +18,9 @@ export interface Counts {
   buckets: ({ time: string } & Record<Decision, number>)[];
 }
 
-export interface Gauge {
-  counter: string;
-  scope: string;
-  grant: string | null;
-  caller: string | null;
-  whose: string | null;
-  window: string;
-  shadow: boolean;
-  used: string;
-  max: string;
-  frees_at: string;
-}
-
-export interface Freeze {
-  grant?: string;
-  server?: string;
-  by: string;
-  reason: string | null;
-  since: string;
+export interface AuditPage {
+  records: AuditRecord[];
+  next: number | null;
 }
 
 export class ApiError extends Error {
@@ -69,6 +31,10 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
   }
+}
+
+export function isSignedOut(error: unknown): boolean {
+  return error instanceof ApiError && error.status === 401;
 }
 
 export class Api {

@@ -12,7 +12,7 @@ export const BUILT = here("../../src/admin/console");
 /** The text of each file that the admin API serves, by its name. */
 export async function buildConsole(): Promise<Map<string, string>> {
   const { outputFiles } = await build({
-    entryPoints: [here("main.ts"), here("styles/console.css")],
+    entryPoints: [here("main.tsx"), here("styles/console.css")],
     entryNames: "console",
     outdir: BUILT,
     bundle: true,

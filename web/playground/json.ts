@@ -1,7 +1,8 @@
 // JSON handled as text. Parsing it would round numbers and drop repeated keys, and so change the
 // very things that a policy is tried on.
 
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s"{}[\],:]+/g;
+import { JSON_TOKEN, jsonLines } from "../shared/format.ts";
+
 /** Indentation stops here, or a deep value would grow with the square of its length. */
 const MAX_INDENT = 24;
 
@@ -25,8 +26,10 @@ export function isJson(text: string): boolean {
 export function members(text: string | undefined): Members | undefined {
   if (!text?.trimStart().startsWith("{") || !isJson(text)) return undefined;
   const found: Members = [];
-  let [depth, key, start] = [0, "", -1];
-  for (const { 0: token, index } of text.matchAll(TOKEN)) {
+  let depth = 0;
+  let key = "";
+  let start = -1;
+  for (const { 0: token, index } of text.matchAll(JSON_TOKEN)) {
     if (depth === 1 && (token === "," || token === "}")) {
       if (start >= 0) found.push([JSON.parse(key), text.slice(start, index).trim()]);
       start = -1;
@@ -56,7 +59,7 @@ export function object(from: Members): string {
 }
 
 export function tokens(text: string): string[] {
-  return text.match(TOKEN) ?? [];
+  return text.match(JSON_TOKEN) ?? [];
 }
 
 /** On one line. Text that is not JSON is left as it is. */
@@ -67,16 +70,9 @@ export function compact(text: string): string {
 /** Laid out to be read. Text that is not JSON is left as it is. */
 export function indent(text: string): string {
   if (!isJson(text)) return text;
-  let [out, depth, previous] = ["", 0, ""];
-  for (const token of tokens(text)) {
-    const [opened, closes] = [previous === "{" || previous === "[", token === "}" || token === "]"];
-    if (closes) depth--;
-    if (opened !== closes || previous === ",") {
-      out += `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}`;
-    }
-    out += token === ":" ? ": " : token;
-    if (token === "{" || token === "[") depth++;
-    previous = token;
-  }
-  return out;
+  const lines = jsonLines(text).map(({ depth, tokens }) => {
+    const content = tokens.map((token) => (token === ":" ? ": " : token)).join("");
+    return "  ".repeat(Math.min(depth, MAX_INDENT)) + content;
+  });
+  return lines.join("\n");
 }

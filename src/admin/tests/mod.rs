@@ -3,6 +3,7 @@
 mod api;
 mod chain;
 mod search;
+mod typescript;
 mod webhook;
 
 use std::collections::BTreeMap;

@@ -17,6 +17,7 @@ use crate::text::quote;
 
 /// A limit that was added, removed or changed.
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct LimitChange {
     /// The limit as it was, in words. `None` if it is new.

@@ -27,6 +27,7 @@ use crate::text::quote;
 
 /// How two policies differ.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Diff {
     /// Of the policy as a whole.
@@ -47,6 +48,7 @@ pub struct Diff {
 
 /// How one tool, or one set of names, or one setting, has changed.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "DiffEntry"))]
 #[non_exhaustive]
 pub struct Entry {
     /// A name, or the globs that a set of names match.
@@ -65,6 +67,7 @@ pub struct Entry {
 
 /// Which way a policy has changed. Denying is stricter than asking a person, and that than allowing.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Change {
     /// Every call is decided as before.

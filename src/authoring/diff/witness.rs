@@ -12,9 +12,11 @@ use crate::text::json_string;
 /// A request that two policies decide differently, when no limit has been used and no history rule
 /// objects.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Witness {
     /// The JSON-RPC request.
+    #[cfg_attr(test, ts(type = "string"))]
     pub message: Box<RawValue>,
     /// What the old policy decides.
     pub old: Decision,
@@ -29,6 +31,7 @@ pub struct Witness {
     pub caller: Option<String>,
     /// The caller's claims, if they matter.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(type = "string | null"))]
     pub claims: Option<Box<RawValue>>,
 }
 

@@ -28,6 +28,7 @@ pub struct Draft {
 
 /// What a policy does with a tool, before it looks at the arguments.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Treatment {
     /// It may be called.
@@ -44,6 +45,7 @@ pub enum Treatment {
 
 /// How one tool stands under a policy.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Standing {
     /// What is done with it.

@@ -34,6 +34,7 @@ pub struct Export {
 
 /// One file to write.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ExportedFile"))]
 #[non_exhaustive]
 pub struct File {
     /// Relative to the folder that is exported.

@@ -24,6 +24,7 @@ use lexicon::Class;
 
 /// The judgement of one tool.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Assessment {
     /// The tool's name.
@@ -42,6 +43,7 @@ pub struct Assessment {
 
 /// What a tool does. Where it does several things, the greatest counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Category {
     /// It changes nothing.
     Read,
@@ -59,6 +61,7 @@ pub enum Category {
 
 /// How much a wrong call could cost.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// It reads ordinary data.
@@ -73,6 +76,7 @@ pub enum Severity {
 
 /// A way in which an agent with a tool goes wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub enum Attack {
     /// The agent calls it again and again.

@@ -2,7 +2,7 @@
 
 use toolweir::Timestamp;
 use toolweir::authoring::draft::{Draft, Standing};
-use toolweir::authoring::pins::{Drift, Listing};
+use toolweir::authoring::pins::Listing;
 use toolweir::document::Diagnostics;
 use toolweir::gateway;
 use wasm_bindgen::prelude::*;
@@ -63,15 +63,7 @@ impl Simulator {
             return Ok(None);
         }
         let listing = Listing::parse(&without_mark(tools))?;
-        let drift = listing.drift(self.gateway.policy()).into_iter().map(|(tool, drift)| {
-            let word = match drift {
-                Drift::New => "new",
-                Drift::Changed => "changed",
-                Drift::Gone => "gone",
-            };
-            (tool, word)
-        });
-        Ok(Some(json(&Vec::from_iter(drift))))
+        Ok(Some(json(&Vec::from_iter(listing.drift(self.gateway.policy())))))
     }
 
     pub fn restart(&mut self, now: f64) {

@@ -1,9 +1,11 @@
 // What is left of the tool list after the policy's `hide` and `pins`.
 
+import { Button } from "../../shared/controls.tsx";
+import { plural } from "../../shared/format.ts";
 import { pin } from "../state/edits.ts";
 import { table } from "../state/results.ts";
 import { Json } from "./Json.tsx";
-import { Button, plural, Text } from "./parts.tsx";
+import { Text } from "./parts.tsx";
 
 const MAX_LISTED = 200;
 

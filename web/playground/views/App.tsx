@@ -1,6 +1,7 @@
 // The frame of the page.
 
 import { useErrorBoundary } from "preact/hooks";
+import { Button } from "../../shared/controls.tsx";
 import icon from "../../shared/icon.svg";
 import { EXAMPLES, FIRST } from "../examples/index.ts";
 import { openDropped } from "../files/open.ts";
@@ -9,7 +10,7 @@ import { Call } from "./Call.tsx";
 import { Compare } from "./Compare.tsx";
 import { Export } from "./Export.tsx";
 import { Policy } from "./Policy.tsx";
-import { Button, Failure, Text } from "./parts.tsx";
+import { Failure, Text } from "./parts.tsx";
 import { Share } from "./Share.tsx";
 import { Timeline } from "./Timeline.tsx";
 import { Tools } from "./Tools.tsx";

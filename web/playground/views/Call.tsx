@@ -1,6 +1,7 @@
 // The message to judge: as a form or as raw JSON-RPC, with its caller and the server's result.
 
 import { signal } from "@preact/signals";
+import { Button, TextField } from "../../shared/controls.tsx";
 import { Editor } from "../editor/Editor.tsx";
 import { EXAMPLES } from "../examples/index.ts";
 import { flawOf, members } from "../json.ts";
@@ -8,7 +9,7 @@ import { readCall } from "../message.ts";
 import { editMessage, example, message, setSteps, steps, tryMessage } from "../state/store.ts";
 import { MAX_TIMES } from "../state/work.ts";
 import { CallForm } from "./CallForm.tsx";
-import { Button, Line, Switch } from "./parts.tsx";
+import { Switch } from "./parts.tsx";
 
 const view = signal<"form" | "raw">("form");
 
@@ -88,13 +89,13 @@ function Surroundings() {
         <span class="muted">{given.filter(Boolean).join(", ").slice(0, 60)}</span>
       </summary>
       <div class="fields halves">
-        <Line
+        <TextField
           label="Caller id"
           value={caller}
           placeholder="anonymous"
           onInput={(caller) => editMessage({ caller })}
         />
-        <Line
+        <TextField
           label="Session"
           value={session}
           placeholder="none"

@@ -2,11 +2,12 @@
 
 import { useMemo, useState } from "preact/hooks";
 import type { Field } from "../../../wasm/playground/package/types.ts";
+import { Button, TextField } from "../../shared/controls.tsx";
 import { compact, isJson, member, withMember } from "../json.ts";
 import { callBody, type ToolCall, withArguments } from "../message.ts";
 import { knownTools, shown, toolNames } from "../state/results.ts";
 import { editMessage, message } from "../state/store.ts";
-import { Button, Line, Text } from "./parts.tsx";
+import { Text } from "./parts.tsx";
 
 /** A longer menu is of no use. The table of tools has a search, and reaches them all. */
 const MAX_TOOLS = 300;
@@ -47,7 +48,7 @@ function ToolChoice({ call }: { call: ToolCall | undefined }) {
   return (
     <div class="row tool-choice">
       {isTyping ? (
-        <Line
+        <TextField
           label="Tool"
           value={call?.tool ?? ""}
           onInput={(tool) => editMessage({ body: callBody({ tool, args: call?.args ?? [] }) })}
@@ -109,7 +110,7 @@ function Arguments({ call: { tool, args } }: { call: ToolCall }) {
         </Button>
       ) : (
         <form class="row whole" onSubmit={add}>
-          <Line label="Name of the argument" value={added} onInput={setAdded} />
+          <TextField label="Name of the argument" value={added} onInput={setAdded} />
           <button type="submit">Add</button>
         </form>
       )}

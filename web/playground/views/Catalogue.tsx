@@ -2,11 +2,13 @@
 
 import { signal } from "@preact/signals";
 import type { CatalogueEntry } from "../../../wasm/playground/package/types.ts";
+import { Button } from "../../shared/controls.tsx";
+import { plural } from "../../shared/format.ts";
 import { follow } from "../engine/client.ts";
 import { catalogue, openToolsFile } from "../files/open.ts";
 import { desk } from "../state/results.ts";
 import { complain } from "../state/store.ts";
-import { Button, Failure, plural, Text } from "./parts.tsx";
+import { Failure, Text } from "./parts.tsx";
 
 export const GRADE_TONES = { A: "allow", B: "allow", C: "approve", D: "deny", F: "deny" };
 

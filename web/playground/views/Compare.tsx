@@ -1,13 +1,14 @@
 // What the policy in the editor lets through that an earlier one stopped, and the reverse.
 
 import type { Change, Diff, DiffEntry, Witness } from "../../../wasm/playground/package/types.ts";
+import { Button } from "../../shared/controls.tsx";
 import { Editor } from "../editor/Editor.tsx";
 import { openPolicy } from "../files/open.ts";
 import { compact, indent, member, members } from "../json.ts";
 import { comparison } from "../state/results.ts";
 import { earlier, policy, replace, tryMessage } from "../state/store.ts";
 import { plainMessage } from "../state/work.ts";
-import { Badge, Button, Failure, FileButton, Problems, Text } from "./parts.tsx";
+import { Badge, Failure, FileButton, Problems, Text } from "./parts.tsx";
 
 const MAX_ENTRIES = 100;
 const CHANGES: Record<Change, [tone: string, title: string, meaning: string]> = {

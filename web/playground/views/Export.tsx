@@ -1,13 +1,14 @@
 // The files that put the policy in front of a server.
 
 import { type Signal, signal } from "@preact/signals";
+import { Button, TextField } from "../../shared/controls.tsx";
 import { follow } from "../engine/client.ts";
 import { copyAndSay, download } from "../files/transfer.ts";
 import { zip } from "../files/zip.ts";
 import { desk, played } from "../state/results.ts";
 import { policy, tab } from "../state/store.ts";
 import { policyFile } from "./Policy.tsx";
-import { Button, Code, Failure, Line, Switch } from "./parts.tsx";
+import { Code, Failure, Switch } from "./parts.tsx";
 
 const LOCAL_LEDGER = "http://127.0.0.1:8470";
 
@@ -119,5 +120,5 @@ function Option(props: { label: string; value: Signal<string>; placeholder?: str
   const set = (text: string) => {
     props.value.value = text;
   };
-  return <Line {...props} value={props.value.value} onInput={set} />;
+  return <TextField {...props} value={props.value.value} onInput={set} />;
 }

@@ -1,7 +1,8 @@
 // JSON to read: coloured, with what wraps hanging under its key.
 
+import { JsonTokens } from "../../shared/JsonTokens.tsx";
 import { tokens } from "../json.ts";
-import { Code, Text } from "./parts.tsx";
+import { Code } from "./parts.tsx";
 
 /** Longer text is shown plain, because an element for each token would slow every keystroke. */
 const MAX_COLOURED = 4000;
@@ -22,18 +23,9 @@ export function Json({ label, text }: { label: string; text: string }) {
 }
 
 function Line({ line }: { line: string }) {
-  const all = tokens(line);
   return (
     <span class="line" style={{ "--depth": line.length - line.trimStart().length }}>
-      {all.map((token, index) => {
-        if (/^[{}[\],:]$/.test(token)) return token === ":" ? ": " : token;
-        const kind = all[index + 1] === ":" ? "key" : token.startsWith('"') ? "string" : "number";
-        return (
-          <span key={index} class={`code-${kind}`}>
-            <Text most={MAX_COLOURED}>{token}</Text>
-          </span>
-        );
-      })}
+      <JsonTokens tokens={tokens(line)} />
     </span>
   );
 }

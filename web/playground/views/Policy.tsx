@@ -2,6 +2,8 @@
 
 import { autocompletion } from "@codemirror/autocomplete";
 import { computed } from "@preact/signals";
+import { Button } from "../../shared/controls.tsx";
+import { plural } from "../../shared/format.ts";
 import { complete } from "../editor/completion.ts";
 import { Editor } from "../editor/Editor.tsx";
 import { drawMarks, marks } from "../editor/marks.ts";
@@ -10,7 +12,7 @@ import { openPolicy } from "../files/open.ts";
 import { download } from "../files/transfer.ts";
 import { diagnostics, shown } from "../state/results.ts";
 import { policy } from "../state/store.ts";
-import { Badge, Button, FileButton, Problems, plural } from "./parts.tsx";
+import { Badge, FileButton, Problems } from "./parts.tsx";
 
 const EXTENSIONS = [marks, autocompletion({ override: [complete], icons: false })];
 

@@ -1,10 +1,10 @@
 // Makes a link, and says what is in it.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Button } from "../../shared/controls.tsx";
 import { copy } from "../files/transfer.ts";
 import { toFragment } from "../state/link.ts";
 import { complain, work } from "../state/store.ts";
-import { Button } from "./parts.tsx";
 
 export function Share() {
   const dialog = useRef<HTMLDialogElement>(null);

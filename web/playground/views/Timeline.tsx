@@ -3,6 +3,7 @@
 import { batch } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Gauge } from "../../../wasm/playground/package/types.ts";
+import { Button } from "../../shared/controls.tsx";
 import type { PlayedStep, Waiting } from "../engine/replay.ts";
 import { download } from "../files/transfer.ts";
 import { members } from "../json.ts";
@@ -10,7 +11,7 @@ import { readCall } from "../message.ts";
 import { desk, played, trial } from "../state/results.ts";
 import * as store from "../state/store.ts";
 import { START, type Step } from "../state/work.ts";
-import { Badge, Button, duration, Text } from "./parts.tsx";
+import { Badge, duration, Text } from "./parts.tsx";
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 /** The slider's stops, which lie closest around the usual windows. */

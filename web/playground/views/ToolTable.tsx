@@ -7,11 +7,13 @@ import type {
   Standing,
   Treatment,
 } from "../../../wasm/playground/package/types.ts";
+import { Button } from "../../shared/controls.tsx";
+import { plural } from "../../shared/format.ts";
 import { treat } from "../state/edits.ts";
 import { played, table } from "../state/results.ts";
 import { message, tryMessage } from "../state/store.ts";
 import { firstCall } from "./CallForm.tsx";
-import { Button, Failure, plural, Switch, Text } from "./parts.tsx";
+import { Failure, Switch, Text } from "./parts.tsx";
 
 const PAGE = 50;
 const TREATMENTS: [Treatment, string][] = [

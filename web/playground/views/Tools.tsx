@@ -2,12 +2,14 @@
 
 import { useState } from "preact/hooks";
 import type { Grade, Scan } from "../../../wasm/playground/package/types.ts";
+import { Button } from "../../shared/controls.tsx";
+import { plural } from "../../shared/format.ts";
 import { isScanning, openCatalogue, openTools, openToolsFile } from "../files/open.ts";
 import { survey } from "../state/results.ts";
 import { policy, recommendsApprovals, replace } from "../state/store.ts";
 import { AgentsList } from "./AgentsList.tsx";
 import { Catalogue, GRADE_TONES } from "./Catalogue.tsx";
-import { Button, Code, Failure, FileButton, plural, Text } from "./parts.tsx";
+import { Code, Failure, FileButton, Text } from "./parts.tsx";
 import { ToolTable } from "./ToolTable.tsx";
 
 const CATEGORIES = ["Read", "Write", "Execute", "Destructive", "Financial", "Other"];

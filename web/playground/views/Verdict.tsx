@@ -1,13 +1,14 @@
 // What the policy makes of a call, why, and what the agent gets.
 
 import type { ConditionTrace, RuleTrace } from "../../../wasm/playground/package/types.ts";
+import { Button } from "../../shared/controls.tsx";
 import type { Outcome } from "../engine/replay.ts";
 import { copyAndSay } from "../files/transfer.ts";
 import { indent } from "../json.ts";
 import { played, shown, trial } from "../state/results.ts";
 import { moment, revealed, steps } from "../state/store.ts";
 import { Json } from "./Json.tsx";
-import { Button, DECISIONS, duration, Failure, Text } from "./parts.tsx";
+import { DECISIONS, duration, Failure, Text } from "./parts.tsx";
 
 const MAX_RULES = 50;
 const ICONS = { allow: "✓", approve: "?", deny: "✕", refuse: "!" };

@@ -1,9 +1,9 @@
 // Small things that several views show.
 
-import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { Decision, Diagnostic } from "../../../wasm/playground/package/types.ts";
-import { hasUnseen, visible } from "../../shared/visible.ts";
+import { Button } from "../../shared/controls.tsx";
+import { Visible } from "../../shared/Visible.tsx";
 import { revealed } from "../state/store.ts";
 
 const MAX_PROBLEMS = 20;
@@ -15,16 +15,10 @@ export const DECISIONS: Record<Decision, string> = {
   refuse: "Refused",
 };
 
-/** Text that someone else may have written: cut short, and with nothing in it unseen. */
+/** Text that someone else may have written: cut short, and with its invisible characters marked. */
 export function Text({ children, most = 600 }: { children: string; most?: number }) {
   const text = children.length > most ? `${children.slice(0, most)}…` : children;
-  return hasUnseen(text) ? <Marked text={text} /> : <bdi dir="ltr">{text}</bdi>;
-}
-
-function Marked({ text }: { text: string }) {
-  const holder = useRef<HTMLSpanElement>(null);
-  useLayoutEffect(() => holder.current?.replaceChildren(visible(text)), [text]);
-  return <span ref={holder} />;
+  return <Visible>{text}</Visible>;
 }
 
 export function Code({ label, text }: { label: string; text: string }) {
@@ -44,22 +38,6 @@ export function Badge({ decision, count = 1 }: { decision: Decision; count?: num
       {DECISIONS[decision]}
       {count > 1 && ` × ${count}`}
     </span>
-  );
-}
-
-interface ButtonProps {
-  onClick(): void;
-  children: ComponentChildren;
-  look?: string;
-  label?: string;
-  disabled?: boolean;
-}
-
-export function Button({ onClick, children, look, label, disabled }: ButtonProps) {
-  return (
-    <button type="button" class={look} aria-label={label} disabled={disabled} onClick={onClick}>
-      {children}
-    </button>
   );
 }
 
@@ -86,29 +64,6 @@ export function Switch<T extends string>({ label, options, value, onChange }: Sw
         </button>
       ))}
     </fieldset>
-  );
-}
-
-interface LineProps {
-  label: string;
-  value: string;
-  onInput(value: string): void;
-  placeholder?: string;
-}
-
-/** A labelled field of one line. */
-export function Line({ label, value, onInput, placeholder }: LineProps) {
-  return (
-    <label class="field">
-      <span>{label}</span>
-      <input
-        value={value}
-        placeholder={placeholder}
-        spellcheck={false}
-        autocapitalize="off"
-        onInput={(event) => onInput(event.currentTarget.value)}
-      />
-    </label>
   );
 }
 
@@ -175,10 +130,6 @@ export function Problems({ found, isOfPolicy }: { found: Diagnostic[]; isOfPolic
       {found.length > MAX_PROBLEMS && <li class="muted">and {found.length - MAX_PROBLEMS} more</li>}
     </ul>
   );
-}
-
-export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Such as "1 h 5 min". */

@@ -1,0 +1,14 @@
+use crate::admin::{api, approvals, freezes, usage};
+use crate::typescript::Declarations;
+
+#[test]
+fn the_consoles_types_are_those_of_the_api() {
+    Declarations::default()
+        .with::<api::Me<'_>>()
+        .with::<approvals::Shown<'_>>()
+        .with::<freezes::Done<'_>>()
+        .with::<freezes::Shown>()
+        .with::<usage::Page>()
+        .with::<crate::policy::Decision>()
+        .assert_committed("web/console/generated.ts");
+}

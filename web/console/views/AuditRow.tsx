@@ -1,0 +1,115 @@
+// One entry of the audit log: a line that opens to show all of it.
+
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { plural } from "../../shared/format.ts";
+import { Visible } from "../../shared/Visible.tsx";
+import type { AuditRecord } from "../api.ts";
+import { clockTime } from "../time.ts";
+import { Code, DECISIONS, Facts, Json } from "./parts.tsx";
+
+const ACTIONS: Record<string, string> = {
+  approve: "approved",
+  deny: "denied",
+  freeze: "froze",
+  unfreeze: "unfroze",
+  void: "voided approvals of",
+};
+
+export function AuditRow({ record }: { record: AuditRecord }) {
+  const [wasOpened, setOpened] = useState(false);
+  const { tone, badge, subject } = summarise(record);
+  const who = [first(record, "caller", "grant"), first(record, "server")].filter(Boolean);
+  const shadow = (record.shadow as { decision: string } | null | undefined)?.decision;
+  const why = first(record, "cause", "rule", "reason") || (shadow && `shadow: ${shadow}`);
+  return (
+    <details onToggle={() => setOpened(true)}>
+      <summary>
+        <time class="muted">{record.time && clockTime(record.time, true)}</time>
+        <span class="verdict">
+          <span class={`badge ${tone}`}>{badge}</span>
+        </span>
+        <span class="what">{subject}</span>
+        <span class="whom">
+          <Visible>{who.join(" → ")}</Visible>
+        </span>
+        <span class="why muted">{why && <Visible>{why}</Visible>}</span>
+      </summary>
+      {wasOpened && <Detail record={record} />}
+    </details>
+  );
+}
+
+function summarise(record: AuditRecord): {
+  tone: string;
+  badge: string;
+  subject: ComponentChildren;
+} {
+  switch (record.kind) {
+    case "decision": {
+      const [tone, badge] = DECISIONS.find(([name]) => name === record.decision) ?? ["", "Unknown"];
+      const name = first(record, "tool", "method", "path");
+      return { tone, badge, subject: name ? <Code>{name}</Code> : "A request that was not read" };
+    }
+    case "admin": {
+      const action = first(record, "action");
+      const subject = (
+        <>
+          <strong>
+            <Visible>{first(record, "admin")}</Visible>
+          </strong>{" "}
+          {ACTIONS[action] ?? action} <Code>{first(record, "tool", "grant", "server")}</Code>
+        </>
+      );
+      return { tone: "", badge: "Admin", subject };
+    }
+    case "gap":
+      return { tone: "deny", badge: "Gap", subject: describeGap(record) };
+    case "retention":
+      return { tone: "", badge: "Retention", subject: "Older entries were removed" };
+    default:
+      return {
+        tone: "deny",
+        badge: "Unreadable",
+        subject: (
+          <>
+            Run <Code>toolweir audit verify</Code>
+          </>
+        ),
+      };
+  }
+}
+
+/** A gateway that stops cannot say how many records it still held, so `lost` is then null. */
+function describeGap({ lost, time, until, gateways }: AuditRecord): string {
+  if (typeof lost === "number") return `${plural(lost, "record")} lost`;
+  const count = Array.isArray(gateways) ? gateways.length : Number(gateways);
+  const who = count > 1 ? plural(count, "gateway") : "A gateway";
+  const end = typeof until === "string" ? `to ${clockTime(until, true)}` : "on";
+  return `${who} stopped. Records from ${clockTime(time ?? "", true)} ${end} may be missing`;
+}
+
+function Detail({ record: { values, prev, hash, ...members } }: { record: AuditRecord }) {
+  const text = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+  return (
+    <div class="detail">
+      <Facts
+        pairs={Object.entries(members).map(([name, value]) => [
+          name,
+          value !== null && <Code>{text(value)}</Code>,
+        ])}
+      />
+      {typeof values === "string" && <Json text={values} />}
+      {typeof hash === "string" && (
+        <p class="muted small">
+          Hash <Code>{hash}</Code>
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** The first of these members that the record has, as text. */
+function first(record: AuditRecord, ...names: string[]): string {
+  return String(names.map((name) => record[name]).find(Boolean) ?? "");
+}

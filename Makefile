@@ -23,8 +23,8 @@ IMAGE := dist/toolweir-envoy.oci/index.json
 PLAYGROUND := dist/playground/index.html dist/npm/package.json
 BINDINGS := build/worker/core.js build/playground/core.js
 
-.PHONY: build wasm dist demo demo-worker playground test test-rust test-install fuzz soak
-.PHONY: lint lint-rust lint-rest format console bench clean
+.PHONY: build wasm dist demo demo-worker playground quick test test-rust test-install fuzz soak
+.PHONY: lint lint-rust lint-rest format console types bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
 .SECONDARY:
@@ -50,6 +50,12 @@ demo-worker: setup-build dist/toolweir $(WORKER)
 
 playground: setup-build dist/playground/index.html
 	@$(RUN) vite preview web/playground
+
+# The core's own tests, and every scenario on the library alone. It builds no wasm and starts no server.
+quick: setup-quick
+	$(RUN) cargo build --locked --quiet --package toolweir --example fake-host
+	$(RUN) cargo test --locked --quiet --package toolweir --lib --test released-api
+	$(RUN) node --test --test-reporter=dot --test-name-pattern=' on core$$' tests/scenarios.test.ts
 
 # Optimising wasm uses one core, so the native build, its tests and Clippy run beside it.
 test: setup-test
@@ -83,6 +89,9 @@ lint: lint-rust lint-rest
 lint-rust: setup-lint fuzz/Cargo.lock
 	$(RUN) cargo fmt --all --check
 	for crate in $(SIDE_CRATES); do $(RUN) cargo fmt --manifest-path $$crate/Cargo.toml --check || exit; done
+	$(RUN) cargo deny --locked --workspace check --hide-inclusion-graph bans licenses sources
+	PATH="$(CURDIR)/.tools/oldest-rust/bin:$$PATH" cargo check --locked $(NATIVE_PACKAGES)
+	RUSTDOCFLAGS='--deny warnings' $(RUN) cargo doc --locked $(NATIVE_PACKAGES) --no-deps
 	$(RUN) cargo clippy --locked $(NATIVE_PACKAGES) --all-targets -- --deny warnings
 	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
 	$(RUN) cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR) --no-default-features -- --deny warnings
@@ -111,6 +120,10 @@ bench: setup-bench build
 # The built console is committed, and a test fails until it matches web/console.
 console: setup-lint
 	$(RUN) node web/console/build.ts
+
+# The TypeScript types of the core's JSON are committed too, and a test fails until they match.
+types: setup-rust
+	WRITE_TYPES=1 $(RUN) cargo test --locked $(NATIVE_PACKAGES) --lib --quiet typescript
 
 clean:
 	rm -rf build dist fuzz/target $(TARGET_DIR)

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use proxy_wasm::hostcalls;
-use proxy_wasm::types::{BufferType, MapType};
 use toolweir::ledger::{APPLY_PATH, AUDIT_PATH, Answer, Batch, Request};
 
-/// Tells which call a response is for.
-pub(crate) type Token = u32;
+use crate::host::{self, Buffer, Headers, Token};
 
 pub(crate) struct Ledger {
     pub(crate) cluster: String,
@@ -15,54 +12,41 @@ pub(crate) struct Ledger {
     pub(crate) timeout: Duration,
 }
 
+/// The ledger's response to a callout.
+pub(crate) struct Response {
+    /// `None` if the response was cut off.
+    pub(crate) status: Option<u16>,
+    pub(crate) answer: Option<Answer>,
+}
+
 impl Ledger {
-    /// `None` if it could not be sent at all.
+    /// Gives `None` if the request could not be sent at all.
     pub(crate) fn send(&self, request: &Request) -> Option<Token> {
-        self.post(APPLY_PATH, &request.encode())
+        self.post(APPLY_PATH, &request.encode(), request.wait())
     }
 
     pub(crate) fn send_batch(&self, batch: &Batch) -> Option<Token> {
-        self.post(AUDIT_PATH, &batch.encode())
+        self.post(AUDIT_PATH, &batch.encode(), Duration::ZERO)
     }
 
-    fn post(&self, path: &str, body: &str) -> Option<Token> {
-        let headers = vec![
+    fn post(&self, path: &str, body: &str, wait: Duration) -> Option<Token> {
+        let headers = [
             (":method", "POST"),
             (":path", path),
             (":authority", "toolweir-ledger"),
             ("authorization", &self.authorization),
             ("content-type", "application/json"),
         ];
-        hostcalls::dispatch_http_call(
-            &self.cluster,
-            headers,
-            Some(body.as_bytes()),
-            Vec::new(),
-            self.timeout,
-        )
-        .ok()
+        host::callout(&self.cluster, &headers, body, self.timeout + wait)
     }
-}
-
-/// What Envoy tells of the response that is being delivered.
-#[derive(Clone, Copy)]
-pub(crate) struct Response {
-    pub(crate) token: Token,
-    /// A response that was cut off has none.
-    pub(crate) headers: usize,
-    pub(crate) body_size: usize,
 }
 
 impl Response {
-    pub(crate) fn status(self) -> Option<u16> {
-        let status =
-            || hostcalls::get_map_value_bytes(MapType::HttpCallResponseHeaders, ":status").ok()?;
-        str::from_utf8(&(self.headers > 0).then(status)??).ok()?.parse().ok()
-    }
-
-    pub(crate) fn answer(self) -> Option<Answer> {
-        let body =
-            || hostcalls::get_buffer(BufferType::HttpCallResponseBody, 0, self.body_size).ok()?;
-        Answer::decode(&(self.status() == Some(200)).then(body)??).ok()
+    /// Reads the response that Envoy is delivering.
+    pub(crate) fn read(header_count: usize, body_size: usize) -> Self {
+        let status = (header_count > 0).then(|| host::headers(Headers::Callout).number(":status"));
+        let status = status.flatten();
+        let body = (status == Some(200)).then(|| host::read(Buffer::CalloutBody, 0, body_size));
+        Self { status, answer: body.and_then(|body| Answer::decode(&body).ok()) }
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use prost::Message;
 use prost_types::value::Kind;
 use prost_types::{Struct, Value};
-use proxy_wasm::hostcalls::get_property;
+
+use crate::host;
 
 const JWT_FILTER: &str = "envoy.filters.http.jwt_authn";
 
@@ -18,7 +19,7 @@ struct Metadata {
 
 /// The claims of each JWT that `jwt_authn` has verified, under whichever key a mesh keeps them.
 pub(crate) fn claims() -> Vec<String> {
-    let bytes = get_property(vec!["metadata"]).ok().flatten().unwrap_or_default();
+    let bytes = host::property(&["metadata"]).unwrap_or_default();
     let mut metadata = Metadata::decode(bytes.as_slice()).unwrap_or_default().filter_metadata;
     let payloads =
         metadata.remove(JWT_FILTER).unwrap_or_default().fields.into_values().map(to_json);
@@ -28,7 +29,7 @@ pub(crate) fn claims() -> Vec<String> {
 /// The first URI in the client's certificate. The listener must have refused an untrusted one:
 /// `peer_certificate_valid` cannot tell, as it is false on every resumed TLS session too.
 pub(crate) fn peer() -> Option<String> {
-    String::from_utf8(get_property(vec!["connection", "uri_san_peer_certificate"]).ok()??).ok()
+    String::from_utf8(host::property(&["connection", "uri_san_peer_certificate"])?).ok()
 }
 
 fn to_json(value: Value) -> serde_json::Value {

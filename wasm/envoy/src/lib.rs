@@ -1,23 +1,20 @@
 //! Toolweir as a proxy-wasm filter. It carries bytes between Envoy and the core, and holds no rule.
 //!
-//! Each of Envoy's threads has a VM, and in it a [`plugin::Plugin`] for each config in use.
+//! Each of Envoy's threads has a [VM](vm), and in it a [`plugin::Plugin`] for each config in use.
+//!
+//! The filter speaks the proxy-wasm ABI itself, in [`exports`] and [`host`], for two reasons. The
+//! Rust SDK panics, and takes Envoy with it, when a host call calls back into the filter. And it can
+//! pause a response only in a buffer that Envoy limits, which in a mesh is not ours to size.
 
 mod callout;
-mod headers;
+mod exports;
+mod header_map;
+mod host;
 mod identity;
+mod json_end;
 mod metrics;
 mod plugin;
+mod response;
 mod shared_data;
 mod stream;
-mod system;
-
-use proxy_wasm::types::LogLevel;
-
-/// Envoy calls this once in each VM.
-#[allow(unsafe_code, reason = "the name is part of the proxy-wasm ABI")]
-#[unsafe(no_mangle)]
-pub extern "C" fn _initialize() {
-    // This also sends a panic's message to Envoy's log.
-    proxy_wasm::set_log_level(LogLevel::Warn);
-    proxy_wasm::set_root_context(|id| Box::new(plugin::Root::new(id)));
-}
+mod vm;

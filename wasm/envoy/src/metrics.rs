@@ -4,10 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use proxy_wasm::hostcalls::{define_metric, increment_metric};
-use proxy_wasm::types::MetricType;
 use toolweir::gateway::Ending;
 use toolweir::policy::Decision;
+
+use crate::host;
 
 const MAX_TOOLS: usize = 256;
 const OTHER: &str = "other";
@@ -70,12 +70,12 @@ impl Counters {
         let is_it =
             |it: &&Counter| it.decision == decision && it.family == family && it.server == server;
         let id = self.0.iter().find(is_it).map(|it| it.id).or_else(|| {
-            let id = define_metric(MetricType::Counter, &name(family, server, of)).ok()?;
+            let id = host::define_counter(&name(family, server, of))?;
             self.0.push(Counter { family, server: server.into(), decision, id });
             Some(id)
         });
         if let Some(id) = id {
-            let _ = increment_metric(id, n.try_into().unwrap_or(i64::MAX));
+            host::increment_counter(id, n);
         }
     }
 }

@@ -1,67 +1,80 @@
-//! One config in one VM: loading it, and the work that goes on between requests.
+//! One config in one VM: loading it, and carrying its traffic to the ledger.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use proxy_wasm::hostcalls;
-use proxy_wasm::traits::{Context, HttpContext, RootContext};
-use proxy_wasm::types::{ContextType, LogLevel};
 use toolweir::Timestamp;
 use toolweir::document::Source;
-use toolweir::gateway::{Config, Gateway, Host};
-use toolweir::ledger::Batch;
+use toolweir::gateway::{
+    Config, Delivery, Event, Gateway, Host, Payload, Settings, Timers, TransmitId,
+};
+use toolweir::ledger::{Answer, Request};
 
-use crate::callout::{Ledger, Response, Token};
+use crate::callout::{Ledger, Response};
+use crate::host::{self, Level, Token};
 use crate::metrics::Metrics;
-use crate::stream::{Filter, Stream};
-use crate::{shared_data, system};
+use crate::shared_data;
 
 const LEDGER_TOKEN: &str = "TOOLWEIR_LEDGER_TOKEN";
 
-const TICK: Duration = Duration::from_millis(100);
-const FREEZE_POLL: Duration = Duration::from_secs(1);
-/// How long a config that was replaced goes on trying to hand over its audit records.
-const DRAIN: Duration = Duration::from_secs(60);
+/// Envoy gives a plugin one periodic timer, which stands in for every deadline.
+const TICK: Duration = Duration::from_millis(250);
+const TICK_WITH_LEDGER: Duration = Duration::from_millis(50);
 
 /// What the streams of one config share.
 pub(crate) struct Plugin {
+    pub(crate) id: u32,
     pub(crate) gateway: Arc<Gateway>,
-    /// Without one, counters are in shared data.
-    pub(crate) ledger: Option<Ledger>,
-    /// A new Envoy judges nothing until its first question about freezes is answered, or has failed.
-    pub(crate) is_starting: Cell<bool>,
     pub(crate) metrics: RefCell<Metrics>,
-    /// The calls that are held for an approval. Only the root has a timer to wake them.
-    pub(crate) held: RefCell<Vec<Weak<RefCell<Stream>>>>,
+    /// Without one, counters are in shared data.
+    ledger: Option<Ledger>,
+    callouts: RefCell<BTreeMap<Token, Waiter>>,
+    life: Cell<Life>,
 }
 
-pub(crate) struct Root {
-    id: u32,
-    plugin: Option<Rc<Plugin>>,
-    batch: Option<(Token, Batch)>,
-    freeze_poll: Option<Token>,
-    next_poll: Timestamp,
-    /// After a failure, the ledger is left in peace until this time.
-    next_batch: Timestamp,
-    /// Whether the last poll was answered, so that only a change is logged.
-    is_reachable: bool,
-    drain_until: Option<Timestamp>,
+/// A plugin serves until its config has been replaced and its last stream has ended.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Life {
+    Serving,
+    /// Another plugin carries on with the running state. This one sends no more.
+    HandedOver,
+    /// No other plugin has the running state, so this one sends the last audit records.
+    Draining,
+}
+
+/// Who waits for the response to a callout.
+pub(crate) enum Waiter {
+    Stream(u32),
+    Transmit(TransmitId),
+}
+
+/// What came of sending a request to the ledger.
+pub(crate) enum Sent {
+    /// The response will come with this token.
+    Pending(Token),
+    /// `None` if it failed.
+    Done(Option<Answer>),
 }
 
 struct Envoy {
     has_ledger: bool,
+    holds_head: bool,
 }
 
 impl Host for Envoy {
     fn secret(&self, name: &str) -> Option<String> {
-        system::environment(name)
+        host::environment(name)
     }
 
     fn random(&self) -> u64 {
-        system::random()
+        host::random()
+    }
+
+    fn holds_head(&self) -> bool {
+        self.holds_head
     }
 
     fn sees_peers(&self) -> bool {
@@ -75,192 +88,146 @@ impl Host for Envoy {
     fn keeps_log(&self) -> bool {
         self.has_ledger
     }
+
+    fn timers(&self) -> Timers {
+        Timers::Continuous
+    }
+
+    fn long_polls(&self) -> bool {
+        true
+    }
 }
 
 impl Plugin {
-    fn load(text: &[u8]) -> Result<Self, String> {
-        let embedded = embedded_document(text);
-        let text = embedded.as_ref().map_or(text, String::as_bytes);
+    /// A config shares its running state with any of the `others` in the VM that has its ledger.
+    pub(crate) fn load(id: u32, text: &[u8], others: &[Rc<Self>]) -> Result<Self, String> {
         // Not `Source::from_bytes`, whose decoder for UTF-16 would add its tables to the filter.
         let text = str::from_utf8(text).map_err(|_| "the configuration is not UTF-8")?;
-        let source = Source::new("configuration", text);
+        let source =
+            Source::new("configuration", embedded_document(text).as_deref().unwrap_or(text));
         let (config, _) = Config::load(&source).map_err(|errors| errors.to_string())?;
-        let ledger = config.settings().ledger_cluster.clone().map(|cluster| {
-            let token = system::environment(LEDGER_TOKEN).filter(|token| !token.trim().is_empty());
-            let token = token.ok_or(format!("the secret {LEDGER_TOKEN} is not set"))?;
-            let timeout = config.settings().ledger_timeout;
-            Ok::<_, String>(Ledger {
-                cluster,
-                authorization: format!("Bearer {}", token.trim()),
-                timeout,
-            })
-        });
-        let ledger = ledger.transpose()?;
-        let gateway = Gateway::new(config, &Envoy { has_ledger: ledger.is_some() })
-            .map_err(|error| error.to_string())?;
-        let freezes = shared_data::last_freezes();
-        let is_starting = Cell::new(ledger.is_some() && freezes.is_none());
-        freezes.into_iter().for_each(|freezes| gateway.learn_freezes(freezes));
+        let ledger = ledger(config.settings())?;
+        let envoy =
+            Envoy { has_ledger: ledger.is_some(), holds_head: config.settings().hold_headers };
+
+        let sibling = others.iter().find(|other| other.serves_with(config.settings()));
+        let gateway = match sibling {
+            Some(sibling) => sibling.gateway.reload(config, &envoy),
+            None => Gateway::new(config, &envoy),
+        };
+        let gateway = gateway.map_err(|error| error.to_string())?;
+        if let Some(freezes) = shared_data::last_freezes().filter(|_| sibling.is_none()) {
+            gateway.learn_freezes(freezes);
+        }
+        gateway.warnings().iter().for_each(warn);
+        host::set_tick_period(if ledger.is_some() { TICK_WITH_LEDGER } else { TICK });
         Ok(Self {
+            id,
             gateway,
-            ledger,
-            is_starting,
             metrics: RefCell::default(),
-            held: RefCell::default(),
+            ledger,
+            callouts: RefCell::default(),
+            life: Cell::new(Life::Serving),
         })
     }
+
+    /// Sends a request, to the ledger or to shared data. The response goes to `stream`, if that
+    /// is still open.
+    pub(crate) fn send(&self, request: &Request, stream: u32, now: Timestamp) -> Sent {
+        let Some(ledger) = &self.ledger else {
+            return Sent::Done(shared_data::apply(request, now));
+        };
+        let Some(token) = ledger.send(request) else { return Sent::Done(None) };
+        self.callouts.borrow_mut().insert(token, Waiter::Stream(stream));
+        Sent::Pending(token)
+    }
+
+    /// Sends whatever the gateway has for the ledger by now.
+    pub(crate) fn transmit(&self, now: Timestamp) {
+        let is_sending = self.life.get() != Life::HandedOver;
+        let Some(ledger) = self.ledger.as_ref().filter(|_| is_sending) else { return };
+        while let Some(transmit) = self.gateway.poll_transmit(now) {
+            let token = match &transmit.payload {
+                Payload::Request(request) => ledger.send(request),
+                Payload::Batch(batch) => ledger.send_batch(batch),
+            };
+            match token {
+                Some(token) => {
+                    self.callouts.borrow_mut().insert(token, Waiter::Transmit(transmit.id));
+                }
+                None => {
+                    let event = self.gateway.handle_delivery(transmit.id, Delivery::Failed, now);
+                    event.into_iter().for_each(warn);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn take_waiter(&self, token: Token) -> Option<Waiter> {
+        self.callouts.borrow_mut().remove(&token)
+    }
+
+    pub(crate) fn on_delivery(&self, id: TransmitId, Response { status, answer }: Response) {
+        // The only request that a gateway transmits is for the freezes.
+        let delivery = match answer.inspect(shared_data::keep_freezes) {
+            Some(answer) => Delivery::Answered(answer),
+            None if status == Some(204) => Delivery::Stored,
+            None => Delivery::Failed,
+        };
+        let now = host::now();
+        match self.gateway.handle_delivery(id, delivery, now) {
+            Some(Event::LedgerDown) if status == Some(401) => {
+                warn(format!("the ledger refuses {LEDGER_TOKEN}"));
+            }
+            event => event.into_iter().for_each(warn),
+        }
+        self.transmit(now);
+    }
+
+    /// Whether it shares its running state with `other`, and will go on using it.
+    pub(crate) fn succeeds(&self, other: &Self) -> bool {
+        self.id != other.id && self.serves_with(other.gateway.settings())
+    }
+
+    /// Gives whether Envoy may delete the plugin at once.
+    pub(crate) fn retire(&self, has_heir: bool) -> bool {
+        self.life.set(if has_heir { Life::HandedOver } else { Life::Draining });
+        if !has_heir {
+            self.gateway.shut_down(host::now());
+        }
+        self.has_drained()
+    }
+
+    /// Whether it is retired and has nothing under way. To delete it would cancel its callouts.
+    pub(crate) fn has_drained(&self) -> bool {
+        let is_idle = || self.callouts.borrow().is_empty();
+        match self.life.get() {
+            Life::Serving => false,
+            Life::HandedOver => is_idle(),
+            Life::Draining => is_idle() && self.gateway.poll_timeout().is_none(),
+        }
+    }
+
+    fn serves_with(&self, settings: &Settings) -> bool {
+        self.life.get() == Life::Serving
+            && self.gateway.settings().ledger_cluster == settings.ledger_cluster
+    }
+}
+
+fn ledger(settings: &Settings) -> Result<Option<Ledger>, String> {
+    let Some(cluster) = settings.ledger_cluster.clone() else { return Ok(None) };
+    let token = host::environment(LEDGER_TOKEN).filter(|token| !token.trim().is_empty());
+    let token = token.ok_or(format!("the secret {LEDGER_TOKEN} is not set"))?;
+    let authorization = format!("Bearer {}", token.trim());
+    Ok(Some(Ledger { cluster, authorization, timeout: settings.ledger_timeout }))
 }
 
 /// A mesh takes a config only as an object, which it rewrites. As `{"document": TEXT}` it is safe.
-fn embedded_document(text: &[u8]) -> Option<String> {
-    let mut object = serde_json::from_slice::<BTreeMap<String, String>>(text).ok()?;
+fn embedded_document(text: &str) -> Option<String> {
+    let mut object = serde_json::from_str::<BTreeMap<String, String>>(text).ok()?;
     object.remove("document").filter(|_| object.is_empty())
 }
 
-impl Root {
-    pub(crate) fn new(id: u32) -> Self {
-        let never = Timestamp::default();
-        Self {
-            id,
-            plugin: None,
-            batch: None,
-            freeze_poll: None,
-            next_poll: never,
-            next_batch: never,
-            is_reachable: true,
-            drain_until: None,
-        }
-    }
-
-    /// Runs `act` on each held stream, as that stream, and forgets those that are held no longer.
-    fn visit_held(&self, plugin: &Plugin, act: impl Fn(&mut Stream)) {
-        for stream in plugin.held.take().iter().filter_map(Weak::upgrade) {
-            if hostcalls::set_effective_context(stream.borrow().id).is_ok() {
-                act(&mut stream.borrow_mut());
-            }
-            if stream.borrow().is_waiting() {
-                plugin.held.borrow_mut().push(Rc::downgrade(&stream));
-            }
-        }
-        let _ = hostcalls::set_effective_context(self.id);
-    }
-
-    /// Gives whether any record is still under way.
-    fn send_records(&mut self, plugin: &Plugin, now: Timestamp) -> bool {
-        let Some(ledger) = plugin.ledger.as_ref().filter(|_| self.batch.is_none()) else {
-            return self.batch.is_some();
-        };
-        let Some(batch) = plugin.gateway.next_batch() else { return false };
-        match (now >= self.next_batch).then(|| ledger.send_batch(&batch)).flatten() {
-            Some(token) => self.batch = Some((token, batch)),
-            None => plugin.gateway.settle_batch(batch, false),
-        }
-        true
-    }
-
-    fn poll_freezes(&mut self, plugin: &Plugin, now: Timestamp) {
-        if self.freeze_poll.is_some() || now < self.next_poll {
-            return;
-        }
-        self.next_poll = now.after(FREEZE_POLL);
-        self.freeze_poll = plugin
-            .ledger
-            .as_ref()
-            .and_then(|ledger| ledger.send(&plugin.gateway.freeze_request()?));
-        if self.freeze_poll.is_none() {
-            self.note_reach(plugin, Err(None));
-        }
-    }
-
-    fn note_reach(&mut self, plugin: &Plugin, result: Result<(), Option<u16>>) {
-        plugin.is_starting.set(false);
-        let message = match (std::mem::replace(&mut self.is_reachable, result.is_ok()), result) {
-            (true, Err(Some(401))) => format!("the ledger refuses {LEDGER_TOKEN}"),
-            (true, Err(_)) => "the ledger does not answer: calls that need it are denied".into(),
-            (false, Ok(())) => "the ledger answers again".into(),
-            _ => return,
-        };
-        system::log(LogLevel::Warn, &format!("toolweir: {message}"));
-    }
-}
-
-impl RootContext for Root {
-    /// Envoy rejects a config for which this gives `false`, and keeps the one that it has.
-    fn on_configure(&mut self, _: usize) -> bool {
-        match Plugin::load(&self.get_plugin_configuration().unwrap_or_default()) {
-            Ok(plugin) => {
-                if plugin.ledger.is_some() {
-                    self.set_tick_period(TICK);
-                }
-                self.plugin = Some(Rc::new(plugin));
-                true
-            }
-            Err(errors) => {
-                errors
-                    .lines()
-                    .for_each(|line| system::log(LogLevel::Error, &format!("toolweir: {line}")));
-                false
-            }
-        }
-    }
-
-    fn on_tick(&mut self) {
-        let Some(plugin) = self.plugin.clone() else { return };
-        let now = system::now();
-        self.visit_held(&plugin, |stream| stream.wake(now));
-        let is_sending = self.send_records(&plugin, now);
-        match self.drain_until {
-            None => self.poll_freezes(&plugin, now),
-            Some(deadline) if is_sending && now < deadline => {}
-            Some(_) => {
-                if is_sending {
-                    system::log(
-                        LogLevel::Error,
-                        "toolweir: a replaced config could not hand over its audit records",
-                    );
-                }
-                self.plugin = None;
-                self.done();
-            }
-        }
-    }
-
-    fn create_http_context(&self, id: u32) -> Option<Box<dyn HttpContext>> {
-        Some(Box::new(Filter::new(id, self.plugin.clone())))
-    }
-
-    fn get_type(&self) -> Option<ContextType> {
-        Some(ContextType::HttpContext)
-    }
-}
-
-impl Context for Root {
-    fn on_http_call_response(&mut self, token: Token, headers: usize, body_size: usize, _: usize) {
-        let Some(plugin) = self.plugin.clone() else { return };
-        let response = Response { token, headers, body_size };
-        if let Some((_, batch)) = self.batch.take_if(|(sent, _)| *sent == token) {
-            let (is_stored, now) = (response.status() == Some(204), system::now());
-            plugin.gateway.settle_batch(batch, is_stored);
-            self.next_batch = if is_stored { now } else { now.after(FREEZE_POLL) };
-            self.send_records(&plugin, now);
-        } else if self.freeze_poll.take_if(|sent| *sent == token).is_some() {
-            let answer = response.answer();
-            self.note_reach(&plugin, answer.as_ref().map(|_| ()).ok_or_else(|| response.status()));
-            if let Some(answer) = answer {
-                shared_data::keep_freezes(&answer);
-                plugin.gateway.learn_freezes(answer);
-            }
-        } else {
-            // The SDK gives a response to whichever context was running when its call was made.
-            self.visit_held(&plugin, |stream| stream.on_callout(response));
-        }
-    }
-
-    /// The config has been replaced, and its last stream has ended.
-    fn on_done(&mut self) -> bool {
-        let now = system::now();
-        let is_sending = self.plugin.clone().is_some_and(|plugin| self.send_records(&plugin, now));
-        self.drain_until = is_sending.then(|| now.after(DRAIN));
-        !is_sending
-    }
+fn warn(message: impl std::fmt::Display) {
+    host::log(Level::Warn, &format!("toolweir: {message}"));
 }

@@ -1,8 +1,9 @@
 //! The ledger of one Envoy, in the data that its threads share. It outlives reloads and VMs.
 
-use proxy_wasm::hostcalls::{get_shared_data, set_shared_data};
 use toolweir::Timestamp;
 use toolweir::ledger::{Answer, Request, apply_to_bucket};
+
+use crate::host;
 
 /// Envoy can never delete a key, so accounts share a fixed set of them.
 const BUCKETS: u32 = 4_096;
@@ -19,23 +20,23 @@ const FREEZES: &str = "toolweir/freezes";
 pub(crate) fn apply(request: &Request, now: Timestamp) -> Option<Answer> {
     let key = format!("toolweir/{}", bucket_of(&request.account));
     for _ in 0..MAX_ATTEMPTS {
-        let (bucket, version) = get_shared_data(&key).ok()?;
-        let (answer, changed) = apply_to_bucket(&bucket.unwrap_or_default(), request, now);
+        let (bucket, version) = host::shared_data(&key)?;
+        let (answer, changed) = apply_to_bucket(&bucket, request, now);
         let version = Some(version.unwrap_or(ABSENT));
-        if changed.is_none_or(|bytes| set_shared_data(&key, Some(&bytes), version).is_ok()) {
+        if changed.is_none_or(|bytes| host::set_shared_data(&key, &bytes, version)) {
             return Some(answer);
         }
     }
     None
 }
 
-/// Keeps the ledger's last word on freezes, so that a reload does not lift them for a moment.
+/// Keeps the ledger's last word on freezes, so that a new VM knows them during an outage.
 pub(crate) fn keep_freezes(answer: &Answer) {
-    let _ = set_shared_data(FREEZES, Some(answer.encode().as_bytes()), None);
+    host::set_shared_data(FREEZES, answer.encode().as_bytes(), None);
 }
 
 pub(crate) fn last_freezes() -> Option<Answer> {
-    Answer::decode(&get_shared_data(FREEZES).ok()?.0?).ok()
+    Answer::decode(&host::shared_data(FREEZES)?.0).ok()
 }
 
 /// FNV-1a. A later filter must find an account where this one left it.

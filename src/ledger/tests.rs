@@ -178,3 +178,48 @@ fn a_digest_must_be_fit_for_a_key() {
         assert!(matches!(ask(digest), Err(WireError::Name)), "{digest}");
     }
 }
+
+#[test]
+fn a_counter_recovers_from_a_clock_that_jumped_ahead_and_never_admits_too_much() {
+    let (today, next_year) = (at("2030-01-01"), at("2031-01-01"));
+    let mut store = MemoryStore::default();
+    let mut admitted = |times: [u64; 3]| {
+        times.into_iter().filter(|time| fits(&mut store, one("k", MINUTE, 1, 2), *time)).count()
+    };
+    assert!(admitted([today, next_year, today + 1]) == 2);
+    assert_eq!(admitted([today + 2, today + 30_000, today + 60_000]), 0);
+    assert_eq!(admitted([today + 60_001; 3]), 2);
+    assert_eq!(admitted([next_year + 1; 3]), 2, "nothing is left in the future");
+}
+
+#[test]
+fn a_clock_that_is_set_far_back_and_then_corrected_frees_no_quota() {
+    let (today, last_year) = (at("2030-01-01"), at("2029-01-01"));
+    let mut store = MemoryStore::default();
+    let admitted = [today, last_year, today + 1, today + 60_000]
+        .map(|time| fits(&mut store, one("k", MINUTE, 1, 1), time));
+    assert_eq!(admitted, [true, false, false, true]);
+}
+
+#[test]
+fn a_call_that_only_after_remembers_from_the_future_permits_nothing() {
+    let mut store = MemoryStore::default();
+    let mark = Charge::new("k".into(), MINUTE, 1.into(), Bound::Unbounded);
+    assert!(fits(&mut store, mark, at("2031-01-01")));
+    let check = Charge::new("k".into(), MINUTE, 0.into(), Bound::NotEmpty);
+    assert!(!fits(&mut store, check, at("2030-01-01")));
+}
+
+#[test]
+fn a_creator_that_keeps_its_counters_alive_gets_no_new_share() {
+    let mut store = MemoryStore::default();
+    let shared =
+        |key: usize| Charge { share: Some("s".into()), ..one(&key.to_string(), MINUTE, 1, 9) };
+    for now in [0, 50_000, 100_000] {
+        let all = (0..quota::MAX_SHARE).map(shared).collect();
+        store.apply(&request(Change::Charge(all)), Timestamp::from_millis(now));
+        let status = try_charge(&mut store, shared(usize::MAX), now + 20_000);
+        assert!(matches!(status, ChargeStatus::ShareFull), "{status:?}");
+    }
+    assert!(fits(&mut store, shared(usize::MAX), 160_000));
+}

@@ -1,1 +1,0 @@
-//! Whole exchanges on a host in memory, with a clock that the tests move.

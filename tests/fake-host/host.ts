@@ -1,10 +1,11 @@
 // Carries exchanges through main.rs, with no socket and no real clock.
 
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import type { Exchange, HeaderList, Responder } from "../runner/exchange.ts";
-import { configOf, ENVIRONMENT, TOKEN_PREFIX } from "../runner/format.ts";
+import { configOf, ENVIRONMENT, serverUrl, TOKEN_PREFIX } from "../runner/format.ts";
 import { claimsText } from "../runner/jwt.ts";
 import type { Host } from "../runner/run.ts";
 import { exampleBinary } from "../support/paths.ts";
@@ -16,6 +17,7 @@ interface Answer {
   edits?: [name: string, value: string | null][];
   bypass?: boolean;
   reads?: boolean;
+  ended?: boolean;
   chunk?: string;
   audit?: string;
 }
@@ -39,9 +41,12 @@ export const coreHost: Host = {
       if (done) throw new Error(`the fake host ended: ${log}`);
       return JSON.parse(value);
     }
-    child.stdin.write(`${JSON.stringify(configOf(suite, "http://127.0.0.1:1/mcp"))}\n`);
+    const url = serverUrl(suite, "http://127.0.0.1:1/mcp");
+    const config = { servers: { default: { url } }, ...configOf(suite, url) };
+    child.stdin.write(`${JSON.stringify(config)}\n`);
 
     const lines: unknown[] = [];
+    let now = Date.parse("2030-01-01");
     return {
       async carry(exchange) {
         const ask: Ask = (command, fields) => send({ [command]: { id: exchange.key, ...fields } });
@@ -50,8 +55,15 @@ export const coreHost: Host = {
         if (audit) lines.push(JSON.parse(audit));
       },
       administer: async (request) => (await send({ administer: request })).reply,
-      advance: async (seconds) => void (await send({ advance: Math.round(seconds * 1000) })),
-      setClock: async (time) => void (await send({ set_clock: time.getTime() })),
+      now: () => now,
+      async advance(seconds) {
+        now += Math.round(seconds * 1000);
+        await send({ set_clock: now });
+      },
+      async setClock(time) {
+        now = time.getTime();
+        await send({ set_clock: now });
+      },
       auditLines: () => lines,
       log: () => log,
       async stop() {
@@ -69,23 +81,34 @@ async function carry(exchange: Exchange, ask: Ask): Promise<void> {
   const claims = jwt && signer === "issuer" ? claimsText(jwt) : undefined;
   const opening = await ask("begin", { method, path, headers, claims });
   let { reply } = opening;
+  let permit: Answer = {};
   if (!opening.bypass) {
     let bytes = 0;
     for (const chunk of chunks) {
       bytes += chunk.length;
       reply ??= (await ask("buffer", { bytes })).reply;
     }
-    reply ??= (await ask("judge", { body: Buffer.concat(chunks).toString("base64") })).reply;
+    await exchange.runLateSteps();
+    reply ??= (await ask("timeout")).reply;
+    if (!reply) permit = await ask("judge", { body: Buffer.concat(chunks).toString("base64") });
+    reply ??= permit.reply;
   }
   if (reply) return deliver(exchange, reply);
-  exchange.arrivals.push({ method, headers: edited(headers, opening), chunks, complete: true });
+  exchange.arrivals.push({
+    method,
+    headers: edited(edited(headers, opening), permit),
+    chunks,
+    complete: true,
+  });
   await exchange.play(responder(exchange, opening.bypass ? async () => ({}) : ask));
 }
 
 function responder(exchange: Exchange, ask: Ask): Responder {
   const { received } = exchange;
   let reads = false;
+  let isReplaced = false;
   async function data(bytes: Buffer, end: boolean) {
+    if (isReplaced) return;
     const relayed =
       reads && (await ask("relay", { chunk: bytes.toString("base64"), is_last: end }));
     received.chunks.push(relayed ? Buffer.from(relayed.chunk ?? "", "base64") : bytes);
@@ -94,12 +117,15 @@ function responder(exchange: Exchange, ask: Ask): Responder {
   return {
     async head(status, headers, end) {
       const plan = await ask("respond", { status, headers });
+      isReplaced = plan.reply !== undefined;
+      if (plan.reply) return deliver(exchange, plan.reply);
       Object.assign(received, { status, headers: edited(headers, plan) });
       reads = plan.reads ?? false;
       if (end) await data(Buffer.alloc(0), true);
     },
     data,
     end: () => data(Buffer.alloc(0), true),
+    closed: async () => assert.ok((await ask("timeout")).ended, "the stream is still open"),
     async cut() {
       const { reply } = received.status === undefined ? await ask("fail") : ({} as Answer);
       if (reply) deliver(exchange, reply);

@@ -8,7 +8,6 @@ mod admin;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -17,7 +16,8 @@ use toolweir::Timestamp;
 use toolweir::admin::{Api, TOKEN_VARIABLE};
 use toolweir::document::Source;
 use toolweir::gateway::{
-    Config, Exchange, Gateway, HeaderEdits, Host, Opening, Reply, RequestHead, Step,
+    Config, Delivery, Exchange, Gateway, HeaderEdits, Host, Interrupt, Opening, Payload, Reply,
+    RequestHead, Step, Timers,
 };
 use toolweir::ledger::{MemoryStore, Request};
 
@@ -25,7 +25,6 @@ use toolweir::ledger::{MemoryStore, Request};
 #[serde(rename_all = "snake_case")]
 enum Command {
     SetClock(u64),
-    Advance(u64),
     Begin {
         id: String,
         method: String,
@@ -52,6 +51,9 @@ enum Command {
         chunk: String,
         is_last: bool,
     },
+    Timeout {
+        id: String,
+    },
     Fail {
         id: String,
     },
@@ -69,6 +71,18 @@ impl Host for Environment {
 
     fn random(&self) -> u64 {
         4
+    }
+
+    fn routes_by_path(&self) -> bool {
+        true
+    }
+
+    fn holds_head(&self) -> bool {
+        true
+    }
+
+    fn timers(&self) -> Timers {
+        Timers::Continuous
     }
 
     fn keeps_approvals(&self) -> bool {
@@ -99,18 +113,16 @@ fn main() {
         store: MemoryStore::default(),
         now: Timestamp::parse("2030-01-01").unwrap(),
     };
-    lines.for_each(|line| println!("{}", host.obey(serde_json::from_str(&line).unwrap())));
+    lines.for_each(|line| println!("{}", host.run(serde_json::from_str(&line).unwrap())));
 }
 
 impl FakeHost {
-    fn obey(&mut self, command: Command) -> Value {
+    fn run(&mut self, command: Command) -> Value {
+        self.transmit();
         match command {
             Command::SetClock(millis) => self.now = Timestamp::from_millis(millis),
-            Command::Advance(millis) => self.now = self.now.after(Duration::from_millis(millis)),
             Command::Administer(call) => {
                 let reply = call.answer(&self.api, &mut self.store, self.now);
-                let freezes = self.store.apply(&self.gateway.freeze_request().unwrap(), self.now);
-                self.gateway.learn_freezes(freezes);
                 return json!({ "reply": { "status": reply.status, "body": reply.body } });
             }
             Command::Begin { id, method, path, headers, claims } => {
@@ -132,17 +144,28 @@ impl FakeHost {
             Command::Judge { id, body } => return self.judge(&id, &decode(&body)),
             Command::Respond { id, status, headers } => {
                 let plan = self.exchange(&id).respond(status, borrowed(&decoded(headers)));
-                return json!({ "edits": edits(&plan.edits), "reads": plan.reads_body });
+                let relayed = json!({ "edits": edits(&plan.edits), "reads": plan.reads_body });
+                return plan.reply.map_or(relayed, reply);
             }
             Command::Relay { id, chunk, is_last } => {
                 let relay = self.exchange(&id).relay(&decode(&chunk), is_last);
-                self.tell(&relay.requests);
+                self.notify(&relay.requests);
                 return json!({ "chunk": BASE64_STANDARD.encode(relay.bytes) });
+            }
+            Command::Timeout { id } => {
+                let now = self.now;
+                let exchange = self.exchange(&id);
+                let is_due = exchange.poll_timeout().is_some_and(|deadline| deadline <= now);
+                match is_due.then(|| exchange.handle_timeout(now)).flatten() {
+                    Some(Interrupt::Reply(it)) => return reply(it),
+                    Some(Interrupt::EndStream) => return json!({ "ended": true }),
+                    None => {}
+                }
             }
             Command::Fail { id } => return reply(self.exchange(&id).upstream_failed()),
             Command::Finish { id } => {
                 let ending = self.exchanges.remove(&id).unwrap().finish(self.now);
-                self.tell(&ending.requests);
+                self.notify(&ending.requests);
                 return json!({ "audit": ending.record.map(|record| record.to_json()) });
             }
         }
@@ -154,7 +177,7 @@ impl FakeHost {
         let mut step = exchange.judge(body, self.now);
         loop {
             step = match step {
-                Step::Forward(_) => return json!({}),
+                Step::Forward(permit) => return json!({ "edits": edits(permit.headers()) }),
                 Step::Reply(it) => return reply(it),
                 Step::Ledger(request) => {
                     exchange.resume(Some(self.store.apply(&request, self.now)), self.now)
@@ -167,11 +190,24 @@ impl FakeHost {
         }
     }
 
+    /// Does the gateway's work between requests. Its audit batches go nowhere.
+    fn transmit(&mut self) {
+        while let Some(transmit) = self.gateway.poll_transmit(self.now) {
+            let delivery = match &transmit.payload {
+                Payload::Request(request) => {
+                    Delivery::Answered(self.store.apply(request, self.now))
+                }
+                Payload::Batch(_) => Delivery::Stored,
+            };
+            self.gateway.handle_delivery(transmit.id, delivery, self.now);
+        }
+    }
+
     fn exchange(&mut self, id: &str) -> &mut Exchange {
         self.exchanges.get_mut(id).unwrap()
     }
 
-    fn tell(&mut self, requests: &[Request]) {
+    fn notify(&mut self, requests: &[Request]) {
         requests.iter().for_each(|request| drop(self.store.apply(request, self.now)));
     }
 }

@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import type { AuditLine } from "./audit.ts";
-import { type Exchange, type HeaderList, header } from "./exchange.ts";
+import { type Exchange, type HeaderList, header, numbered } from "./exchange.ts";
 import type { Outcome } from "./format.ts";
 import { assertMatches, assertSameBytes, show } from "./match.ts";
 
@@ -15,7 +15,8 @@ export function checkUpstream(exchange: Exchange, outcome: Outcome, holdsHeaders
   const { arrivals, request, step } = exchange;
   if (!isForwarded(outcome)) {
     // Whatever the headers alone decide is decided before any host releases them.
-    const held = holdsHeaders || !isAudited(outcome) || exchange.received.status === 401;
+    const held =
+      holdsHeaders || !isAudited(outcome) || (exchange.received.status === 401 && !step.late);
     if (held) assert.equal(arrivals.length, 0, "the request's headers reached the server");
     for (const { chunks, complete } of arrivals) {
       assertSameBytes(Buffer.concat(chunks), Buffer.alloc(0), "the body that reached the server");
@@ -121,7 +122,7 @@ export function checkAudit(exchange: Exchange, outcome: Outcome, line: AuditLine
       Object.assign(usual, {
         method: message.method,
         rpc_id: message.id ?? null,
-        tool: step.call ?? null,
+        tool: step.call === undefined ? null : numbered(step.call, message.id),
       });
     if (step.call !== undefined && !("arguments" in step.audit)) {
       assert.deepEqual(
@@ -176,7 +177,9 @@ function checkHeaders(
 
 /** Stock clients carry on after a denial only if it is an ordinary answer to their request. */
 function checkDenial(exchange: Exchange, outcome: Outcome): void {
-  const { id, method } = JSON.parse(Buffer.concat(exchange.request.chunks).toString());
+  const { id, method, params } = JSON.parse(
+    Buffer.concat(exchange.request.chunks).toString() || "{}",
+  );
   const verdict = { "toolweir/decision": outcome, "toolweir/rule": /^\// };
   const result = {
     resultType: "complete",
@@ -186,14 +189,18 @@ function checkDenial(exchange: Exchange, outcome: Outcome): void {
   };
   let shape: object = { result: null, error: { code: -31001, message: /\w/, data: verdict } };
   if (exchange.step.client.code === -32602) shape = { result: null, error: { data: null } };
-  else if (method === "tools/call") shape = { result, error: null };
+  else if (method === "tools/call" && !params.task) shape = { result, error: null };
 
   assertMatches(
     header(exchange.received.headers, "content-type"),
     /^application\/json/,
     "content-type",
   );
-  assertMatches(messagesOf(exchange), [{ jsonrpc: "2.0", id, ...shape }], "client.messages");
+  assertMatches(
+    messagesOf(exchange),
+    [{ jsonrpc: "2.0", id: id ?? null, ...shape }],
+    "client.messages",
+  );
 }
 
 function checkError(exchange: Exchange, outcome: Outcome): void {

@@ -91,7 +91,14 @@ function openHttp2(
 
 async function write(stream: ClientRequest | ClientHttp2Stream, exchange: Exchange): Promise<void> {
   const { chunks } = exchange.request;
-  const { unended } = exchange.step;
+  const { unended, late } = exchange.step;
+  if (late) {
+    const body = Buffer.concat(chunks);
+    stream.write(body.subarray(0, -1));
+    await exchange.runLateSteps();
+    if (!stream.destroyed) stream.end(body.subarray(-1));
+    return;
+  }
   for (const chunk of unended ? chunks : chunks.slice(0, -1)) {
     // A host may answer, and close, before the whole body has been sent.
     if (stream.destroyed) return;

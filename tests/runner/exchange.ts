@@ -39,6 +39,8 @@ export interface Responder {
   data(chunk: Buffer, end: boolean): Promise<void>;
   end(trailers?: Record<string, string>): Promise<void>;
   cut(): Promise<void>;
+  /** Resolves once the gateway has broken the connection. */
+  closed(): Promise<void>;
 }
 
 /** Tells the mock server which exchange a request belongs to. */
@@ -77,6 +79,11 @@ export class Exchange {
     return this.answer.parts.some((part) => "hang_up" in part);
   }
 
+  /** Hosts call this when all of the request's body but its last byte has been sent. */
+  async runLateSteps(): Promise<void> {
+    for (const step of this.step.late ?? []) await this.#run(step);
+  }
+
   /** Plays the server's script. Hosts call this once the whole request has arrived. */
   async play(server: Responder): Promise<void> {
     const { lost, split, trailers } = this.step.answer ?? {};
@@ -100,6 +107,7 @@ export class Exchange {
           PATIENCE_MS,
         );
       } else if ("hang_up" in part) {
+        if (part.hang_up === "gateway") return server.closed();
         return part.hang_up === "server" ? server.cut() : this.hangUp.abort();
       } else {
         for (const step of "meanwhile" in part ? part.meanwhile : [part]) await this.#run(step);
@@ -139,9 +147,18 @@ export function header(headers: HeaderList, name: string): string | undefined {
 
 function messageOf({ call, args, rpc, params }: ExchangeStep, id: number): Exchange["message"] {
   if (call !== undefined)
-    return { id, method: "tools/call", params: { name: call, arguments: args ?? {} } };
+    return {
+      id,
+      method: "tools/call",
+      params: { name: numbered(call, id), arguments: args ?? {} },
+    };
   if (rpc === undefined) return undefined;
   return { id: rpc.startsWith("notifications/") ? undefined : id, method: rpc, params };
+}
+
+/** Gives each request of a tally its own tool, if the name has a `$n`. */
+export function numbered(tool: string, id: number | undefined): string {
+  return tool.replace("$n", String(id));
 }
 
 function defaultAnswer(id: number | undefined): Answer {

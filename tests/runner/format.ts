@@ -18,6 +18,7 @@ export interface Suite {
   config: Record<string, unknown>;
   env: Record<string, string>;
   unlogged: string[];
+  server_query?: string;
   scenarios: Scenario[];
 }
 
@@ -38,13 +39,18 @@ export type Part =
   | { await: string }
   | { advance: number }
   | { meanwhile: Step[] }
-  | { hang_up: "client" | "server" };
+  | { hang_up: "client" | "server" | "gateway" };
 
 /** Every test token starts with this, so that one search finds any that leaks. */
 export const TOKEN_PREFIX = "test-token-";
 
 /** What every host has in its environment. */
 export const ENVIRONMENT = { TOOLWEIR_SECRET: `${TOKEN_PREFIX}that-seals-sessions` };
+
+/** The server's URL, with the suite's own query if it has one. */
+export function serverUrl({ server_query }: Suite, url: string): string {
+  return server_query ? `${url}?${server_query}` : url;
+}
 
 /** The suite's config, with the address of every server and of every issuer's keys. */
 export function configOf({ config }: Suite, url: string, jwks_url = url): Record<string, unknown> {
@@ -148,7 +154,7 @@ const part: z.ZodType<Part> = z.union([
   piece,
   advance,
   z.strictObject({ await: z.string() }),
-  z.strictObject({ hang_up: z.enum(["client", "server"]) }),
+  z.strictObject({ hang_up: z.enum(["client", "server", "gateway"]) }),
   z.strictObject({ meanwhile: z.array(map).transform((steps) => toSteps(steps, {}, "meanwhile")) }),
 ]);
 const parts = z.union([piece.transform((whole): Part[] => [whole]), z.array(part)]);
@@ -181,6 +187,7 @@ const exchangeStep = z
     path: z.string().default("/mcp"),
     as: z.string().nullable().optional(),
     jwt: map.optional(),
+    jwt_lasts: z.number().positive().optional(),
     signer: z.enum(SIGNER_NAMES).default("issuer"),
     era: z.enum(["modern", "legacy"]).optional(),
     session: z.string().optional(),
@@ -188,6 +195,10 @@ const exchangeStep = z
     split: count.optional(),
     trailers: trailers.optional(),
     unended: z.literal(true).optional(),
+    late: z
+      .array(map)
+      .transform((steps): Step[] => toSteps(steps, {}, "late"))
+      .optional(),
 
     answer: answer.optional(),
     repeat: count.default(1),
@@ -233,6 +244,7 @@ const suite = z.strictObject({
   config: map,
   env: z.record(z.string(), z.string()).default({}),
   unlogged: z.array(z.string()).default([]),
+  server_query: z.string().optional(),
   needs: z.array(need).default([]),
   defaults: map.default({}),
   scenarios: z
@@ -268,6 +280,7 @@ function needsOf(step: Step): Need[] {
   if ("advance" in step) return step.advance > MAX_SLEEP_SECONDS ? ["clock"] : [];
   const needs: Need[] = step.trailers || step.unended || step.answer?.trailers ? ["http2"] : [];
   if (step.held) needs.push("real_clock");
+  needs.push(...(step.late ?? []).flatMap(needsOf));
   for (const part of step.answer?.json ?? step.answer?.sse ?? []) {
     if ("advance" in part) needs.push(...needsOf(part));
     if ("meanwhile" in part) needs.push(...part.meanwhile.flatMap(needsOf));

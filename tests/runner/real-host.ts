@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type HostName, startHost } from "../support/hosts.ts";
 import { send } from "./client.ts";
-import { configOf, ENVIRONMENT, TOKEN_PREFIX } from "./format.ts";
+import { configOf, ENVIRONMENT, serverUrl, TOKEN_PREFIX } from "./format.ts";
 import { startKeyServer } from "./jwt.ts";
 import type { Host, RunningHost } from "./run.ts";
 import { startUpstream, type Upstream } from "./upstream.ts";
@@ -23,7 +23,8 @@ function realHost(name: string, runtime: HostName, traits: Pick<Host, "offers" |
     offers: [...traits.offers, "real_clock"],
     async start(suite) {
       const [upstream, keys] = [await startUpstream(), await startKeyServer()];
-      const config = configOf(suite, upstream.url, keys);
+      const url = serverUrl(suite, upstream.url);
+      const config = configOf(suite, url, keys);
       const server = config.server as string | undefined;
       const env = {
         ...ENVIRONMENT,
@@ -31,7 +32,7 @@ function realHost(name: string, runtime: HostName, traits: Pick<Host, "offers" |
         TOOLWEIR_ADMIN_TOKEN: admin,
         ENVOY_CONCURRENCY: "2",
       };
-      const host = await startHost(runtime, { config, upstream: upstream.url, server, env });
+      const host = await startHost(runtime, { config, upstream: url, server, env });
       return between(host, upstream);
     },
   } satisfies Host;
@@ -58,6 +59,7 @@ export function between(gateway: Gateway, upstream: Upstream): RunningHost {
       const response = await fetch(`${gateway.adminUrl}${path}`, init);
       return { status: response.status, body: await response.text() };
     },
+    now: Date.now,
     advance: (seconds) => sleep(seconds * 1000),
     auditLines: () => gateway.audit,
     log: () => gateway.stderr(),

@@ -33,6 +33,8 @@ export interface RunningHost {
   carry(exchange: Exchange): Promise<void>;
   /** Only on hosts that offer `approvals`. */
   administer(request: AdminRequest): Promise<{ status: number; body: string }>;
+  /** The time on its clock, in milliseconds. */
+  now(): number;
   advance(seconds: number): Promise<void>;
   /** Only on hosts that offer `clock`. */
   setClock?(time: Date): Promise<void>;
@@ -123,7 +125,9 @@ class Run {
     }
     if ("admin" in step) return this.#administer(step);
     const isSealed = step.session && step.as && this.#suite.config.grants;
-    const sent = isSealed ? { ...step, session: sealed(step.session, step.as) } : step;
+    const sent = isSealed ? { ...step, session: sealed(step.session, step.as) } : { ...step };
+    if (step.jwt_lasts)
+      sent.jwt = { ...step.jwt, exp: this.#running.now() / 1000 + step.jwt_lasts };
     const newExchange = (id: number) =>
       new Exchange(sent, id, http2, (inner) => this.#step(inner, http2));
     for (let round = 0; round < step.repeat; round++) {

@@ -5,8 +5,15 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { createServer as createHttp2Server } from "node:http2";
 import type { AddressInfo, Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { eventually } from "../support/process.ts";
 import { toHeaderList, toNodeHeaders } from "./client.ts";
-import { type Arrival, EXCHANGE_HEADER, type Exchange, type Responder } from "./exchange.ts";
+import {
+  type Arrival,
+  EXCHANGE_HEADER,
+  type Exchange,
+  PATIENCE_MS,
+  type Responder,
+} from "./exchange.ts";
 
 export interface Upstream {
   port: number;
@@ -72,6 +79,10 @@ export async function startUpstream({ http2 = false } = {}): Promise<Upstream> {
 }
 
 function responder(response: ServerResponse): Responder {
+  let isClosed = false;
+  response.on("close", () => {
+    isClosed = true;
+  });
   return {
     async head(status, headers, end) {
       response.writeHead(status, toNodeHeaders(headers));
@@ -89,6 +100,9 @@ function responder(response: ServerResponse): Responder {
     },
     async cut() {
       response.destroy();
+    },
+    async closed() {
+      await eventually("the gateway to end the stream", () => isClosed, PATIENCE_MS);
     },
   };
 }

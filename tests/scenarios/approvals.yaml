@@ -15,6 +15,7 @@ config:
         held_briefly: { action: require_approval, approval: { wait: 1s } }
         send_draft: { action: require_approval, approval: { void_after: [edit_*] } }
         edit_draft: {}
+        search: { action: require_approval }
         buy, interview:
           approve_if: [{ conditions: [{ path: args.amount, op: gt, value: 100 }] }]
           deny_if: [{ conditions: [{ path: args.symbol, op: eq, value: MEME }] }]
@@ -23,6 +24,7 @@ config:
   grants:
     ann: { policy: desk, token_sha256: !token ann }
     bob: { policy: desk, token_sha256: !token bob }
+    dan: { policy: desk, token_sha256: !token dan }
     cat: { policy: desk, token_sha256: !token cat }
   admins:
     vera: { role: viewer, token_sha256: !token vera }
@@ -111,6 +113,38 @@ scenarios:
         held: [{ admin: POST approvals/$approval/deny, send: { reason: No. } }]
         expect: deny
 
+  - name: the retry of a call that ran while it was held is told so, and is no second call
+    needs: [real_clock]
+    defaults: { call: held, args: { n: 3 } }
+    steps:
+      - { held: [*approve], expect: allow }
+      - { expect: deny, client: { says: has not been sent a second time }, audit: { approval: $approval } }
+      - held:
+          - { admin: GET approvals/$approval, json: { reason: !re "already ran at" } }
+          - { admin: POST approvals/$approval/deny }
+        expect: deny
+
+  - name: a held call that asks for a task gets its approval's id in an error
+    steps:
+      - rpc: tools/call
+        params: { name: search, task: {} }
+        era: legacy
+        expect: approve
+        client: { code: -31001, says: approval id is, contains: toolweir/approval }
+        audit: { tool: search }
+
+  - name: an approval covers no spelling that some server would read as another value
+    steps:
+      - { body: [&search '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"search","arguments":', '{"id":1234567890123456789,"n":0,"k":1,"K":2}}}'], expect: approve }
+      - *approve
+      - expect: approve
+        each:
+          - body: [*search, '{"id":1234567890123456789.0,"n":0,"k":1,"K":2}}}']
+          - body: [*search, '{"id":1.234567890123456789e18,"n":0,"k":1,"K":2}}}']
+          - body: [*search, '{"id":1234567890123456789,"n":-0.0,"k":1,"K":2}}}']
+          - body: [*search, '{"id":1234567890123456789,"n":0,"K":2,"k":1}}}']
+      - { body: [*search, '{ "id": 1234567890123456789, "n": 0, "k": 1, "K": 2 }}}'], expect: allow }
+
   - name: a call that nobody decides on is let go when its wait is over
     steps:
       - { call: held_briefly, expect: approve }
@@ -123,6 +157,29 @@ scenarios:
       - { admin: GET approvals/$approval, json: { state: approved } }
       - { call: edit_draft, expect: allow }
       - { call: send_draft, expect: approve }
+
+  - name: a call in void_after ends an approved call between its rounds
+    defaults: { rpc: tools/call, params: { name: send_draft, arguments: { id: 2 } }, audit: { tool: send_draft } }
+    steps:
+      - { expect: approve }
+      - *approve
+      - expect: allow
+        answer: &asks_for_input { json: '{"jsonrpc":"2.0","id":1,"result":{"resultType":"input_required","requestState":"one"}}' }
+      - { params: { name: edit_draft }, expect: allow, audit: { tool: edit_draft } }
+      - { params: { requestState: one }, expect: approve }
+      - *approve
+      - { params: { requestState: one }, expect: allow }
+
+  - name: a freeze ends an approved call between its rounds
+    defaults: { as: dan, rpc: tools/call, params: { name: reset }, audit: { tool: reset } }
+    steps:
+      - { expect: approve }
+      - *approve
+      - { expect: allow, answer: *asks_for_input }
+      - { admin: POST freeze, send: { grant: dan } }
+      - { admin: POST unfreeze, send: { grant: dan } }
+      - { advance: 4.5 }
+      - { params: { requestState: one }, expect: approve }
 
   - name: arguments too large to show whole are denied
     steps:

@@ -13,6 +13,7 @@ config:
     reader: { server: broker, policy: reader, token_sha256: !token reader }
     trader: { server: broker, policy: trader, token_sha256: !token trader }
     rotating: { server: broker, policy: reader, token_sha256: [!token old, !token new] }
+    other_path: { server: broker, policy: reader, token_sha256: !token other_path }
     unset: { server: broker, token_sha256: !token unset }
     banker: { server: bank, policy: reader, token_sha256: !token banker }
     expired: { server: broker, policy: reader, token_sha256: !token expired, expires: "2020-01-01T00:00:00Z" }
@@ -81,6 +82,19 @@ scenarios:
         expect: allow
         client: { headers: { www-authenticate: null, set-cookie: null, x-note: kept } }
         each: [{ answer: { status: 200 } }, { answer: { status: 401 } }]
+
+  - name: no other path than the endpoint is lent the credentials, and the record names it
+    defaults: { as: reader, path: "/api/users/7?key=k", expect: refuse, client: { status: 404 } }
+    steps:
+      - { http: DELETE, audit: { path: /api/users/7, cause: unknown_server } }
+      - { rpc: ping, audit: { path: /api/users/7 } }
+      - { rpc: ping, each: [{ path: /mcp/broker/x }, { path: /mcpx }, { path: / }] }
+
+  - name: a request to another path is charged nothing
+    defaults: { as: other_path, call: scan, audit: { grant: other_path } }
+    steps:
+      - { path: /nowhere, repeat: 2, expect: refuse, client: { status: 404 }, audit: { grant: null } }
+      - { expect: allow, repeat: 2 }
 
   - name: a bypassed path needs no token and is lent no credentials
     steps:

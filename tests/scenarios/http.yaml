@@ -46,13 +46,28 @@ scenarios:
       - { call: quote, answer: { status: 429, headers: { retry-after: "7" } }, client: { headers: { retry-after: "7" } } }
       - { call: quote, answer: { status: 500, json: <h1>Oops</h1>, headers: { content-type: text/html } } }
 
-  - name: a redirect is relayed and never followed
+  - name: a redirect is never followed, and its address reaches only the audit record
+    defaults:
+      expect: allow
+      answer: { json: "Go to http://10.1.2.3:8000/mcp/", headers: { location: "http://10.1.2.3:8000/mcp/?key=k" } }
+      client: { status: 502, headers: { location: null }, messages: [{ error: { code: -32603 } }], says: 'ends in "/mcp/"', lacks: 10.1.2.3 }
+      audit: { cause: upstream_redirect, redirect: "http://10.1.2.3:8000/mcp/" }
     steps:
-      - call: quote
-        answer: { headers: { location: /mcp/elsewhere } }
-        expect: allow
-        client: { headers: { location: /mcp/elsewhere } }
-        each: [{ answer: { status: 302 } }, { answer: { status: 307 } }, { answer: { status: 308 } }]
+      - { call: quote, each: [{ answer: { status: 301 } }, { answer: { status: 302 } }, { answer: { status: 307 } }, { answer: { status: 308 } }] }
+      - { http: GET, answer: { status: 307 } }
+
+  - name: a denied call that asks for a task gets an error, which the spec allows there
+    steps:
+      - rpc: tools/call
+        params: { name: wipe, task: { ttl: 60000 } }
+        era: legacy
+        expect: deny
+        client: { code: -31001, says: Denied by policy }
+        audit: { tool: wipe }
+
+  - name: an offer to upgrade to h2c passes
+    steps:
+      - { call: quote, headers: { connection: "Upgrade, HTTP2-Settings", upgrade: h2c, http2-settings: AAMAAABkAAQCAAAAAAIAAAAA }, expect: allow }
 
   - name: a call is never sent twice, even if the client asks the proxy to retry
     steps:

@@ -1,10 +1,10 @@
-# Callers that an identity provider vouches for, and the sessions that are sealed to them.
+# Callers that an identity provider vouches for, and the sessions that are bound to them.
 config:
   version: "1"
   public_url: https://gateway.test/edge/mcp
   servers: { broker: {} }
   issuers:
-    https://login.test: { scopes: [mcp, offline_access] }
+    https://login.test: { scopes: [mcp, trade] }
   policies:
     desk:
       default: deny
@@ -110,13 +110,13 @@ scenarios:
             www-authenticate: >-
               Bearer realm="toolweir",
               resource_metadata="https://gateway.test/.well-known/oauth-protected-resource/edge/mcp",
-              scope="mcp offline_access"
+              scope="mcp trade"
       - http: GET
         headers: { origin: https://any.test }
         expect: metadata
         client:
           headers: { access-control-allow-origin: "*" }
-          messages: [{ resource: *us, authorization_servers: [https://login.test], scopes_supported: [mcp, offline_access] }]
+          messages: [{ resource: *us, authorization_servers: [https://login.test], scopes_supported: [mcp, trade] }]
         each:
           - path: /.well-known/oauth-protected-resource/edge/mcp
           - path: /.well-known/oauth-protected-resource

@@ -24,6 +24,7 @@ config:
         per_world: &per_world { rate_limit: { max: 1, window: hour, scope: global } }
         both: { limits: [{ counter: mine, window: hour, max: 1 }, { counter: ours, window: hour, max: 1, scope: server }] }
         mine: { limits: [{ counter: mine, window: hour, max: 1 }] }
+        jumpy: { rate_limit: 2/hour }
         rolling: { rate_limit: 2/day }
         daily: { limits: [{ counter: daily, window: day, reset: utc, max: 1 }] }
         monthly: { limits: [{ counter: monthly, window: month, reset: utc, max: 1 }] }
@@ -167,3 +168,17 @@ scenarios:
       - expect: deny
       - at: "2033-01-02T00:00:02Z"
       - expect: deny
+
+  - name: after the clock has jumped ahead and back, a limit is closed for one window and then works
+    needs: [clock]
+    defaults: { call: jumpy }
+    steps:
+      - at: "2034-01-01T00:00:00Z"
+      - { expect: allow }
+      - at: "2044-01-01T00:00:00Z"
+      - { expect: allow }
+      - at: "2034-01-01T00:01:00Z"
+      - { expect: deny, client: { retry_after: 3600 } }
+      - at: "2034-01-01T01:01:00Z"
+      - { expect: allow, repeat: 2 }
+      - { expect: deny, client: { retry_after: 3600 } }

@@ -6,7 +6,7 @@ import type { TestContext } from "node:test";
 /** Serves on loopback until the test ends. Gives the host and port. */
 export async function listen(t: TestContext, server: Server): Promise<string> {
   await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => server.close().closeAllConnections?.());
   return `127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 

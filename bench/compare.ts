@@ -26,7 +26,8 @@ export async function compare(lineup: Lineup, { rounds, seconds, scratch }: Sett
     }
   }
   for (const subject of subjects) {
-    const [logged, sent] = [await subject.stop(), calls.get(subject) ?? 0];
+    const logged = await subject.stop();
+    const sent = calls.get(subject) ?? 0;
     assert(
       !subject.enforces || logged >= sent,
       `${subject.name} logged ${logged} of ${sent} calls`,
@@ -51,7 +52,9 @@ export async function compare(lineup: Lineup, { rounds, seconds, scratch }: Sett
   ]);
 }
 
-/** A gateway that let everything through would look fast. */
+/**
+ * Checks that a subject denies a forbidden call: one that let everything through would look fast.
+ */
 async function checkEnforcement({ name, url, enforces, headers: own }: Subject) {
   const request = {
     method: "POST",

@@ -57,7 +57,8 @@ async function startWithGrant(setting: Setting): Promise<Subject> {
     policies: { trader: POLICY },
     grants: { agent: { server: "broker", policy: "trader", token_sha256: hash("sha256", token) } },
   };
-  const [name, headers] = ["Toolweir with a token grant", { authorization: `Bearer ${token}` }];
+  const name = "Toolweir with a token grant";
+  const headers = { authorization: `Bearer ${token}` };
   return { name, headers, enforces: true, only: SMALL, ...(await start(config, setting)) };
 }
 

@@ -42,7 +42,8 @@ export async function benchLatency(setting: Setting): Promise<void> {
 }
 
 async function load({ url }: Subject, seconds: number): Promise<number[]> {
-  const [start, total] = [performance.now(), seconds * CALLS_PER_SECOND];
+  const start = performance.now();
+  const total = seconds * CALLS_PER_SECOND;
   const calls: Promise<number>[] = [];
   while (calls.length < total) {
     const due = Math.min(total, ((performance.now() - start) * CALLS_PER_SECOND) / 1e3);

@@ -47,7 +47,8 @@ function readOptions() {
       seconds: { type: "string", default: "1" },
     },
   });
-  const [rounds, seconds] = [Number(values.rounds), Number(values.seconds)];
+  const rounds = Number(values.rounds);
+  const seconds = Number(values.seconds);
   if (![rounds, seconds].every((n) => Number.isInteger(n) && n > 0)) {
     stop("--rounds and --seconds must be whole numbers above zero");
   }

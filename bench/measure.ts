@@ -45,7 +45,10 @@ export interface Lineup {
   ratios: [subject: Subject, peer: Subject][];
 }
 
-/** Its log goes to `wc`, which takes less from the machine than reading it here would. */
+/**
+ * Starts a proxy. Its log goes to `wc`, which takes less from the machine than reading it here
+ * would.
+ */
 export async function startProxy(command: string[], port: number): Promise<Proxy> {
   let logged = 0;
   const server = await startServer("bash", ["-c", 'exec "$@" > >(wc -l)', "bash", ...command], {
@@ -107,7 +110,8 @@ export function exportFor(
   port: number,
   { upstream, scratch }: Setting,
 ) {
-  const [file, out] = [join(scratch, "config.json"), join(scratch, `${host}-${port}`)];
+  const file = join(scratch, "config.json");
+  const out = join(scratch, `${host}-${port}`);
   writeFileSync(file, JSON.stringify(config));
   const options = ["--out", out, "--upstream", upstream];
   if (host === "envoy") options.push("--port", `${port}`);

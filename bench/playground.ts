@@ -25,7 +25,7 @@ const TOOLS = 200;
 const TARGET_MS = 16;
 const MAX_KIB = 1200;
 const WARM_UP_KEYS = 20;
-/** A fast typist's. */
+/** The time between keys, as for a fast typist. */
 const PAUSE_MS = 100;
 
 /** Sets `timed` to a promise of the milliseconds from the next key to a different decision. */

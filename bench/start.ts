@@ -48,7 +48,9 @@ export async function benchStart(setting: Setting): Promise<void> {
   printTable([["CPU in ms", "to start", "for the first call"], ...rows]);
 }
 
-/** A port opens before its process has finished starting. */
+/**
+ * A process's CPU time once it stops rising: a port opens before the process has finished starting.
+ */
 async function settledMilliseconds(pid: number): Promise<number> {
   for (;;) {
     const before = cpuMicroseconds(pid);

@@ -25,7 +25,7 @@ const ARGUMENT_RULES = {
 
 export const UNCOUNTED_POLICY = policy(ARGUMENT_RULES);
 
-/** With a limit that every call is charged to, and that no run can reach. */
+/** The policy with a limit that every call is charged to, and that no run can reach. */
 export const POLICY = policy({ ...ARGUMENT_RULES, rate_limit: { max: 1e9, window: "minute" } });
 
 function policy(rules: object) {
@@ -55,7 +55,7 @@ export const FORBIDDEN = workload("forbidden", "modern", 300, () => ({}), "reset
 /** A call of exactly `bytes` bytes. `bulk` gives further arguments that fit in `room`. */
 function workload(
   name: string,
-  era: "modern" | "legacy",
+  protocol: "modern" | "legacy",
   bytes: number,
   bulk: (room: number) => object,
   tool = TOOL,
@@ -71,13 +71,13 @@ function workload(
     params: {
       name: tool,
       arguments: { symbol: "ACME", quantity: 5, order_type: "limit", price: 183, note, ...extra },
-      ...(era === "modern" && { _meta }),
+      ...(protocol === "modern" && { _meta }),
     },
   });
   const roomForKey = 20;
   const extra = bulk(bytes - size(message({})) - roomForKey);
   const headers: Record<string, string> =
-    era === "modern"
+    protocol === "modern"
       ? { "mcp-protocol-version": MODERN, "mcp-method": "tools/call", "mcp-name": tool }
       : { "mcp-protocol-version": "2025-11-25", "mcp-session-id": "benchmark-session" };
   return {

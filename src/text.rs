@@ -54,7 +54,8 @@ pub(crate) fn is_invisible(c: char) -> bool {
             | '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e0fff}')
 }
 
-/// Trims and case-folds: the most that a lenient server may do to a name before it looks it up.
+/// Trims and case-folds a name, which is the most that a lenient server may do to a name before it
+/// looks it up.
 pub(crate) fn fold(text: &str) -> Cow<'_, str> {
     fold_case(text.trim())
 }

@@ -51,7 +51,8 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
             let policies = config.iter().flat_map(|config| config.policies());
             let hashes: serde_json::Map<_, _> =
                 policies.map(|(name, policy)| (name.into(), policy.hash().into())).collect();
-            let (file, valid) = (path.to_string_lossy(), config.is_some());
+            let file = path.to_string_lossy();
+            let valid = config.is_some();
             print_json(&json!({ "file": file, "valid": valid, "policies": hashes, "diagnostics": diagnostics }))?;
         } else {
             loaded.report();

@@ -23,12 +23,14 @@ impl fmt::Display for Excerpts<'_> {
                 Severity::Error => (BAD, "error"),
                 Severity::Warning => (DOUBTFUL, "warning"),
             };
-            let (word, message) = (paint(style, word), paint(STRONG, printable(message)));
+            let word = paint(style, word);
+            let message = paint(STRONG, printable(message));
             writeln!(f, "{}:{line}:{column}: {word}: {message}", printable(file))?;
             let source = self.1.iter().find(|source| source.name() == file);
             if let Some([before, at, after]) = source.and_then(|it| excerpt(it.text(), diagnostic))
             {
-                let (bar, marks) = (paint(FAINT, "|"), paint(style, "^".repeat(at.width().max(1))));
+                let bar = paint(FAINT, "|");
+                let marks = paint(style, "^".repeat(at.width().max(1)));
                 writeln!(f, "  {bar} {before}{at}{after}")?;
                 writeln!(f, "  {bar} {}{marks}", " ".repeat(before.width()))?;
             }

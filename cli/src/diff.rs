@@ -31,7 +31,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
-    let (old, new) = (files::load_config(&args.old)?, files::load_config(&args.new)?);
+    let old = files::load_config(&args.old)?;
+    let new = files::load_config(&args.new)?;
     let name = args.policy.as_deref();
     let diff = Diff::between(choose(&old, name, &args.old)?, choose(&new, name, &args.new)?);
     if args.json {
@@ -93,7 +94,8 @@ fn witness(witness: &Witness) -> [String; 2] {
     let mut call = message.get().to_owned();
     call.extend(caller.iter().map(|caller| format!(" from {caller}")));
     call.extend(claims.iter().map(|claims| format!(" with the claims {claims}")));
-    let (old, new) = (style::decision(*old), style::decision(*new));
+    let old = style::decision(*old);
+    let new = style::decision(*new);
     [format!("{old} {} → {new} {}", by(old_rule), by(new_rule)), format!("  {}", printable(&call))]
 }
 

@@ -63,7 +63,8 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
 
     let mut messages =
         Messages { input: files::open_text(&args.messages)?, most, ahead: Vec::new() };
-    let (mut status, mut number) = (Status::Fine, 0);
+    let mut status = Status::Fine;
+    let mut number = 0;
     let unreadable = || format!("cannot read {}", shown(&args.messages));
     while let Some(body) = messages.next(number == 0).with_context(unreadable)? {
         number += 1;
@@ -130,7 +131,7 @@ fn trace_lines(trace: &RuleTrace) -> Vec<String> {
 /// JSON Lines, or one message over several lines.
 struct Messages<R> {
     input: R,
-    /// Of a longer message, only enough is kept to have it refused.
+    /// The size limit. Of a longer message, only enough is kept to have it refused.
     most: usize,
     /// Lines that were read to see whether they are one message, last first.
     ahead: Vec<Vec<u8>>,
@@ -149,7 +150,8 @@ impl<R: BufRead> Messages<R> {
         if !parse(&line).is_err_and(|error| error.is_eof()) {
             return Ok(Some(line));
         }
-        let (mut size, mut lines) = (line.len(), vec![line]);
+        let mut size = line.len();
+        let mut lines = vec![line];
         while size <= self.most
             && let Some(line) = self.line()?
         {

@@ -58,8 +58,8 @@ pub(crate) fn load_config(path: &Path) -> Result<Config> {
     Loaded::from_file(path)?.into_config()
 }
 
-/// Warnings are for `check` to show.
-pub(crate) fn load_quietly(source: Source, path: &Path) -> Result<Config> {
+/// Loads a config, and shows its diagnostics only if it fails: warnings are for `check` to show.
+pub(crate) fn load_without_warnings(source: Source, path: &Path) -> Result<Config> {
     match Loaded::from_source(source, path) {
         Loaded { config: Some(config), .. } => Ok(config),
         failed => failed.into_config(),
@@ -68,12 +68,13 @@ pub(crate) fn load_quietly(source: Source, path: &Path) -> Result<Config> {
 
 /// Writes an edited config or policy, if it loads.
 pub(crate) fn save(path: &Path, draft: &Draft) -> Result<()> {
-    load_quietly(Source::new(path.to_string_lossy(), draft.text()), path)?;
+    load_without_warnings(Source::new(path.to_string_lossy(), draft.text()), path)?;
     replace(path, draft.text())
 }
 
-/// Two commands that edit a file at once would each write it without the other's change.
-pub(crate) fn take_turn(path: &Path) -> Option<File> {
+/// Locks a file's folder until the result is dropped. Without that, two commands that edit the file
+/// at once would each write it without the other's change.
+pub(crate) fn lock_folder_of(path: &Path) -> Option<File> {
     let folder = File::open(std::path::absolute(path).ok()?.parent()?).ok()?;
     folder.lock().ok().map(|()| folder)
 }
@@ -95,7 +96,7 @@ pub(crate) fn open_text(path: &Path) -> Result<BufReader<impl Read + use<>>> {
     Ok(BufReader::new(decode(open(path)?)))
 }
 
-/// `-` is standard input.
+/// Opens a file, or standard input for `-`.
 pub(crate) fn open(path: &Path) -> Result<Box<dyn Read>> {
     if path == "-" {
         return Ok(Box::new(std::io::stdin().lock()));

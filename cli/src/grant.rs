@@ -46,12 +46,12 @@ pub(crate) struct AddArgs {
 pub(crate) fn run(Command::Add(args): &Command) -> Result<Status> {
     let path = &args.config;
     let folder = std::path::absolute(path)?.with_file_name("");
-    let _turn = files::take_turn(path);
+    let _lock = files::lock_folder_of(path);
     let source = match path.try_exists()? {
         true => files::read_source(path)?,
         false => Source::new(path.to_string_lossy(), EMPTY_CONFIG),
     };
-    let config = files::load_quietly(source.clone(), path)?;
+    let config = files::load_without_warnings(source.clone(), path)?;
     ensure!(
         !config.is_bare(),
         "{0} is a bare policy, which has no grants. Start a config with: --config toolweir.json --policy {0}",
@@ -59,8 +59,11 @@ pub(crate) fn run(Command::Add(args): &Command) -> Result<Status> {
     );
 
     let mut grant = NewGrant::default();
-    (grant.name, grant.expires) = (args.name.clone(), args.expires.clone());
-    (grant.policy, grant.policy_path) = policy(args, &config, &folder)?;
+    grant.name = args.name.clone();
+    grant.expires = args.expires.clone();
+    let (policy_name, policy_path) = policy(args, &config, &folder)?;
+    grant.policy = policy_name;
+    grant.policy_path = policy_path;
     grant.server.clone_from(&args.server);
     let servers: Vec<_> = config.servers().collect();
     let server = args.server.as_deref().map_or_else(|| only(&servers, "--server"), Ok)?;
@@ -76,11 +79,11 @@ pub(crate) fn run(Command::Add(args): &Command) -> Result<Status> {
     );
     print(&format!("{token}\n"))?;
     anstream::eprintln!("{}", snippets(server, &args.url));
-    secret::supply(&path.with_file_name(""))?;
+    secret::ensure_in_env_file(&path.with_file_name(""))?;
     Ok(Status::Fine)
 }
 
-/// Its name, and its path from the config's folder if it is new to the config.
+/// The name of the grant's policy, and its path from the config's folder if the config lacks it.
 fn policy(args: &AddArgs, config: &Config, folder: &Path) -> Result<(String, Option<String>)> {
     let names: Vec<_> = config.policies().map(|(name, _)| name).collect();
     let given = args.policy.as_deref().map_or_else(|| only(&names, "--policy"), Ok)?;
@@ -106,7 +109,8 @@ fn only<'n>(names: &[&'n str], option: &str) -> Result<&'n str> {
     }
 }
 
-/// They name the token's variable and not the token, so that a client's config can be committed.
+/// Settings for common clients. They name the token's variable and not the token, so that they can
+/// be committed.
 fn snippets(server: &str, url: &str) -> String {
     let quoted = shlex::try_quote(url).unwrap_or_default();
     let entry = |token: &str| json!({ "type": "http", "url": url, "headers": { "Authorization": format!("Bearer {token}") } });

@@ -90,7 +90,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     }
     anstream::eprintln!("The token of the grant \"{}\" is not stored, so keep it now:", args.grant);
     files::print(&format!("{token}\n"))?;
-    secret::supply(&args.dir)?;
+    secret::ensure_in_env_file(&args.dir)?;
     Ok(Status::Fine)
 }
 

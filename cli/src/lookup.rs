@@ -28,7 +28,8 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
 }
 
 fn show(args: &Args) -> Result<Status> {
-    let (store, folder) = (Store::open(&args.catalogue), args.catalogue.display());
+    let store = Store::open(&args.catalogue);
+    let folder = args.catalogue.display();
     let index = store.index()?.with_context(|| {
         format!("there is no catalogue in {folder}; pass --in with the folder of `scan --out`")
     })?;

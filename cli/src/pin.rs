@@ -27,10 +27,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
-    let (listing, path) = (definitions::fetch(&args.target, &args.contact)?, &args.policy);
-    let _turn = files::take_turn(path);
+    let listing = definitions::fetch(&args.target, &args.contact)?;
+    let path = &args.policy;
+    let _lock = files::lock_folder_of(path);
     let source = files::read_source(path)?;
-    let config = files::load_quietly(source.clone(), path)?;
+    let config = files::load_without_warnings(source.clone(), path)?;
     let (_, policy) = config.policies().find(|_| config.is_bare()).with_context(|| {
         format!("{} is a config: pass the file of one of its policies", shown(path))
     })?;

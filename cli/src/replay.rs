@@ -27,7 +27,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
     let mut replay = Replay::new(files::load_config(&args.policy)?);
-    let (mut calls, mut changed, mut unknown) = (0, 0, 0);
+    let mut calls = 0;
+    let mut changed = 0;
+    let mut unknown = 0;
     for (number, line) in (1..).zip(files::lines(&args.log)?) {
         let place = || format!("{}:{number}", shown(&args.log));
         let line = line.with_context(place)?;
@@ -61,6 +63,7 @@ fn describe(Replayed { time, caller, subject, old, new, rule, missing, .. }: &Re
         Some(new) => (style::decision(*new), rule.clone().unwrap_or("its grant is gone".into())),
         None => (paint(DOUBTFUL, "unknown"), format!("not recorded: {}", missing.join(", "))),
     };
-    let (call, old) = (format!("{time} {caller} {subject}"), style::decision(*old));
+    let call = format!("{time} {caller} {subject}");
+    let old = style::decision(*old);
     format!("{}: {old} → {new} ({})\n", printable(&call), printable(&why))
 }

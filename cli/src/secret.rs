@@ -1,4 +1,4 @@
-//! Tokens, and the secret with which a gateway that has grants seals sessions.
+//! Tokens, and the secret with which a gateway that has grants signs session ids.
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
@@ -9,13 +9,13 @@ use toolweir::gateway::SECRET_VARIABLE;
 
 use crate::files::shown;
 
-/// Its prefix lets a secret scanner, and a person, tell it for what it is.
+/// A random token. Its prefix lets a secret scanner, or a person, recognise it.
 pub(crate) fn new_token() -> Result<String> {
     Ok(format!("twr_{}", random()?))
 }
 
 /// Adds the secret to the `.env` in a folder, unless it is there or in the environment.
-pub(crate) fn supply(folder: &Path) -> Result<()> {
+pub(crate) fn ensure_in_env_file(folder: &Path) -> Result<()> {
     let path = folder.join(".env");
     let known = fs::read(&path).unwrap_or_default();
     let is_set =
@@ -43,7 +43,7 @@ pub(crate) fn supply(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// 256 bits.
+/// 256 random bits, in hex.
 fn random() -> Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot make a secret: {error}"))?;

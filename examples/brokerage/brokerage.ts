@@ -62,7 +62,9 @@ export class Brokerage {
   /** Holds the stock on each day after it closed above its price of `lookback` days before. */
   runBacktest(symbol: Ticker, lookback: number): Backtest {
     const close = (day: number) => PRICES[symbol] + 80 * Math.sin(day / 9) + 30 * Math.sin(day / 2);
-    let [growth, trades, held] = [1, 0, false];
+    let growth = 1;
+    let trades = 0;
+    let held = false;
     for (let day = lookback; day < 365; day++) {
       const hold = close(day) > close(day - lookback);
       if (hold !== held) trades++;

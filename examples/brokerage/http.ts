@@ -1,4 +1,4 @@
-// Streamable HTTP on loopback for both eras of MCP: sessions for 2025's clients, none for 2026's.
+// Streamable HTTP on loopback for old and new MCP: sessions for 2025's clients, none for 2026's.
 
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";

@@ -67,7 +67,8 @@ async function unlistedTool(agent: Client) {
 async function hiddenTool(agent: Client, unguarded: Client) {
   say.chapter("A hidden tool is missing from the list, and guessing its name does not help");
   const names = async (client: Client) => (await client.listTools()).tools.map(({ name }) => name);
-  const [shown, offered] = [await names(agent), await names(unguarded)];
+  const shown = await names(agent);
+  const offered = await names(unguarded);
   const missing = offered.filter((name) => !shown.includes(name));
   assert.deepEqual(missing, ["admin_withdraw_funds"]);
   say.sent("tools/list");
@@ -85,7 +86,8 @@ async function orders(agent: Client) {
 
 async function backtests(agent: Client) {
   say.chapter("The 11th backtest in a minute is told when to retry");
-  const [tool, args] = ["run_preset_backtest_tool", { symbol: "GLBX", preset: "fast_momentum" }];
+  const tool = "run_preset_backtest_tool";
+  const args = { symbol: "GLBX", preset: "fast_momentum" };
   for (let n = 0; n < 10; n++) await call(agent, tool, args, "allowed");
   say.sent(tool, `${JSON.stringify(args)} × 10`);
   say.allowed("all ten ran");

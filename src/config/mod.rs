@@ -201,8 +201,8 @@ fn policy(reader: &mut Reader<'_>, node: &Node, include: Include<'_>) -> Option<
         let policy = Policy::read(&mut inner, &root);
         inner.finish(policy.map(|policy| (policy, root)))
     });
-    let (loaded, warnings) = loaded.inspect_err(|errors| reader.absorb(errors)).ok()?;
-    reader.absorb(&warnings);
+    let (loaded, warnings) = loaded.inspect_err(|errors| reader.include(errors)).ok()?;
+    reader.include(&warnings);
     Some(loaded)
 }
 

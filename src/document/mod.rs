@@ -47,7 +47,7 @@ pub(crate) struct Member {
     pub(crate) node: Node,
 }
 
-/// Why a text has no tree.
+/// Why a text could not be parsed.
 struct SyntaxError {
     span: Span,
     message: String,
@@ -109,7 +109,7 @@ impl Node {
         }
     }
 
-    /// The value as it follows "found".
+    /// The value in words, for a message of the form "expected ..., found ...".
     pub(crate) fn describe(&self) -> String {
         match &self.value {
             Value::Null => "nothing".into(),

@@ -12,14 +12,14 @@ use crate::Timestamp;
 use crate::number::Number;
 use crate::text::{clip, quote};
 
-/// Past this many, more findings help nobody and only cost time.
+/// The most findings that are kept for one file. More help nobody, and only cost time.
 const MAX_DIAGNOSTICS: usize = 200;
 
 pub(crate) struct Reader<'s> {
     source: &'s Source,
     diagnostics: Vec<Diagnostic>,
     failed: bool,
-    /// Takes the findings past [`MAX_DIAGNOSTICS`].
+    /// Receives the findings past [`MAX_DIAGNOSTICS`].
     overflow: Diagnostic,
 }
 
@@ -70,8 +70,8 @@ impl<'s> Reader<'s> {
         self.diagnostics.last_mut().unwrap_or(&mut self.overflow)
     }
 
-    /// Takes over what was found in another file.
-    pub(crate) fn absorb(&mut self, diagnostics: &[Diagnostic]) {
+    /// Adds the diagnostics of another file, such as an included policy.
+    pub(crate) fn include(&mut self, diagnostics: &[Diagnostic]) {
         self.failed |= diagnostics.iter().any(|found| found.severity == Severity::Error);
         self.diagnostics.extend_from_slice(diagnostics);
     }
@@ -91,7 +91,7 @@ impl<'s> Reader<'s> {
         None
     }
 
-    /// Text with something in it.
+    /// A string that is not blank.
     pub(crate) fn name<'n>(&mut self, node: &'n Node) -> Option<&'n str> {
         let text = self.string(node)?;
         if text.trim().is_empty() {
@@ -172,7 +172,7 @@ impl<'s> Reader<'s> {
     /// The members of an object whose keys are the author's own names, in byte order.
     pub(crate) fn entries<'n>(&mut self, node: Option<&'n Node>) -> Vec<&'n Member> {
         let mut members = node.and_then(|node| self.members(node)).unwrap_or_default();
-        // A name that is `description` has an object for a value, or it is a remark.
+        // A member called `description` is an entry if its value is an object, and else a remark.
         members.retain(|member| {
             member.key != "description" || !matches!(member.node.value, Value::String(_))
         });
@@ -250,7 +250,7 @@ impl<'n> Fields<'n> {
     }
 }
 
-/// The likeliest of `choices` that was meant, or all of them.
+/// Help for an unknown word: the likeliest of `choices`, or else a list of them all.
 pub(crate) fn suggest<'c>(written: &str, choices: impl Iterator<Item = &'c str> + Clone) -> String {
     let written = clip(written.trim(), 64).to_lowercase();
     let scored = choices.clone().map(|choice| (strsim::jaro(&written, choice), choice));

@@ -44,7 +44,8 @@ impl<'t> Builder<'t> {
         match self.events.next() {
             None => Ok((Event::StreamEnd, 0..0)),
             Some(Ok((event, span))) => {
-                let (start, end) = (self.offsets.of(span.start), self.offsets.of(span.end));
+                let start = self.offsets.of(span.start);
+                let end = self.offsets.of(span.end);
                 let length = own_length(&event, self.text.get(start..end).unwrap_or_default());
                 Ok((event, start..length.map_or(end, |length| start + length)))
             }
@@ -71,13 +72,13 @@ impl<'t> Builder<'t> {
                 let node = self.anchors.get(&anchor).ok_or_else(|| {
                     SyntaxError::new(span.clone(), "this alias refers to a value that contains it")
                 })?;
-                spend(&mut self.copy_budget, node, depth)?;
+                charge_copy(&mut self.copy_budget, node, depth)?;
                 return Ok(Node { span, value: node.value.clone() });
             }
             _ => return Err(unsupported_tag(span)),
         };
         if anchor != 0 {
-            spend(&mut self.copy_budget, &node, depth)?;
+            charge_copy(&mut self.copy_budget, &node, depth)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
@@ -88,7 +89,7 @@ impl<'t> Builder<'t> {
         loop {
             match self.next()? {
                 (Event::SequenceEnd, end) => {
-                    let span = whole(start, items.last(), end);
+                    let span = collection_span(start, items.last(), end);
                     return Ok(Node { span, value: Value::List(items) });
                 }
                 (event, span) => items.push(self.node(event, span, depth + 1)?),
@@ -97,7 +98,8 @@ impl<'t> Builder<'t> {
     }
 
     fn object(&mut self, start: Span, depth: usize) -> Result<Node, SyntaxError> {
-        let (mut members, mut merged) = (Vec::<Member>::new(), Vec::new());
+        let mut members = Vec::<Member>::new();
+        let mut merged = Vec::new();
         let end = loop {
             let (key, style, key_span) = match self.next()? {
                 (Event::MappingEnd, end) => break end,
@@ -119,7 +121,7 @@ impl<'t> Builder<'t> {
                 _ => members.push(Member { key, key_span, node }),
             }
         };
-        let span = whole(start, members.last().map(|member| &member.node), end);
+        let span = collection_span(start, members.last().map(|member| &member.node), end);
         for base in merged {
             let Value::Object(inherited) = base.value else {
                 return Err(SyntaxError::new(base.span, "only an object can be merged with <<"));
@@ -132,7 +134,7 @@ impl<'t> Builder<'t> {
 }
 
 /// The span of a collection. One in block style has no closing bracket, and ends with its content.
-fn whole(start: Span, last: Option<&Node>, end: Span) -> Span {
+fn collection_span(start: Span, last: Option<&Node>, end: Span) -> Span {
     start.start..last.filter(|_| end.is_empty()).map_or(end.end, |node| node.span.end)
 }
 
@@ -158,7 +160,7 @@ fn own_length(event: &Event<'_>, written: &str) -> Option<usize> {
     }
 }
 
-fn spend(budget: &mut usize, node: &Node, depth: usize) -> Result<(), SyntaxError> {
+fn charge_copy(budget: &mut usize, node: &Node, depth: usize) -> Result<(), SyntaxError> {
     if depth > MAX_DEPTH {
         return Err(SyntaxError::too_deep(node.span.clone()));
     }
@@ -170,8 +172,13 @@ fn spend(budget: &mut usize, node: &Node, depth: usize) -> Result<(), SyntaxErro
         SyntaxError::new(node.span.clone(), "aliases make this file too large to read")
     })?;
     match &node.value {
-        Value::List(items) => items.iter().try_for_each(|item| spend(budget, item, depth + 1)),
-        _ => node.members().iter().try_for_each(|member| spend(budget, &member.node, depth + 1)),
+        Value::List(items) => {
+            items.iter().try_for_each(|item| charge_copy(budget, item, depth + 1))
+        }
+        _ => node
+            .members()
+            .iter()
+            .try_for_each(|member| charge_copy(budget, &member.node, depth + 1)),
     }
 }
 
@@ -193,7 +200,7 @@ fn scalar(
         "false" => Ok(Value::Bool(false)),
         lower => match number(lower) {
             Some(number) => Ok(Value::Number(number)),
-            None if is_disputed_number(lower) => {
+            None if is_ambiguous_number(lower) => {
                 Err(SyntaxError::new(span.clone(), format!("{text} could be a number or text"))
                     .help("write a number in plain decimal digits, or put text in quotes"))
             }
@@ -220,8 +227,8 @@ fn number(text: &str) -> Option<String> {
         .then(|| if exponent == 0 { mantissa.into() } else { format!("{mantissa}e{exponent}") })
 }
 
-/// `010`, `1_000` and `0x10` are numbers, and not the same ones, to some YAML readers.
-fn is_disputed_number(text: &str) -> bool {
+/// `010`, `1_000` and `0x10` are read differently by different YAML versions and parsers.
+fn is_ambiguous_number(text: &str) -> bool {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let in_radix = |prefix, radix| {
         unsigned.strip_prefix(prefix).is_some_and(|rest| u64::from_str_radix(rest, radix).is_ok())

@@ -10,9 +10,9 @@ import { jsonLines, toolweir, workspace } from "../support/cli.ts";
 import { startHost } from "../support/hosts.ts";
 import { listen } from "../support/ports.ts";
 import { eventually } from "../support/process.ts";
-import { CONFIG, RUNTIMES, startDesk } from "./support.ts";
+import { CONFIG, RUNTIMES, startGateway } from "./support.ts";
 
-/** It fails the first message that it gets. */
+/** A webhook receiver that answers its first message with an error. */
 async function startWebhook(t) {
   const posts = [];
   const server = createServer(async (request, response) => {
@@ -31,9 +31,9 @@ async function startWebhook(t) {
 for (const runtime of RUNTIMES) {
   test(`an admin's day on ${runtime}`, async (t) => {
     const webhook = await startWebhook(t);
-    const desk = await startDesk(t, runtime, { env: webhook.env });
+    const gateway = await startGateway(t, runtime, { env: webhook.env });
     const output = async (...args) => {
-      const { status, stdout, stderr } = await desk.toolweir(...args);
+      const { status, stdout, stderr } = await gateway.toolweir(...args);
       assert.equal(status, 0, stderr);
       return stdout;
     };
@@ -41,7 +41,7 @@ for (const runtime of RUNTIMES) {
     await t.test(
       "a waiting call is announced, signed and without its arguments, until that is heard",
       async () => {
-        assert.equal(await desk.call("reset", { note: "private\u202e" }), "/tools/reset/action");
+        assert.equal(await gateway.call("reset", { note: "private\u202e" }), "/tools/reset/action");
         const [{ id }] = JSON.parse(await output("approvals", "list", "--json"));
         const { headers, body } = await eventually("a second attempt", () => webhook.posts[1]);
         const signed = createHmac("sha256", "signing-secret").update(
@@ -56,8 +56,8 @@ for (const runtime of RUNTIMES) {
 
         assert.match(await output("approvals", "list"), /private\\u\{?202e/);
         await output("approvals", "approve", id);
-        assert.equal(await desk.call("reset", { note: "private\u202e" }), "allow");
-        const again = await desk.toolweir("approvals", "approve", id);
+        assert.equal(await gateway.call("reset", { note: "private\u202e" }), "allow");
+        const again = await gateway.toolweir("approvals", "approve", id);
         assert.deepEqual([again.status, /no approval/.test(again.stderr)], [1, true]);
       },
     );
@@ -65,10 +65,10 @@ for (const runtime of RUNTIMES) {
     await t.test(
       "usage shows what was spent, and a freeze is listed until it is lifted",
       async () => {
-        await desk.call("buy", { amount: 12.5 });
+        await gateway.call("buy", { amount: 12.5 });
         assert.equal(await output("usage"), "grant ann: spend 12.5 of 100 per day\n");
         assert.match(
-          (await desk.toolweir("freeze", "--grant", "bobb")).stderr,
+          (await gateway.toolweir("freeze", "--grant", "bobb")).stderr,
           /did you mean "bob"/,
         );
         await output("freeze", "--grant", "bob", "--reason", "runaway");
@@ -78,8 +78,8 @@ for (const runtime of RUNTIMES) {
       },
     );
 
-    await desk.call('=HYPERLINK("x"),\n');
-    await desk.call("quote", {}, "nobody");
+    await gateway.call('=HYPERLINK("x"),\n');
+    await gateway.call("quote", {}, "nobody");
     const log = await eventually("every record to be in the log", async () => {
       const text = await output("audit", "export");
       return jsonLines(text).length >= 10 && text;
@@ -138,7 +138,7 @@ for (const runtime of RUNTIMES) {
 
     await t.test("the exported log can be replayed", async (t) => {
       const stricter = structuredClone(CONFIG);
-      stricter.policies.desk.tools.buy.limits[0].max = 10;
+      stricter.policies.gateway.tools.buy.limits[0].max = 10;
       const { toolweir } = await workspace(t, { log, stricter });
       assert.match(
         (await toolweir("replay", "--policy", "stricter", "log")).stdout,

@@ -8,7 +8,7 @@ import { assertUsable, DESKTOP, launchBrowser, openTab, PHONE } from "../support
 import { ADMIN_TOKEN } from "../support/ledger.ts";
 import { fromRoot } from "../support/paths.ts";
 import { eventually } from "../support/process.ts";
-import { RUNTIMES, startDesk } from "./support.ts";
+import { RUNTIMES, startGateway } from "./support.ts";
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -31,12 +31,12 @@ for (const [runtime, device] of [
   [RUNTIMES[1], PHONE],
 ]) {
   test(`a person approves a waiting call, reads the log and freezes a grant on ${runtime}`, async (t) => {
-    const desk = await startDesk(t, runtime);
-    await desk.call("buy", { amount: 82.5 });
-    await desk.call("<b>sell</b>");
-    await desk.call("reset", ARGUMENTS);
-    const { approval } = await desk.waitForAudit((line) => line.approval);
-    const link = `${desk.adminUrl}/admin/#/approvals/${approval}`;
+    const gateway = await startGateway(t, runtime);
+    await gateway.call("buy", { amount: 82.5 });
+    await gateway.call("<b>sell</b>");
+    await gateway.call("reset", ARGUMENTS);
+    const { approval } = await gateway.waitForAudit((line) => line.approval);
+    const link = `${gateway.adminUrl}/admin/#/approvals/${approval}`;
 
     const viewer = await signIn(link, "test-token-vera", device);
     await viewer.page.getByText("Results cannot be recovered.").waitFor();
@@ -54,18 +54,18 @@ for (const [runtime, device] of [
     );
     await assertUsable(page, "console-approval");
     assert.equal(
-      await desk.call("reset", ARGUMENTS),
+      await gateway.call("reset", ARGUMENTS),
       "/tools/reset/action",
       "opening the link approved",
     );
 
     await approve.press("Enter");
     await page.getByText("Approved", { exact: true }).waitFor();
-    assert.equal(await desk.call("reset", ARGUMENTS), "allow");
-    assert.deepEqual(desk.ran, ["buy", "reset"]);
+    assert.equal(await gateway.call("reset", ARGUMENTS), "allow");
+    assert.deepEqual(gateway.ran, ["buy", "reset"]);
 
     await eventually("the log", async () =>
-      (await desk.toolweir("audit", "export")).stdout.includes("sell"),
+      (await gateway.toolweir("audit", "export")).stdout.includes("sell"),
     );
     await page.getByRole("link", { name: /Audit/ }).click();
     await page.getByText("<b>sell</b>").first().waitFor();
@@ -83,15 +83,18 @@ for (const [runtime, device] of [
     await page.getByRole("button", { name: "Freeze", exact: true }).click();
     await page.getByRole("button", { name: /Unfreeze.*bob/ }).waitFor();
     await assertUsable(page, "console-freeze");
-    await eventually("the freeze", async () => (await desk.call("quote", {}, "bob")) === "/freeze");
+    await eventually(
+      "the freeze",
+      async () => (await gateway.call("quote", {}, "bob")) === "/freeze",
+    );
     assert.deepEqual([...problems, ...viewer.problems], []);
   });
 }
 
 test("the console refuses a wrong token, keeps its cards in place and pages through the log", async (t) => {
-  const desk = await startDesk(t, "envoy");
-  for (const run of [1, 2]) await desk.call("reset", { run });
-  const { page, problems } = await signIn(`${desk.adminUrl}/admin/`, "wrong", DESKTOP);
+  const gateway = await startGateway(t, "envoy");
+  for (const run of [1, 2]) await gateway.call("reset", { run });
+  const { page, problems } = await signIn(`${gateway.adminUrl}/admin/`, "wrong", DESKTOP);
   await page.getByRole("alert").getByText("that is not an admin's token.").waitFor();
   await page.getByLabel("Admin token").fill(ADMIN_TOKEN);
   await page.keyboard.press("Enter");
@@ -101,29 +104,30 @@ test("the console refuses a wrong token, keeps its cards in place and pages thro
   assert.equal(await page.title(), "(2) Approvals · Toolweir");
   await first.getByRole("button", { name: "Approve" }).click();
   await first.getByRole("button", { name: "Take back" }).waitFor();
-  assert.equal(await desk.call("reset", { run: 1 }), "allow");
+  assert.equal(await gateway.call("reset", { run: 1 }), "allow");
   await first.getByText("It was approved, and is now spent.").waitFor();
   assert.deepEqual(await second.boundingBox(), place);
   await second.getByLabel("Reason").fill("Not <now>");
   await second.getByRole("button", { name: "Deny" }).click();
   await second.getByText("“Not <now>”").waitFor();
 
-  for (let count = 0; count < 60; count++) await desk.call("quote", { count });
+  for (let count = 0; count < 60; count++) await gateway.call("quote", { count });
   await eventually("the log", async () => {
-    const { stdout } = await desk.toolweir("audit", "export");
+    const { stdout } = await gateway.toolweir("audit", "export");
     return stdout.match(/"quote"/g)?.length === 60;
   });
-  await page.goto(`${desk.adminUrl}/admin/#/audit?tool=quote`);
+  await page.goto(`${gateway.adminUrl}/admin/#/audit?tool=quote`);
   await page.getByRole("button", { name: "Show older" }).click();
   await page.locator("summary").nth(59).waitFor();
   await page.keyboard.press("Enter");
   await page.locator("details").nth(50).getByText("request_id").waitFor();
   assert.equal(await page.getByRole("button", { name: "Show older" }).count(), 0);
 
-  // Making real gaps takes a killed gateway and a minute, which tests/ledger spends.
+  // A real gap of unknown size takes a killed gateway and a lease that runs out, so these are made
+  // up.
   const time = "2020-01-05T09:00:00Z";
   const records = [
-    { seq: 2, kind: "gap", time, lost: null, until: "2020-01-05T09:01:00Z", gateways: 1 },
+    { seq: 2, kind: "gap", time, lost: null, until: "2020-01-05T09:01:00Z", gateways: ["a1"] },
     { seq: 1, kind: "gap", time, lost: 1200 },
   ];
   await page.route("**/api/audit?*", (route) => route.fulfill({ json: { records, next: null } }));

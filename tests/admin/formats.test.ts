@@ -9,7 +9,7 @@ import { dirname, join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
 import { newDatabase, scratchPath } from "../ledger/support.ts";
-import { startDesk } from "./support.ts";
+import { startGateway } from "./support.ts";
 
 const FIXTURES = join(import.meta.dirname, "format-1");
 const read = (...path) => readFileSync(join(FIXTURES, ...path), "utf8");
@@ -28,26 +28,26 @@ function restore(store) {
 }
 
 const STORES = {
-  sqlite: async (t) => startDesk(t, "envoy", { state: restore("sqlite") }),
-  "durable-objects": async (t) => startDesk(t, "worker", { state: restore("durable-objects") }),
+  sqlite: async (t) => startGateway(t, "envoy", { state: restore("sqlite") }),
+  "durable-objects": async (t) => startGateway(t, "worker", { state: restore("durable-objects") }),
   async postgresql(t) {
     const { location, sql } = await newDatabase("PostgreSQL");
     await sql(read("postgresql", "ledger.sql"));
-    return startDesk(t, "envoy", { env: { TOOLWEIR_LEDGER_DATABASE: location } });
+    return startGateway(t, "envoy", { env: { TOOLWEIR_LEDGER_DATABASE: location } });
   },
 };
 
 for (const [store, open] of Object.entries(STORES)) {
   test(`format 1 of ${store} keeps its counters, approvals, freezes and log`, async (t) => {
-    const desk = await open(t);
-    assert.equal(await desk.call("quote", {}, "bob"), "/freeze");
-    assert.equal(await desk.call("buy", { amount: 30 }), "/tools/buy/limits/0");
-    assert.equal(await desk.call("buy", { amount: 29.5 }), "allow");
+    const gateway = await open(t);
+    assert.equal(await gateway.call("quote", {}, "bob"), "/freeze");
+    assert.equal(await gateway.call("buy", { amount: 30 }), "/tools/buy/limits/0");
+    assert.equal(await gateway.call("buy", { amount: 29.5 }), "allow");
     assert.deepEqual(
-      [await desk.call("reset"), await desk.call("reset")],
+      [await gateway.call("reset"), await gateway.call("reset")],
       ["allow", "/tools/reset/action"],
     );
-    const { status, stdout } = await desk.toolweir(
+    const { status, stdout } = await gateway.toolweir(
       "audit",
       "verify",
       "--head",

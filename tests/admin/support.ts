@@ -34,7 +34,7 @@ export const CONFIG = {
   admins: { vera: { role: "viewer", token_sha256: tokenHash("vera") } },
 };
 
-export async function startDesk(t, runtime, { env = {}, state = undefined } = {}) {
+export async function startGateway(t, runtime, { env = {}, state = undefined } = {}) {
   const server = await startRecorder(t);
   const secrets = { TOOLWEIR_ADMIN_TOKEN: ADMIN_TOKEN, ...env };
   const host = await startHost(runtime, {

@@ -18,8 +18,10 @@ const page = await readFile(fromRoot("docs/stdio.md"), "utf8");
 const env = { MCP_PROXY_API_KEY: "known-only-to-the-gateway" };
 
 test("the filesystem server, behind a bridge and the gateway", async (t) => {
-  const [folder, port] = [await realpath(await scratchFolder(t)), await freePort()];
-  const [notes, secret] = [join(folder, "notes.txt"), join(folder, ".env")];
+  const folder = await realpath(await scratchFolder(t));
+  const port = await freePort();
+  const notes = join(folder, "notes.txt");
+  const secret = join(folder, ".env");
   await writeFile(notes, "buy milk");
   await writeFile(secret, "PASSWORD=1");
 
@@ -47,26 +49,29 @@ test("the filesystem server, behind a bridge and the gateway", async (t) => {
 
   const config = parse(page.match(/```yaml\n(.*?)```/s)[1]);
   for (const name of ["envoy", "worker"] as const) {
-    await t.test(`through ${name}, a client of either era can read and not write`, async (t) => {
-      const host = await startHost(name, { config, upstream, env });
-      t.after(host.stop);
-      for (const mode of ["legacy", "auto"]) {
-        const { outcomes } = await typescriptV2(mode)(host.url, "unchecked", [
-          {},
-          { call: "read_text_file", args: { path: notes } },
-          { call: "read_text_file", args: { path: secret } },
-          { call: "write_file", args: { path: join(folder, "new.txt"), content: "x" } },
-        ]);
-        const [list, read, peek, write] = outcomes;
-        assert.deepEqual(
-          list.tools.map((tool) => tool.name).sort(),
-          Object.keys(config.tools).sort(),
-        );
-        assert.equal(read.content[0].text, "buy milk");
-        assert.equal(peek._meta["toolweir/decision"], "deny");
-        assert.ok(write.error || write.isError);
-      }
-      assert.deepEqual((await readdir(folder)).sort(), [".env", "notes.txt"]);
-    });
+    await t.test(
+      `through ${name}, a legacy or a modern client can read and not write`,
+      async (t) => {
+        const host = await startHost(name, { config, upstream, env });
+        t.after(host.stop);
+        for (const mode of ["legacy", "auto"]) {
+          const { outcomes } = await typescriptV2(mode)(host.url, "unchecked", [
+            {},
+            { call: "read_text_file", args: { path: notes } },
+            { call: "read_text_file", args: { path: secret } },
+            { call: "write_file", args: { path: join(folder, "new.txt"), content: "x" } },
+          ]);
+          const [list, read, peek, write] = outcomes;
+          assert.deepEqual(
+            list.tools.map((tool) => tool.name).sort(),
+            Object.keys(config.tools).sort(),
+          );
+          assert.equal(read.content[0].text, "buy milk");
+          assert.equal(peek._meta["toolweir/decision"], "deny");
+          assert.ok(write.error || write.isError);
+        }
+        assert.deepEqual((await readdir(folder)).sort(), [".env", "notes.txt"]);
+      },
+    );
   }
 });

@@ -42,7 +42,8 @@ test("the archive alone guards a call", async (t) => {
   };
   for (const [runtime, prepare] of Object.entries(runtimes)) {
     await t.test(`in ${runtime}`, async (t) => {
-      const [server, port] = [await startRecorder(t), await freePort()];
+      const server = await startRecorder(t);
+      const port = await freePort();
       const [command, ...args] = await prepare(`--upstream=${server.url}`, port);
       t.after((await startServer(command, args, { port, cwd: folder })).stop);
       const url = `http://127.0.0.1:${port}/mcp`;

@@ -5,18 +5,18 @@ import assert from "node:assert/strict";
 import { parse } from "yaml";
 import {
   cluster,
+  type FakeCluster,
   httpFilter,
   listener,
   loopback,
   pluginConfiguration,
   pull,
-  type Surroundings,
   typed,
 } from "./support.ts";
 
 const WASM = "envoy.filters.http.wasm/envoyextensionpolicy/wasm/0";
 
-export async function translate(manifests, around: Surroundings) {
+export async function translate(manifests, fake: FakeCluster) {
   const { Gateway, HTTPRoute, EnvoyProxy } = manifests;
   const { name, namespace } = Gateway.metadata;
   const attached = (kind: string) => {
@@ -30,10 +30,10 @@ export async function translate(manifests, around: Surroundings) {
   assert.deepEqual(HTTPRoute.spec.parentRefs, [{ name }]);
   assert.equal(Gateway.spec.infrastructure.parametersRef.name, EnvoyProxy.metadata.name);
 
-  const clusters = staticClusters(EnvoyProxy.spec.bootstrap, around);
+  const clusters = staticClusters(EnvoyProxy.spec.bootstrap, fake);
   const routes = HTTPRoute.spec.rules.flatMap((rule, index) => {
     const [{ name, port }] = rule.backendRefs;
-    const service = around.services[`${name}.${namespace}.svc.cluster.local:${port}`];
+    const service = fake.services[`${name}.${namespace}.svc.cluster.local:${port}`];
     clusters.push(backendCluster(`rule/${index}`, service, backend));
     return rule.matches.map(({ path }) =>
       route(path, `rule/${index}`, rule.filters[0].urlRewrite, backend),
@@ -72,7 +72,7 @@ export async function translate(manifests, around: Surroundings) {
     client.tls.clientValidation.mode
   ];
   const https = {
-    ...listener(around, manager, requiresCertificate ?? assert.fail("certificates go unverified")),
+    ...listener(fake, manager, requiresCertificate ?? assert.fail("certificates go unverified")),
     per_connection_buffer_limit_bytes: Number(client.connection?.bufferLimit ?? 32_768),
   };
   const { env } = EnvoyProxy.spec.provider.kubernetes.envoyDeployment.container;
@@ -80,7 +80,7 @@ export async function translate(manifests, around: Surroundings) {
 }
 
 /** Those that the EnvoyProxy merges into the bootstrap, with the cluster's DNS done here. */
-function staticClusters({ type, value }, { services }: Surroundings) {
+function staticClusters({ type, value }, { services }: FakeCluster) {
   assert.equal(type, "Merge");
   const { clusters } = parse(value).static_resources;
   for (const { endpoint } of clusters.flatMap(

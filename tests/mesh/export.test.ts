@@ -16,7 +16,8 @@ const withGrant = (proof: object, rest: object = {}) => ({
 });
 
 async function exported(t: TestContext, mesh: string, config: object, options: string[] = []) {
-  const [file, out] = [join(await scratchFolder(t), "config.json"), await scratchFolder(t)];
+  const file = join(await scratchFolder(t), "config.json");
+  const out = await scratchFolder(t);
   await writeFile(file, JSON.stringify(config));
   const result = await runExport(mesh, file, out, options);
   return { ...result, files: await readdir(out), manifests: await readManifests(out) };

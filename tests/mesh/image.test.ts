@@ -42,7 +42,8 @@ test("the image holds the filter where both meshes look for it", async () => {
 });
 
 test("the same filter gives the same image, and nothing of an older one stays", async (t) => {
-  const [folder, older] = [await scratchFolder(t), join(await scratchFolder(t), "older.wasm")];
+  const folder = await scratchFolder(t);
+  const older = join(await scratchFolder(t), "older.wasm");
   await writeFile(older, "older");
   for (const wasm of [older, WASM]) {
     execFileSync(process.execPath, [fromRoot("wasm/envoy/image.ts"), wasm, folder]);

@@ -4,11 +4,11 @@
 import assert from "node:assert/strict";
 import {
   cluster,
+  type FakeCluster,
   httpFilter,
   listener,
   pluginConfiguration,
   pull,
-  type Surroundings,
 } from "./support.ts";
 
 const FAILURE_POLICIES = {
@@ -18,7 +18,7 @@ const FAILURE_POLICIES = {
 };
 const CONTAINER_PORT = 3001;
 
-export async function translate(manifests, around: Surroundings) {
+export async function translate(manifests, fake: FakeCluster) {
   const { WasmPlugin, RequestAuthentication, AuthorizationPolicy, EnvoyFilter, Patch } = manifests;
   const inbound = `inbound|${CONTAINER_PORT}||`;
   // pilot/pkg/networking/core/route/route.go, and route/retry/retry.go
@@ -49,7 +49,7 @@ export async function translate(manifests, around: Surroundings) {
     route_config: { virtual_hosts: [{ name: "inbound", domains: ["*"], routes: [route] }] },
     http_filters: filters,
   };
-  const virtualInbound = { name: "virtualInbound", ...listener(around, manager, true) };
+  const virtualInbound = { name: "virtualInbound", ...listener(fake, manager, true) };
 
   // pilot/pkg/networking/core/envoyfilter/
   for (const { applyTo, match, patch } of EnvoyFilter.spec.configPatches) {
@@ -69,11 +69,11 @@ export async function translate(manifests, around: Surroundings) {
     merge(targets[applyTo] || assert.fail(`a patch of ${applyTo} matches nothing`), patch.value);
   }
 
-  const clusters = Object.entries(around.services).map(([address, port]) => {
+  const clusters = Object.entries(fake.services).map(([address, port]) => {
     const [host, servicePort] = address.split(":");
     return cluster(`outbound|${servicePort}||${host}`, port);
   });
-  clusters.push(cluster(inbound, around.services["broker.trading.svc.cluster.local:3001"]));
+  clusters.push(cluster(inbound, fake.services["broker.trading.svc.cluster.local:3001"]));
   const sidecar = Patch.spec.template.spec.containers.find(({ name }) => name === "istio-proxy");
   return {
     bootstrap: { static_resources: { listeners: [virtualInbound], clusters } },

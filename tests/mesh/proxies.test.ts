@@ -71,10 +71,13 @@ const workload = (id: string) => ({
   ...authority.workload(`spiffe://test/${id}`),
 });
 /** A workload with no grant of its own, such as an ingress gateway. */
-const COURIER = workload("ns/edge/sa/ingress");
-const bearing = (token: string) => ({ ...COURIER, headers: { authorization: `Bearer ${token}` } });
+const INGRESS = workload("ns/edge/sa/ingress");
+const withToken = (token: string) => ({
+  ...INGRESS,
+  headers: { authorization: `Bearer ${token}` },
+});
 const CLAIMS = { iss: ISSUER, aud: PUBLIC_URL, sub: "dana", exp: 4102444800, scope: "read trade" };
-const DANA = bearing(makeJwt(CLAIMS));
+const DANA = withToken(makeJwt(CLAIMS));
 
 const outcome = ({ status, body }) =>
   status === 200 ? (JSON.parse(body).result._meta?.["toolweir/decision"] ?? "allow") : status;
@@ -82,7 +85,8 @@ const outcome = ({ status, body }) =>
 /** Runs the Deployment's container, with its volumes in `folder`. */
 async function startLedger(t: TestContext, { Deployment, ConfigMap, Service }, folder: string) {
   const [{ args, env: variables }] = Deployment.spec.template.spec.containers;
-  const [env, port] = [environment(variables, SECRETS), await freePort()];
+  const env = environment(variables, SECRETS);
+  const port = await freePort();
   const [{ port: servicePort }] = Service.spec.ports;
   assert.equal(env.TOOLWEIR_LEDGER_LISTEN, `0.0.0.0:${servicePort}`);
   env.TOOLWEIR_LEDGER_LISTEN = `127.0.0.1:${port}`;
@@ -100,7 +104,8 @@ async function startLedger(t: TestContext, { Deployment, ConfigMap, Service }, f
 }
 
 async function deploy(t: TestContext, mesh: string) {
-  const [folder, out] = [await scratchFolder(t), await scratchFolder(t)];
+  const folder = await scratchFolder(t);
+  const out = await scratchFolder(t);
   await writeFile(join(folder, "source.yaml"), CONFIG);
   const options = [...WITH_LEDGER, ...MESHES[mesh].options];
   const { status, stderr } = await runExport(mesh, join(folder, "source.yaml"), out, options);
@@ -112,7 +117,8 @@ async function deploy(t: TestContext, mesh: string) {
   const ledger = await startLedger(t, manifests, folder);
   const services = { "broker.trading.svc.cluster.local:3001": upstream.port, ...ledger.service };
   async function startReplica() {
-    const [port, tls] = [await freePort(), { ca: authority.cert, ...authority.server() }];
+    const port = await freePort();
+    const tls = { ca: authority.cert, ...authority.server() };
     const { bootstrap, env } = await MESHES[mesh].translate(manifests, { port, services, tls });
     const file = join(folder, `envoy-${port}.json`);
     await writeFile(file, JSON.stringify(bootstrap));
@@ -151,7 +157,7 @@ describe("a mesh's proxies", { concurrency: true }, () => {
       await eventually("the slow call to arrive", () => seen("quote"));
 
       await t.test("a JWT, a certificate and a token each open their own grant", async () => {
-        const callers = [DANA, workload("ns/research/sa/bot"), bearing("own")];
+        const callers = [DANA, workload("ns/research/sa/bot"), withToken("own")];
         const lists = await Promise.all(callers.map((it) => send(url, it, LIST_TOOLS)));
         assert.deepEqual(lists.map(toolNames), [["quote", "buy"], ["quote"], ["quote"]]);
         const credentials = new Set(upstream.requests.map(({ headers }) => headers.authorization));
@@ -173,12 +179,12 @@ describe("a mesh's proxies", { concurrency: true }, () => {
           makeJwt({ ...CLAIMS, scope: "read" }),
           ...(["none", "unknown_key", "wrong_key"] as const).map((it) => makeJwt(CLAIMS, it)),
         ];
-        for (const caller of [COURIER, ...tokens.map(bearing)]) {
+        for (const caller of [INGRESS, ...tokens.map(withToken)]) {
           const { status, headers } = await send(url, caller, LIST_TOOLS);
           assert.equal(status, 401);
           assert.ok(headers["www-authenticate"].includes(`"https://gateway.test${path}"`));
         }
-        const { body } = await send(new URL(path, url).href, COURIER);
+        const { body } = await send(new URL(path, url).href, INGRESS);
         assert.deepEqual(JSON.parse(body).authorization_servers, [ISSUER]);
       });
 
@@ -190,7 +196,7 @@ describe("a mesh's proxies", { concurrency: true }, () => {
       });
 
       await t.test("a bypassed path needs no grant, and is not rewritten", async () => {
-        assert.equal((await send(new URL("/healthz", url).href, COURIER)).status, 200);
+        assert.equal((await send(new URL("/healthz", url).href, INGRESS)).status, 200);
         assert.equal(upstream.requests.at(-1).path, "/healthz");
       });
 
@@ -237,7 +243,7 @@ describe("a mesh's proxies", { concurrency: true }, () => {
 
       await t.test("without the ledger, a call that counts is denied", async () => {
         await ledger.stop();
-        const eli = bearing(makeJwt({ ...CLAIMS, sub: "eli" }));
+        const eli = withToken(makeJwt({ ...CLAIMS, sub: "eli" }));
         assert.equal(outcome(await send(url, eli, callBody("buy"))), "deny");
         assert.equal(seen("buy"), 3);
       });

@@ -45,7 +45,7 @@ export async function readManifests(folder: string) {
 }
 
 /** What stands in for the cluster around one proxy. */
-export interface Surroundings {
+export interface FakeCluster {
   /** Where the proxy is to listen. */
   port: number;
   /** The loopback port of each Service, by its `HOST:PORT` in the cluster. */
@@ -97,7 +97,7 @@ export function cluster(name: string, port: number, fields: object = {}) {
 
 /** One filter chain, which ends TLS and has this connection manager. */
 export function listener(
-  { port, tls }: Surroundings,
+  { port, tls }: FakeCluster,
   manager: object,
   requiresCertificate: boolean,
 ) {

@@ -10,7 +10,7 @@ const NUMBERS = [
   "9".repeat(40),
   `0.${"0".repeat(40)}1e43`,
 ];
-/** What some parser takes, though RFC 8259 does not have it or leaves its meaning open. */
+/** Values that some parser accepts, though RFC 8259 does not have it or leaves its meaning open. */
 const OUTLAWS = [
   ..."NaN Infinity -Infinity 01 +1 1. .5 0x10 1_0 True undefined 'a' [1,] /**/1 ١".split(" "),
   ...String.raw`"\ud83d" "\ude00\ud83d" "\x41" "\u+041" "\U0041" "\a"`.split(" "),
@@ -21,7 +21,7 @@ const BAD_UTF8 = ["ff", "c0a2", "eda0bd", "e2"].map((hex) => Buffer.from(hex, "h
 
 type Member = [key: string, json: string];
 
-/** Mostly a call of `pay` or another tool. About half are sound. */
+/** Mostly a call of `pay` or another tool. About half of these bodies are valid. */
 export function anyBody(dice: Dice): Buffer {
   const amount: Member = ["amount", dice.pick(NUMBERS)];
   const params: Member[] = [
@@ -62,13 +62,13 @@ function anyMember(dice: Dice, depth: number): Member {
   return [dice.percent(50) ? dice.pick(KEYS) : anyText(dice), anyValue(dice, depth)];
 }
 
-/** Some are long enough to cross the blocks in which a scanner reads. */
+/** A random string. Some are long enough to cross the blocks in which a scanner reads. */
 function anyText(dice: Dice): string {
   const piece = () => (dice.percent(15) ? "x".repeat(dice.below(70)) : dice.pick(CHARACTERS));
   return dice.some(6, piece).join("");
 }
 
-/** In any order, and now and then with a key twice. */
+/** An object with these members in any order, now and then with a key twice. */
 function object(dice: Dice, members: Member[]): string {
   const written: string[] = [];
   for (const [key, json] of members) {

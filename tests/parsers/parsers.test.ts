@@ -37,7 +37,7 @@ test("JavaScript and Python read what is forwarded as it was judged", (t) => {
   }
 });
 
-/** Gives how many were forwarded. */
+/** Asserts that all three readers agree, and returns how many bodies were forwarded. */
 function compare(all: Buffer[]): number {
   const verdicts = readByCore(POLICY, all);
   const bodies = all.filter((_, index) => verdicts[index]);

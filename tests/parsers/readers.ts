@@ -23,7 +23,10 @@ for line in sys.stdin:
     print(json.dumps(json.loads(base64.b64decode(line), parse_float=finite)))
 `;
 
-/** What the core judged each body to be, by its audit record, or `undefined` if it kept it back. */
+/**
+ * What the core judged each body to be, by its audit record, or `undefined` if it did not forward
+ * it.
+ */
 export function readByCore(policy: object, bodies: Buffer[]): (Meaning | undefined)[] {
   const headers = [["content-type", "application/json"]];
   const commands = bodies.flatMap((body) => [
@@ -55,7 +58,7 @@ function meaningOf(text: string): Meaning {
   return { method, name: params.name, arguments: params.arguments ?? {} };
 }
 
-/** No rule tells -0 from 0. */
+/** Parses JSON with -0 read as 0, since no rule tells them apart. */
 function parse(text: string) {
   return JSON.parse(text, (_, value) => (value === 0 ? 0 : value));
 }

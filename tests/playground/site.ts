@@ -12,7 +12,7 @@ import type { Work } from "../../web/playground/state/work.ts";
 import { fromRoot } from "../support/paths.ts";
 
 const PATH = "/any/sub/path/";
-/** No wasm among them, as on many hosts. */
+/** The media types that the site knows. Like many hosts, it lacks the one for wasm. */
 const TYPES: Record<string, string> = {
   ".html": "text/html",
   ".js": "text/javascript",

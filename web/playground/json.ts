@@ -9,7 +9,7 @@ const MAX_INDENT = 24;
 export type Members = [key: string, json: string][];
 
 /** Why the text is not JSON, if it is not. */
-export function flawOf(text: string): string | undefined {
+export function syntaxErrorOf(text: string): string | undefined {
   try {
     JSON.parse(text);
     return undefined;
@@ -19,7 +19,7 @@ export function flawOf(text: string): string | undefined {
 }
 
 export function isJson(text: string): boolean {
-  return flawOf(text) === undefined;
+  return syntaxErrorOf(text) === undefined;
 }
 
 /** The members of a JSON object, in order. Anything else gives `undefined`. */

@@ -16,7 +16,8 @@ export function callBody({ tool, args }: ToolCall): string {
 export function readCall(body: string): ToolCall | undefined {
   const message = members(body);
   const params = members(member(message, "params"));
-  const [name, args] = [member(params, "name"), members(member(params, "arguments") ?? "{}")];
+  const name = member(params, "name");
+  const args = members(member(params, "arguments") ?? "{}");
   if (member(message, "method") !== '"tools/call"' || !name?.startsWith('"') || !args) {
     return undefined;
   }

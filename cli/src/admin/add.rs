@@ -25,7 +25,7 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn run(Command::Add { name, role, config }: &Command) -> Result<Status> {
-    let (_turn, token) = (files::take_turn(config), secret::new_token()?);
+    let (_lock, token) = (files::lock_folder_of(config), secret::new_token()?);
     let edited = Draft::parse(files::read_source(config)?)?.with_admin(name, role, &token)?;
     files::save(config, &edited).context("the admin was not added")?;
     anstream::eprintln!(

@@ -32,14 +32,16 @@ fn suite((file, report): &Outcome) -> String {
     };
     let failures =
         report.iter().flat_map(|it| &it.tests).filter(|(_, failure)| failure.is_some()).count();
-    let (name, tests, errors) = (escape(file), cases.len(), u8::from(report.is_err()));
+    let name = escape(file);
+    let tests = cases.len();
+    let errors = u8::from(report.is_err());
     format!(
         "  <testsuite name=\"{name}\" tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\">\n{}  </testsuite>\n",
         cases.concat()
     )
 }
 
-/// XML has no way to write a control character, or the last two of the basic plane.
+/// XML has no way to write a control character, or U+FFFE and U+FFFF.
 fn escape(text: &str) -> String {
     let text = printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")

@@ -34,9 +34,11 @@ type Outcome = (String, Result<Report>);
 pub(crate) fn run(args: &Args) -> Result<Status> {
     let mut paths = Vec::new();
     args.paths.iter().try_for_each(|path| discover(path, &mut paths))?;
-    let (mut outcomes, mut status) = (Vec::<Outcome>::new(), Status::Fine);
+    let mut outcomes = Vec::<Outcome>::new();
+    let mut status = Status::Fine;
     for path in paths {
-        let (name, report) = (shown(&path), load(&path).map(Suite::run));
+        let name = shown(&path);
+        let report = load(&path).map(Suite::run);
         match &report {
             Ok(report) => print(&describe(&name, report))?,
             Err(error) => status = crate::fail(error),
@@ -47,7 +49,8 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
 
     let reports = || outcomes.iter().filter_map(|(_, report)| report.as_ref().ok());
     let tests = || reports().flat_map(|report| &report.tests);
-    let (all, failed) = (tests().count(), tests().filter(|(_, failure)| failure.is_some()).count());
+    let all = tests().count();
+    let failed = tests().filter(|(_, failure)| failure.is_some()).count();
     if all == 0 {
         if status == Status::Fine {
             anstream::eprintln!("{}: no tests were found", paint(BAD, "error"));
@@ -88,7 +91,8 @@ fn load(path: &Path) -> Result<Suite> {
     let source = files::read_source(path)?;
     let suite = Suite::load(&source, |name| {
         let policy = path.with_file_name("").join(name);
-        let config = files::read_source(&policy).and_then(|it| files::load_quietly(it, &policy));
+        let config =
+            files::read_source(&policy).and_then(|it| files::load_without_warnings(it, &policy));
         config.map_err(|error| format!("{error:#}"))
     });
     suite.map_err(|errors| {
@@ -113,7 +117,7 @@ fn explain(file: &str, Failure { line, message, evaluation, .. }: &Failure) -> S
     format!("{file}:{line}: {}\n{trace}", printable(message))
 }
 
-/// Files that test the same policy add up.
+/// The coverage of each policy, taken over all the files that test it.
 fn coverage<'r>(reports: impl Iterator<Item = &'r Report>, lists_rules: bool) -> String {
     let mut policies = Vec::<Coverage>::new();
     for Report { coverage, .. } in reports {

@@ -4,7 +4,7 @@ use super::{Draft, EditError};
 use crate::document::Value;
 use crate::text::{hex, sha256};
 
-/// A grant that a token opens.
+/// A grant to add, whose callers authenticate with a token.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct NewGrant {
@@ -32,7 +32,8 @@ impl Draft {
         if self.root.get("grants").is_some_and(|grants| grants.get(name).is_some()) {
             return Err(EditError::Taken(name.clone()));
         }
-        let (mut draft, empty) = (self.clone(), || Value::Object(Vec::new()));
+        let mut draft = self.clone();
+        let empty = || Value::Object(Vec::new());
         if let Some(path) = policy_path {
             draft.set_if_absent(&[], "policies", empty())?;
             draft.set(&["policies"], policy, path)?;

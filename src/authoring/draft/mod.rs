@@ -43,12 +43,12 @@ pub enum Treatment {
     Hide,
 }
 
-/// How one tool stands under a policy.
+/// How a policy treats one tool, and by which rule.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Standing {
-    /// What is done with it.
+    /// What the policy does with the tool.
     pub treatment: Treatment,
     /// The rule that says so, as a JSON Pointer.
     pub rule: String,
@@ -105,13 +105,17 @@ impl Draft {
 
     /// The bytes of the text that a JSON Pointer names, with their key.
     pub fn locate(&self, pointer: &str) -> Option<Range<usize>> {
-        let (mut node, mut start) = (&self.root, 0);
+        let mut node = &self.root;
+        let mut start = 0;
         for step in pointer.strip_prefix('/')?.split('/') {
             let step = step.replace("~1", "/").replace("~0", "~");
-            (node, start) = match node.members().iter().find(|member| member.key == step) {
-                Some(member) => (&member.node, member.key_span.start),
-                None => node.items().get(step.parse::<usize>().ok()?).map(|n| (n, n.span.start))?,
-            };
+            if let Some(member) = node.members().iter().find(|member| member.key == step) {
+                node = &member.node;
+                start = member.key_span.start;
+            } else {
+                node = node.items().get(step.parse::<usize>().ok()?)?;
+                start = node.span.start;
+            }
         }
         Some(start..node.span.end.max(start))
     }
@@ -192,7 +196,7 @@ impl Draft {
         let entry = ["tools", tool];
         self.set_if_absent(&[], "tools", Value::Object(Vec::new()))?;
         self.set_if_absent(&["tools"], tool, Value::Object(Vec::new()))?;
-        // A reason explains its action, and would tell the agent something false of another.
+        // A `reason` was written for the old action, and would mislead the agent about the new one.
         self.unset(&entry, "reason")?;
         match treatment {
             Treatment::Approve => self.set(&entry, "action", "require_approval"),
@@ -210,7 +214,7 @@ impl Draft {
 }
 
 impl Standing {
-    /// How this tool stands, as if the policy were enforced.
+    /// How the policy treats this tool, as if the policy were enforced.
     pub fn of(policy: &Policy, tool: &str) -> Self {
         let (permit, entries) = match policy.permit(tool) {
             Ok(permitted) => permitted,
@@ -229,19 +233,20 @@ impl Standing {
             }
             (None, None) => (Treatment::Allow, permit, None),
         };
-        let rules: usize = entries.iter().map(|rules| count(rules)).sum();
+        let rules: usize = entries.iter().map(|rules| rule_count(rules)).sum();
         let other_rules = rules.saturating_sub(rate.is_some().into());
         Self { treatment, rule: rule.as_str().into(), rate, other_rules }
     }
 }
 
-/// A rate that `all_tools` sets tells no tool from another.
+/// The `rate_limit` of a tool's own rules. One from `all_tools` applies to every tool, and is
+/// ignored.
 fn own_rate(rules: &Rules) -> Option<&Limit> {
     let rate = rules.limits.iter().find(|it| it.counter.is_none() && it.mode == Mode::Enforce);
     rate.filter(|_| rules.rule.as_str() != "/all_tools").map(|limit| &**limit)
 }
 
-fn count(rules: &Rules) -> usize {
+fn rule_count(rules: &Rules) -> usize {
     let predicates = rules.require.len() + rules.deny_if.len() + rules.approve_if.len();
     predicates + rules.limits.len() + rules.history.len() + rules.allowed_args.iter().len()
 }

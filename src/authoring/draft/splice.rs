@@ -1,7 +1,7 @@
 //! Adds and removes one value at a time, in the style of the text around it.
 //!
 //! Each edit is made twice, to the text and to the tree, and stands only if the two still agree. So
-//! a layout that is not foreseen here gives an error, and never another policy than was meant.
+//! a layout that is not foreseen here gives an error, and never a policy other than the one meant.
 
 use super::{Draft, EditError};
 use crate::authoring::recommend::yaml_scalar;
@@ -57,13 +57,14 @@ impl Draft {
         let children = self.children(parent);
         let after = after.or(children.len().checked_sub(1));
         let splices = match after.and_then(|at| Some((children.get(at)?, children.get(at + 1)))) {
-            None => self.first_child(path, &item)?,
+            None => self.insert_first(path, &item)?,
             Some((child, next)) if self.is_flow(parent) => {
                 let end = next.map_or(parent.span.end.saturating_sub(1), |next| next.start);
-                self.next_in_flow(child, end, next.is_some(), &item)
+                self.insert_in_flow(child, end, next.is_some(), &item)
             }
             Some((child, _)) => {
-                let (end, indent) = (self.line_end(child.end), self.indent(child.start));
+                let end = self.line_end(child.end);
+                let indent = self.indent(child.start);
                 let dash = if key.is_some() { "" } else { "- " };
                 vec![(end..end, format!("\n{indent}{dash}{item}"))]
             }
@@ -85,13 +86,13 @@ impl Draft {
         let child = children.get(at).ok_or(EditError::Layout)?.clone();
         let empty = if matches!(parent.value, Value::List(_)) { "[]" } else { "{}" };
         let splices = if self.is_flow(parent) {
-            self.out_of_flow(&parent.span, &children, at, empty).ok_or(EditError::Layout)?
+            self.remove_from_flow(&parent.span, &children, at, empty).ok_or(EditError::Layout)?
         } else {
-            // From the start of its line, which takes in a list's dash.
+            // The cut starts at the line's first character, so that it includes a list item's dash.
             let start = self.line_start(child.start) + self.indent(child.start).len();
             let colon = self.colon(path).filter(|_| children.len() == 1);
             let mut splices = Vec::from_iter(colon.map(|at| (at..at, format!(" {empty}"))));
-            splices.push((self.with_its_space(start..child.end), String::new()));
+            splices.push((self.with_whitespace(start..child.end), String::new()));
             splices
         };
         self.commit(splices, path, |parent| match &mut parent.value {
@@ -101,13 +102,14 @@ impl Draft {
         })
     }
 
-    fn first_child(&self, path: &[&str], item: &str) -> Result<Splices, EditError> {
+    fn insert_first(&self, path: &[&str], item: &str) -> Result<Splices, EditError> {
         let node = self.at(path)?;
         let Span { start, end } = node.span;
         let inside = start + 1..end.saturating_sub(1);
         let outer = self.at(path.split_last().map_or(&[], |(_, outer)| outer))?;
-        let (indent, step) = (self.indent(start), self.step());
-        let line = format!("\n{indent}{step}{item}");
+        let indent = self.indent(start);
+        let unit = self.indent_unit();
+        let line = format!("\n{indent}{unit}{item}");
         Ok(if let Some(at) = self.gap(inside.clone()).line_end {
             vec![(at..at, line)]
         } else if matches!(node.value, Value::List(_)) {
@@ -122,9 +124,11 @@ impl Draft {
         })
     }
 
-    /// `end` is where the next child or the closing bracket starts.
-    fn next_in_flow(&self, child: &Span, end: usize, has_next: bool, item: &str) -> Splices {
-        let (gap, after) = (self.gap(child.end..end), child.end..child.end);
+    /// Inserts after `child`, between brackets. `end` is where the next child or the closing
+    /// bracket starts.
+    fn insert_in_flow(&self, child: &Span, end: usize, has_next: bool, item: &str) -> Splices {
+        let gap = self.gap(child.end..end);
+        let after = child.end..child.end;
         let Some(at) = gap.line_end else { return vec![(after, format!(", {item}"))] };
         let line = format!("\n{}{item}", self.indent(child.start));
         if has_next || gap.comma.is_some() {
@@ -134,7 +138,7 @@ impl Draft {
         }
     }
 
-    fn out_of_flow(
+    fn remove_from_flow(
         &self,
         all: &Span,
         children: &[Span],
@@ -147,7 +151,7 @@ impl Draft {
         if children.len() == 1 && is_bare(all.start + 1..child.start) && is_bare(child.end..end) {
             return Some(vec![(all.clone(), empty.into())]);
         }
-        let cut = |span| (self.with_its_space(span), String::new());
+        let cut = |span| (self.with_whitespace(span), String::new());
         let previous = at.checked_sub(1).and_then(|at| children.get(at));
         let before = previous.and_then(|previous| self.gap(previous.end..child.start).comma);
         Some(match (before, self.gap(child.end..end).comma) {
@@ -163,6 +167,7 @@ impl Draft {
         })
     }
 
+    /// Applies the splices to the text and `change` to the tree, and fails unless the two agree.
     fn commit(
         &mut self,
         splices: Splices,
@@ -170,7 +175,8 @@ impl Draft {
         change: impl FnOnce(&mut Node),
     ) -> Result<(), EditError> {
         let newline = if self.text().contains("\r\n") { "\r\n" } else { "\n" };
-        let (mut text, mut copied) = (String::new(), 0);
+        let mut text = String::new();
+        let mut copied = 0;
         for (span, replacement) in splices {
             text += self.slice(copied..span.start);
             text += &replacement.replace('\n', newline);
@@ -196,15 +202,15 @@ impl Draft {
         path.iter().try_fold(&self.root, |node, key| node.get(key)).ok_or(EditError::Layout)
     }
 
-    /// Each item, or each member with its key.
+    /// The span of each item, or of each member with its key.
     fn children(&self, node: &Node) -> Vec<Span> {
         let members = node.members().iter().map(|it| it.key_span.start..it.node.span.end);
         let spans = members.chain(node.items().iter().map(|item| item.span.clone()));
-        // What a YAML merge brings in comes last, and stands elsewhere.
+        // Members that a YAML merge key brings in are written elsewhere, and are left out.
         spans.filter(|span| span.start >= node.span.start).map(|it| self.trimmed(it)).collect()
     }
 
-    /// Just past the colon of the member at `path`.
+    /// The offset just past the colon of the member at `path`.
     fn colon(&self, path: &[&str]) -> Option<usize> {
         let (key, outer) = path.split_last()?;
         let member = self.at(outer).ok()?.members().iter().find(|member| member.key == *key)?;
@@ -214,7 +220,8 @@ impl Draft {
 
     /// Reads what stands between two values: spaces, comments and at most one comma.
     fn gap(&self, span: Span) -> Gap {
-        let (mut gap, mut rest) = (Gap::default(), self.slice(span.clone()));
+        let mut gap = Gap::default();
+        let mut rest = self.slice(span.clone());
         while let Some(c) = rest.chars().next() {
             let at = span.end - rest.len();
             let length = match c {
@@ -233,9 +240,11 @@ impl Draft {
     }
 
     /// The span with the spaces after it, or its whole line if nothing else stands there.
-    fn with_its_space(&self, span: Span) -> Span {
-        let (start, end) = (self.line_start(span.start), self.line_end(span.end));
-        let (before, after) = (self.slice(start..span.start), self.slice(span.end..end));
+    fn with_whitespace(&self, span: Span) -> Span {
+        let start = self.line_start(span.start);
+        let end = self.line_end(span.end);
+        let before = self.slice(start..span.start);
+        let after = self.slice(span.end..end);
         match (before.trim(), after.trim()) {
             ("", "") => {
                 let earlier = self.slice(0..start.saturating_sub(1));
@@ -246,7 +255,7 @@ impl Draft {
         }
     }
 
-    /// A YAML block of text takes in the line ends after it.
+    /// Drops trailing whitespace, which the span of a YAML block scalar includes.
     fn trimmed(&self, span: Span) -> Span {
         span.start..span.start + self.slice(span).trim_end().len()
     }
@@ -260,7 +269,7 @@ impl Draft {
     }
 
     /// One level of indentation, as the text has it.
-    fn step(&self) -> &str {
+    fn indent_unit(&self) -> &str {
         let inner = self.root.get("tools").into_iter().flat_map(Node::members);
         let indents =
             self.root.members().iter().chain(inner).map(|it| self.indent(it.key_span.start));

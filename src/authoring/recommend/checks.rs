@@ -26,13 +26,13 @@ pub(super) fn predicates(schema: &Value) -> Vec<Predicate> {
     checked.filter(|all| !all.is_empty()).map(|conditions| Predicate { conditions }).collect()
 }
 
-/// The least arguments that pass [`predicates`].
+/// The smallest set of arguments that passes [`predicates`].
 pub(super) fn example(schema: &Value) -> Map<String, Value> {
     let required = schema::arguments(schema).into_iter().filter(|argument| argument.required);
     required.map(|argument| (argument.name.to_owned(), passing_value(&argument))).collect()
 }
 
-/// Leaves out arguments that no path can tell apart, and those that no path can spell.
+/// The arguments that a condition's path can name, and can tell from every other argument.
 fn checkable(schema: &Value) -> Vec<Argument<'_>> {
     let mut arguments = schema::arguments(schema);
     let mut folded: Vec<_> = arguments.iter().map(|argument| fold(argument.name)).collect();
@@ -54,7 +54,7 @@ fn conditions(argument: &Argument<'_>) -> Vec<Condition> {
     };
     // Null counts as absent, and an absent value fails a comparison unless something stands in.
     let may_be_absent = !argument.required || argument.nullable;
-    let mut demands = demands(argument);
+    let mut demands = constraints(argument);
     if demands.is_empty() && !may_be_absent {
         demands.push(("exists", true.into()));
     }
@@ -67,8 +67,8 @@ fn conditions(argument: &Argument<'_>) -> Vec<Condition> {
     demands.into_iter().map(condition).collect()
 }
 
-/// Operators and their values.
-fn demands(argument: &Argument<'_>) -> Vec<(&'static str, Value)> {
+/// The operators, each with its value, that restate an argument's schema.
+fn constraints(argument: &Argument<'_>) -> Vec<(&'static str, Value)> {
     let choices = argument.choices();
     if !choices.is_empty() {
         let all = |is_kind: fn(&Value) -> bool| choices.iter().all(|choice| is_kind(choice));
@@ -117,7 +117,7 @@ fn exact(value: &Value) -> Option<f64> {
     value.as_f64().filter(|number| *number == 0.0 || (1e-9..1e15).contains(&number.abs()))
 }
 
-/// A value that meets the argument's [`demands`]: the schema's own default, if that does.
+/// A value that meets the argument's [`constraints`]: the schema's own default, if that does.
 fn passing_value(argument: &Argument<'_>) -> Value {
     let default = argument.note("default");
     let choices = argument.choices();

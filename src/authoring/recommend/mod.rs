@@ -19,7 +19,7 @@ use super::risk::{Assessment, Category};
 use crate::text::{CURLY_QUOTES, is_invisible, printable_json};
 
 const WRITES_A_MINUTE: u32 = 30;
-/// For tools that run something, and for those that are not understood.
+/// The rate for tools that run something, and for those that are not understood.
 const RUNS_A_MINUTE: u32 = 10;
 
 /// Choices that shape a recommendation.

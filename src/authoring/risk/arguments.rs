@@ -7,20 +7,20 @@ use super::words::{self, Verb};
 use super::{Category, name};
 use crate::authoring::schema::{self, Argument};
 
-/// The facts of a schema. Each holds the name of the argument that shows it.
+/// What a tool's input schema shows. Each field holds the name of an argument of that kind.
 #[derive(Debug, Default)]
-pub(super) struct Facts<'a> {
+pub(super) struct ArgumentEvidence<'a> {
     /// An argument that chooses what the tool does.
     pub(super) selector: Option<Selector<'a>>,
-    /// It takes a command, a program or a database query.
+    /// An argument that takes a command, a program or a database query.
     pub(super) code: Option<&'a str>,
-    /// It takes any action or HTTP method.
+    /// An argument that takes any action or HTTP method.
     pub(super) open_action: Option<&'a str>,
-    /// It requires something to be stored.
+    /// A required argument that holds content to be stored.
     pub(super) payload: Option<&'a str>,
-    /// It names a file to write.
+    /// An argument that names a file to write.
     pub(super) output_file: Option<&'a str>,
-    /// It names somewhere to send data.
+    /// An argument that names somewhere to send data.
     pub(super) destination: Option<&'a str>,
     pub(super) money: Option<&'a str>,
 }
@@ -31,12 +31,12 @@ pub(super) struct Selector<'a> {
     pub(super) argument: &'a str,
     /// The riskiest choice.
     pub(super) verb: Verb,
-    /// False if it may only filter, as `action` does in a search of an audit log.
+    /// False if the argument may only be a filter, as `action` does in a search of an audit log.
     pub(super) dispatches: bool,
 }
 
-pub(super) fn read(schema: &Value) -> Facts<'_> {
-    let mut facts = Facts::default();
+pub(super) fn read(schema: &Value) -> ArgumentEvidence<'_> {
+    let mut found = ArgumentEvidence::default();
     for argument in schema::arguments(schema) {
         let words = words::of_identifier(argument.name);
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
@@ -49,20 +49,20 @@ pub(super) fn read(schema: &Value) -> Facts<'_> {
                 | ["action" | "operation", "type"]
         );
         if selects && let Some(selector) = selector(&argument) {
-            let selectors = facts.selector.take().into_iter().chain([selector]);
-            facts.selector = selectors.max_by_key(|selector| selector.verb.category);
+            let selectors = found.selector.take().into_iter().chain([selector]);
+            found.selector = selectors.max_by_key(|selector| selector.verb.category);
         }
-        note(&mut facts.money, words.iter().any(|word| Class::MoneyContext.has(word)));
+        note(&mut found.money, words.iter().any(|word| Class::MoneyContext.has(word)));
         let stores =
             matches!(words.as_slice(), ["body" | "content" | "value" | "payload"] | ["new", ..]);
-        note(&mut facts.payload, stores && argument.required);
+        note(&mut found.payload, stores && argument.required);
         if !argument.is_free_text() {
             continue;
         }
-        note(&mut facts.code, takes_code(&words, &argument));
+        note(&mut found.code, takes_code(&words, &argument));
         let is_action =
             matches!(words.as_slice(), ["action" | "operation" | "method"] | ["http", "method"]);
-        note(&mut facts.open_action, is_action);
+        note(&mut found.open_action, is_action);
         let is_output = matches!(
             words.as_slice(),
             [
@@ -71,14 +71,14 @@ pub(super) fn read(schema: &Value) -> Facts<'_> {
                 "path" | "file" | "dir" | "directory"
             ]
         );
-        note(&mut facts.output_file, is_output);
+        note(&mut found.output_file, is_output);
         let is_destination = matches!(
             words.as_slice(),
             [.., "url" | "urls" | "webhook" | "recipient" | "recipients"]
         );
-        note(&mut facts.destination, is_destination);
+        note(&mut found.destination, is_destination);
     }
-    facts
+    found
 }
 
 fn selector<'a>(argument: &Argument<'a>) -> Option<Selector<'a>> {

@@ -16,13 +16,13 @@ const DEFAULT_HINTS: Annotations = Annotations {
 /// Everything that was read from one tool.
 pub(super) struct Evidence<'a> {
     pub(super) name_words: Vec<String>,
-    name: name::Reading,
-    pub(super) description: description::Reading<'a>,
-    pub(super) facts: arguments::Facts<'a>,
+    name: name::NameEvidence,
+    pub(super) description: description::DescriptionEvidence<'a>,
+    pub(super) arguments: arguments::ArgumentEvidence<'a>,
     pub(super) hints: Annotations,
 }
 
-/// The riskiest category that anything has shown so far, and all that was shown.
+/// The riskiest category that anything has shown so far, and the reasons that were found.
 #[derive(Default)]
 struct Verdict {
     category: Option<Category>,
@@ -52,7 +52,7 @@ impl<'a> Evidence<'a> {
             name: name::read(&name_words),
             name_words,
             description: description::read(text),
-            facts: arguments::read(&tool.input_schema),
+            arguments: arguments::read(&tool.input_schema),
             hints: Some(tool.annotations)
                 .filter(|hints| *hints != DEFAULT_HINTS)
                 .unwrap_or_default(),
@@ -73,11 +73,13 @@ impl<'a> Evidence<'a> {
     }
 
     fn weigh_words(&self, verdict: &mut Verdict) {
-        let (named, described) = (self.name.verb.as_ref(), self.description.verb.as_ref());
+        let named = self.name.verb.as_ref();
+        let described = self.description.verb.as_ref();
         let surely_reads =
             |verb: Option<&Verb>| verb.is_some_and(|verb| verb.reads() && is_sure(verb));
         let claims = self.claims_read_only();
-        // A word that may be a noun, or is vague, gives way to a sure one on the other side.
+        // A word that may be a noun, or is vague, gives way to a certain verb
+        // in the name or the description.
         let name_yields = |verb: &&Verb| {
             let contradicted = surely_reads(described) || claims && !is_sure(verb);
             !verb.reads() && self.name.might_read && contradicted
@@ -104,7 +106,7 @@ impl<'a> Evidence<'a> {
         let named = self.name.verb.as_ref();
         let queries = named.is_some_and(|verb| verb.word == "query");
         let named_to_read = named.is_some_and(|verb| verb.reads() && is_sure(verb)) && !queries;
-        if let Some(selector) = &self.facts.selector
+        if let Some(selector) = &self.arguments.selector
             && (selector.dispatches || !named_to_read)
             && (!selector.verb.reads() || verdict.is_harmless())
         {
@@ -113,7 +115,7 @@ impl<'a> Evidence<'a> {
                 &selector.verb,
             );
         }
-        if let Some(argument) = self.facts.output_file.filter(|_| verdict.is_harmless()) {
+        if let Some(argument) = self.arguments.output_file.filter(|_| verdict.is_harmless()) {
             verdict
                 .add(Category::Write, format!("its argument \"{argument}\" names a file to write"));
         }
@@ -121,16 +123,16 @@ impl<'a> Evidence<'a> {
             return;
         }
         if let Some(argument) =
-            self.facts.code.filter(|_| verdict.category != Some(Category::Write))
+            self.arguments.code.filter(|_| verdict.category != Some(Category::Write))
         {
             verdict.add(Category::Execute, format!("its argument \"{argument}\" takes code"));
         } else if queries && let Some(language) = self.query_language() {
             verdict.add(Category::Execute, format!("a \"{language}\" query can also write"));
         } else if verdict.is_harmless() {
-            if let Some(argument) = self.facts.open_action {
+            if let Some(argument) = self.arguments.open_action {
                 verdict
                     .add(Category::Other, format!("its argument \"{argument}\" takes any action"));
-            } else if let Some(argument) = self.facts.payload {
+            } else if let Some(argument) = self.arguments.payload {
                 verdict.add(
                     Category::Other,
                     format!("it requires \"{argument}\", which it may store"),
@@ -181,7 +183,7 @@ impl<'a> Evidence<'a> {
         let arranges = Class::Arrangement.find(words).is_some();
         let is_money =
             |word: &&String| Class::Money.has(word) && !(arranges && word.starts_with("order"));
-        let in_context = self.facts.money.is_some()
+        let in_context = self.arguments.money.is_some()
             || words.iter().filter(|word| Class::MaybeMoney.has(word)).count() > 1
             || Class::MoneyContext.find(words).is_some()
             || Class::MoneyContext.find(&self.description.first_words).is_some();

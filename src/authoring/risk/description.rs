@@ -7,14 +7,14 @@ use super::lexicon::{self, Certainty, Class};
 use super::words::{self, Form, Verb};
 use super::{Category, cjk};
 
-/// Later sentences are examples and notes on arguments.
+/// How many sentences are read. Later ones are usually examples and notes on arguments.
 const SENTENCES_READ: usize = 6;
 /// A heading such as "Slack API:" is at most this many words.
 const LONGEST_HEADING: usize = 4;
 
-/// The reading of a description.
+/// What a tool's description shows.
 #[derive(Debug, Default)]
-pub(super) struct Reading<'a> {
+pub(super) struct DescriptionEvidence<'a> {
     /// The riskiest thing that the tool is said to do.
     pub(super) verb: Option<Verb>,
     pub(super) first_sentence: &'a str,
@@ -24,9 +24,9 @@ pub(super) struct Reading<'a> {
     pub(super) warning: Option<&'static str>,
 }
 
-pub(super) fn read(description: &str) -> Reading<'_> {
+pub(super) fn read(description: &str) -> DescriptionEvidence<'_> {
     let mut sentences = sentences(description).take(SENTENCES_READ);
-    let Some(first_sentence) = sentences.next() else { return Reading::default() };
+    let Some(first_sentence) = sentences.next() else { return DescriptionEvidence::default() };
     let first_words = words::of_sentence(first_sentence);
     let mut verbs = Vec::from_iter(cjk::verb(first_sentence));
     verbs.extend(own_verbs(&first_words, true));
@@ -41,7 +41,7 @@ pub(super) fn read(description: &str) -> Reading<'_> {
     let lower = description.to_lowercase();
     let warnings =
         ["cannot be undone", "can't be undone", "is irreversible", "cannot be recovered"];
-    Reading {
+    DescriptionEvidence {
         verb: verbs.into_iter().rev().max_by_key(|verb| verb.category),
         first_sentence,
         first_words,
@@ -88,7 +88,7 @@ fn own_verbs(words: &[String], is_first: bool) -> Vec<Verb> {
         } else if object.last().is_some_and(|head| matches!(head.as_str(), "query" | "request"))
             && Class::QueryLanguage.find(words).is_none()
         {
-            // "Executes a query" is how many a reading tool says that it works.
+            // Many read-only tools describe themselves as "Executes a query".
             lead.certainty = Certainty::Seldom;
         }
     }
@@ -140,7 +140,8 @@ fn is_addressed(words: &[String]) -> bool {
 /// Verbs after "and", "or" or a comma that agree with the leading one, and "by running".
 fn joined_verbs(words: &[String], form: Form) -> Vec<Verb> {
     let mut verbs = Vec::new();
-    let (mut subordinate, mut bracketed) = (false, false);
+    let mut subordinate = false;
+    let mut bracketed = false;
     for (at, pair) in words.windows(2).enumerate() {
         let [before, word] = pair else { continue };
         let next = words.get(at + 2).map(String::as_str);

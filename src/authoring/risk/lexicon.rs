@@ -34,7 +34,8 @@ const VERBS: &[(Category, Certainty, &str)] = &[
         display provide give tell ask filter scan audit lint monitor trace compute convert export
         quote head stat top help screenshot snapshot gather classify rank visualize visualise think
         research inquire"),
-    // These read or write by their object: one resolves a name, but also an incident.
+    // Whether these verbs read or write depends on their object: one resolves a name, but also an
+    // incident.
     (Other, Seldom, "resolve load select verify watch collect answer"),
     (Write, Always, "
         create add update edit modify write put insert upsert append prepend set save rename move
@@ -98,43 +99,45 @@ const VERBS: &[(Category, Certainty, &str)] = &[
 /// A class of words other than verbs.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Class {
-    /// Something that one looks at: a name that ends in it and has no verb reads.
+    /// Something that one looks at. A name with no verb that ends in such a word is taken to read.
     Report,
-    /// A thing that servers keep, or a word that qualifies one: certainly no unknown verb.
+    /// A thing that servers keep, or a word that qualifies one. It is never taken for an unknown
+    /// verb.
     Thing,
-    /// To change it is to move money.
+    /// A noun for money. A tool that changes such a thing is Financial.
     Money,
-    /// It is money only where something else speaks of money too.
+    /// A noun that means money only if the tool also has a `MoneyContext` word.
     MaybeMoney,
-    /// It speaks of money.
+    /// A word that shows that a tool deals with money.
     MoneyContext,
-    /// It makes a following "order" an arrangement.
+    /// A word after which "order" means a sequence, and not a trade.
     Arrangement,
     /// Confidential wherever it is mentioned.
     Secret,
     /// Confidential when a tool is named after it.
     Private,
-    /// To change it is to change who may do what.
+    /// A noun for permissions. A tool that changes such a thing changes who may do what.
     Access,
     /// Text that strangers can write.
     Untrusted,
-    /// It sends data to someone else.
+    /// A word for sending data to someone else.
     Outbound,
     /// A query in this language, or to this store, can also write.
     QueryLanguage,
     /// A verb that takes its meaning from its object: "run a search".
     LightVerb,
-    /// As the object of a light verb, it only reads.
+    /// A noun that makes a light verb read-only, as "search" does in "run a search".
     Lookup,
-    /// It comes before the verb of a description, and says nothing.
+    /// A word that is skipped before the first verb of a description.
     Filler,
-    /// It starts a clause whose verbs are not the tool's own.
+    /// A word that starts a clause whose verbs are not the tool's own.
     Subordinator,
-    /// It reads in a sentence ("returns the user"), and says nothing in a name (`return_order`).
+    /// A verb that means reading in a sentence ("returns the user"), and says nothing in a name
+    /// (`return_order`).
     Prose,
-    /// What something is known by.
+    /// A word for an identifier, such as an id or a name.
     Identifier,
-    /// It ends the part of a name that holds its head noun.
+    /// A preposition, which ends the part of a name that holds its head noun.
     Preposition,
 }
 

@@ -120,8 +120,8 @@ pub fn assess(tool: &Tool) -> Assessment {
 
     let reads = category == Category::Read;
     let named = |class: Class| class.find(&evidence.name_words).is_some();
-    let (has_url, takes_code) =
-        (evidence.facts.destination.is_some(), evidence.facts.code.is_some());
+    let has_url = evidence.arguments.destination.is_some();
+    let takes_code = evidence.arguments.code.is_some();
     let leaks =
         has_url || if reads { sensitive.is_some() } else { takes_code || named(Class::Outbound) };
     let injects = !flags.is_empty()

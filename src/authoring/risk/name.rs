@@ -4,9 +4,9 @@ use super::lexicon::{self, Certainty, Class};
 use super::words::{self, Verb};
 use super::{Category, cjk};
 
-/// The reading of a name.
+/// What a tool's name shows.
 #[derive(Debug, Default)]
-pub(super) struct Reading {
+pub(super) struct NameEvidence {
     /// The word that decides, which is a noun in a name such as `server_status`.
     pub(super) verb: Option<Verb>,
     /// Whether the name could also be taken as one that reads, as `build_list` can.
@@ -14,9 +14,9 @@ pub(super) struct Reading {
 }
 
 /// Reads a name, given as its words. In `get_or_create` the riskier part decides.
-pub(super) fn read(words: &[String]) -> Reading {
+pub(super) fn read(words: &[String]) -> NameEvidence {
     if let Some(verb) = cjk::verb(&words.join(" ")).filter(|verb| !verb.reads()) {
-        return Reading { verb: Some(verb), might_read: false };
+        return NameEvidence { verb: Some(verb), might_read: false };
     }
     let mut clauses = words.split(|word| words::is_conjunction(word));
     let first = clauses.next().map(read_clause).unwrap_or_default();
@@ -27,15 +27,15 @@ pub(super) fn read(words: &[String]) -> Reading {
         .max_by_key(|verb| verb.category);
     match (riskiest, &first.verb) {
         (Some(later), Some(verb)) if later.category <= verb.category => {
-            Reading { might_read: first.might_read && later.reads(), ..first }
+            NameEvidence { might_read: first.might_read && later.reads(), ..first }
         }
-        (Some(later), _) => Reading { verb: Some(later), might_read: false },
+        (Some(later), _) => NameEvidence { verb: Some(later), might_read: false },
         (None, Some(_)) => first,
-        (None, None) => Reading { verb: cjk::verb(&words.join(" ")), ..first },
+        (None, None) => NameEvidence { verb: cjk::verb(&words.join(" ")), ..first },
     }
 }
 
-fn read_clause(words: &[String]) -> Reading {
+fn read_clause(words: &[String]) -> NameEvidence {
     let head = head(words);
     let verb = |word: &String| Verb::plain(word).filter(|_| !Class::Prose.has(word));
     let verbs =
@@ -52,11 +52,11 @@ fn read_clause(words: &[String]) -> Reading {
     }
     let later_reads = verbs.iter().any(|(later, other)| later > at && other.reads());
     let might_read = verb.certainty < Certainty::Always && (noun_reads || later_reads);
-    Reading { verb: Some(verb.clone()), might_read }
+    NameEvidence { verb: Some(verb.clone()), might_read }
 }
 
-/// The surest verb, and the first of equals. This finds it behind a namespace (`slack_post_message`)
-/// and after its object (`list_delete`) alike.
+/// The most certain verb, or the first of several. This finds one behind a namespace
+/// (`slack_post_message`) and after its object (`list_delete`) alike.
 fn main_verb(verbs: &[(usize, Verb)], length: usize) -> Option<&(usize, Verb)> {
     let candidates = || verbs.iter().filter(|(_, verb)| verb.certainty >= Certainty::Often);
     let main = candidates().rev().max_by_key(|(_, verb)| verb.certainty)?;
@@ -76,8 +76,10 @@ fn main_verb(verbs: &[(usize, Verb)], length: usize) -> Option<&(usize, Verb)> {
 }
 
 /// Reads a name that has no sure verb.
-fn read_nouns(words: &[String], doubtful_verbs: &[(usize, Verb)]) -> Reading {
-    let (Some(first), Some(head)) = (words.first(), head(words)) else { return Reading::default() };
+fn read_nouns(words: &[String], doubtful_verbs: &[(usize, Verb)]) -> NameEvidence {
+    let (Some(first), Some(head)) = (words.first(), head(words)) else {
+        return NameEvidence::default();
+    };
     let leading = doubtful_verbs.first().filter(|(at, _)| *at == 0).map(|(_, verb)| verb);
     let reports = Class::Report.has(head);
     let is_noun = |word: &String| {
@@ -90,10 +92,10 @@ fn read_nouns(words: &[String], doubtful_verbs: &[(usize, Verb)]) -> Reading {
         !verb.reads() && if *at == 0 { !qualifies } else { !is_noun(&verb.word) }
     });
     if let Some((_, verb)) = acting {
-        return Reading { verb: Some(verb.clone()), might_read: true };
+        return NameEvidence { verb: Some(verb.clone()), might_read: true };
     }
     if let Some(verb) = leading.filter(|verb| verb.reads()) {
-        return Reading { verb: Some(verb.clone()), might_read: true };
+        return NameEvidence { verb: Some(verb.clone()), might_read: true };
     }
     let plural = words::is_plural(head);
     if reports && !words.iter().any(|word| looks_like_verb(word))
@@ -102,12 +104,12 @@ fn read_nouns(words: &[String], doubtful_verbs: &[(usize, Verb)]) -> Reading {
         return reading_noun(head, Certainty::Seldom);
     }
     let verb = doubtful_verbs.iter().map(|(_, verb)| verb).find(|verb| verb.reads());
-    Reading { verb: verb.cloned(), might_read: reports || plural }
+    NameEvidence { verb: verb.cloned(), might_read: reports || plural }
 }
 
-fn reading_noun(noun: &str, certainty: Certainty) -> Reading {
+fn reading_noun(noun: &str, certainty: Certainty) -> NameEvidence {
     let verb = Verb { word: noun.to_owned(), category: Category::Read, certainty };
-    Reading { verb: Some(verb), might_read: true }
+    NameEvidence { verb: Some(verb), might_read: true }
 }
 
 /// The noun that a name is about: "users" in `active_users_by_team`.

@@ -105,7 +105,7 @@ fn starts_word(letters: &[char], at: usize) -> bool {
 /// Adds a word, or the two that were run together in it: "deleteuser".
 fn push_word(words: &mut Vec<String>, word: String) {
     const LONGEST_VERB: usize = 10;
-    // These are one verb, whose first half alone would read.
+    // Each of these pairs is one verb, whose first word alone would be taken to read.
     if let Some(last) = words.last_mut()
         && matches!((last.as_str(), word.as_str()), ("check", "in" | "out") | ("top", "up"))
     {

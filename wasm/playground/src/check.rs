@@ -12,7 +12,8 @@ use crate::{json, source, without_mark};
 #[wasm_bindgen]
 pub fn lint(policy: &str, tools: Option<String>) -> Result<String, JsError> {
     let listing = tools.map(|text| Listing::parse(&without_mark(&text))).transpose()?;
-    let (offsets, source) = (Offsets::of(policy), source(policy));
+    let offsets = Offsets::of(policy);
+    let source = source(policy);
     Ok(match Config::load(&source) {
         Ok((config, mut warnings)) => {
             warnings.extend(authoring::lint::lint(&config, &[source], listing.as_ref()));
@@ -25,7 +26,8 @@ pub fn lint(policy: &str, tools: Option<String>) -> Result<String, JsError> {
 /// The JSON Schema of a policy, without a host's settings, which a simulator does not take.
 #[wasm_bindgen]
 pub fn policy_schema() -> String {
-    let (mut schema, mut config) = (json_schema::policy(), json_schema::config());
+    let mut schema = json_schema::policy();
+    let mut config = json_schema::config();
     let inline = config.pointer_mut("/properties/policies/additionalProperties/anyOf/1/properties");
     if let Some((all, own)) = schema.get_mut("properties").zip(inline) {
         *all = own.take();

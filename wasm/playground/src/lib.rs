@@ -7,13 +7,13 @@ mod check;
 mod compare;
 mod export;
 mod problems;
+mod scan;
 mod simulator;
-mod survey;
 
 pub use check::{lint, policy_schema};
 pub use compare::compare;
 pub use export::{bundle, export_envoy, export_worker};
-pub use survey::scan;
+pub use scan::scan;
 use toolweir::document::Source;
 
 fn source(policy: &str) -> Source {

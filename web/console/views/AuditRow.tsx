@@ -83,7 +83,7 @@ function summarise(record: AuditRecord): {
 /** A gateway that stops cannot say how many records it still held, so `lost` is then null. */
 function describeGap({ lost, time, until, gateways }: AuditRecord): string {
   if (typeof lost === "number") return `${plural(lost, "record")} lost`;
-  const count = Array.isArray(gateways) ? gateways.length : Number(gateways);
+  const count = Array.isArray(gateways) ? gateways.length : 1;
   const who = count > 1 ? plural(count, "gateway") : "A gateway";
   const end = typeof until === "string" ? `to ${clockTime(until, true)}` : "on";
   return `${who} stopped. Records from ${clockTime(time ?? "", true)} ${end} may be missing`;

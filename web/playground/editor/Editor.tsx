@@ -46,9 +46,9 @@ interface Props {
   label: string;
   text: string;
   onChange(text: string): void;
-  /** Read once. */
+  /** Only the first value of this is used. */
   extensions?: Extension;
-  /** Called once; what it returns is called when the editor goes. */
+  /** Called once; the function that it returns is called when the editor is removed. */
   onReady?(view: EditorView): () => void;
 }
 
@@ -107,7 +107,8 @@ function languageOf(text: string) {
 /** Only what differs is replaced, so that the cursor stays, and undo takes back just that. */
 function difference(old: string, text: string) {
   const most = Math.min(old.length, text.length);
-  let [from, tail] = [0, 0];
+  let from = 0;
+  let tail = 0;
   while (from < most && old[from] === text[from]) from++;
   while (tail < most - from && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
   return { from, to: old.length - tail, insert: text.slice(from, text.length - tail) };

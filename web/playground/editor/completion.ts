@@ -22,7 +22,7 @@ interface Schema {
   examples?: unknown[];
 }
 
-interface Offer {
+interface Suggestion {
   value: unknown;
   isKey: boolean;
   info?: string;
@@ -42,7 +42,7 @@ export function complete(context: CompletionContext): CompletionResult | null {
 
   const isQuoted = word.text.startsWith('"');
   const needsQuotes = isQuoted || isJsonLike(before);
-  const offers = offersAt(root, positionAfter(before));
+  const offers = suggestionsAt(root, positionAfter(before));
   const options = [...new Map(offers.map((offer) => [String(offer.value), offer]))].map(
     ([label, offer]): Completion => ({
       label,
@@ -53,7 +53,13 @@ export function complete(context: CompletionContext): CompletionResult | null {
   return { from: word.from + Number(isQuoted), options, validFor: /^[\w$.*/-]*$/ };
 }
 
-function insert(view: EditorView, offer: Offer, needsQuotes: boolean, from: number, to: number) {
+function insert(
+  view: EditorView,
+  offer: Suggestion,
+  needsQuotes: boolean,
+  from: number,
+  to: number,
+) {
   const { value, isKey } = offer;
   const isBare = !needsQuotes && /^[a-z][\w.]*$/i.test(String(value));
   const after = view.state.sliceDoc(to, view.state.doc.lineAt(to).to);
@@ -68,7 +74,7 @@ function insert(view: EditorView, offer: Offer, needsQuotes: boolean, from: numb
   });
 }
 
-function offersAt(root: Schema, { path, wants }: Position): Offer[] {
+function suggestionsAt(root: Schema, { path, wants }: Position): Suggestion[] {
   const here = path.reduce(
     (schemas, step) => schemas.flatMap((it) => alternatives(root, child(it, step))),
     alternatives(root, root),
@@ -88,8 +94,8 @@ function offersAt(root: Schema, { path, wants }: Position): Offer[] {
   return offers.filter(({ isKey }) => wants === "either" || isKey === (wants === "key"));
 }
 
-/** What no schema knows: this server's tools, and their arguments. */
-function namesAt(path: Position["path"]): Offer[] {
+/** Suggests this server's tools and their arguments, which the policy's schema cannot know. */
+function namesAt(path: Position["path"]): Suggestion[] {
   const key = path.findLast((step) => step !== null) ?? "";
   const isKey = path.length === 1 && (key === "tools" || key === "pins");
   if (isKey || TOOL_LISTS.includes(key)) {

@@ -5,7 +5,7 @@ import { StateEffect, StateField } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
 import { effect } from "@preact/signals";
 import type { Span } from "../../../wasm/playground/package/types.ts";
-import { diagnostics, played, shown, trial } from "../state/results.ts";
+import { diagnostics, played, selectedOutcome, simulation } from "../state/results.ts";
 import { policy, revealed } from "../state/store.ts";
 
 const MAX_DIAGNOSTICS = 500;
@@ -22,7 +22,7 @@ const deciding = StateField.define<DecorationSet>({
 
 export const marks = [deciding, lintGutter()];
 
-/** Keeps the marks up to date, until what it returns is called. */
+/** Keeps the marks up to date. Returns a function that stops doing so. */
 export function drawMarks(view: EditorView): () => void {
   // The engine answers later than the keys, and offsets are good only for the text that it read.
   const isCurrent = (text?: string) =>
@@ -31,7 +31,8 @@ export function drawMarks(view: EditorView): () => void {
     const { length } = view.state.doc;
     return { from: Math.min(from, length), to: Math.min(to, length) };
   };
-  let [lastRule, hadProblems] = ["", false];
+  let lastRule = "";
+  let hadProblems = false;
 
   const stops = [
     effect(() => {
@@ -47,13 +48,14 @@ export function drawMarks(view: EditorView): () => void {
     }),
 
     effect(() => {
-      const [rule, decision] = [shown.value?.rule ?? "", shown.value?.decision];
+      const rule = selectedOutcome.value?.rule ?? "";
+      const decision = selectedOutcome.value?.decision;
       const span = played.value?.spans.get(rule);
-      if (!isCurrent(trial.value.input?.policy)) return;
+      if (!isCurrent(simulation.value.input?.policy)) return;
       const lines = span ? linesOf(view, within(span), `deciding ${decision}`) : Decoration.none;
       const effects: StateEffect<unknown>[] = [setDeciding.of(lines)];
       view.dispatch({ effects });
-      // Never while the user types there.
+      // The editor is never scrolled while the user types in it.
       if (span && rule !== lastRule && !view.hasFocus) bringIntoView(view, within(span));
       lastRule = rule;
     }),
@@ -82,12 +84,13 @@ function linesOf({ state: { doc } }: EditorView, { from, to }: Span, style: stri
 
 /** Scrolls the editor alone. On a phone, scrolling the page would take the form from under a finger. */
 function bringIntoView(view: EditorView, { from, to }: Span) {
-  // In the editor's own turn to measure, so that the page is not laid out half updated.
+  // This waits for CodeMirror's measuring phase, so that a half-updated page is not laid out.
   view.requestMeasure({
     key: bringIntoView,
     read() {
       const { scrollTop, clientHeight } = view.scrollDOM;
-      const [top, bottom] = [view.lineBlockAt(from).top, view.lineBlockAt(to).bottom];
+      const top = view.lineBlockAt(from).top;
+      const bottom = view.lineBlockAt(to).bottom;
       if (top >= scrollTop && bottom <= scrollTop + clientHeight) return undefined;
       return top - Math.max(8, (clientHeight - (bottom - top)) / 2);
     },

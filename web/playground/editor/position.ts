@@ -19,7 +19,7 @@ const JSON_TOKEN = new RegExp(`//.*|/\\*[^]*?\\*/|${COMMON}|[^\\s"{}[\\],:]+`, "
 const YAML_WORDS = /[^\s{}[\],:](?:[^\n{}[\],:#]|:(?=\S)|(?<=\S)#)*/.source;
 const YAML_TOKEN = new RegExp(`#.*|'[^'\\n]*'?|-(?= )|${COMMON}|${YAML_WORDS}`, "g");
 
-/** As the engine tells them apart. */
+/** Whether the engine would read this text as JSON and not as YAML, by its first character. */
 export function isJsonLike(text: string): boolean {
   return /^\s*[{[/]/.test(text);
 }
@@ -31,7 +31,10 @@ export function positionAfter(before: string): Position {
   const closeBlocks = (column: number) => {
     while ((frames.at(-1)?.column ?? -1) >= column) frames.pop();
   };
-  let [lineStart, lineHasKey, word, wordStart] = [0, false, "", -1];
+  let lineStart = 0;
+  let lineHasKey = false;
+  let word = "";
+  let wordStart = -1;
 
   for (const { 0: token, index } of before.matchAll(isJsonLike(before) ? JSON_TOKEN : YAML_TOKEN)) {
     const top = frames.at(-1);

@@ -4,7 +4,7 @@ import { effect, type ReadonlySignal, signal } from "@preact/signals";
 import wasmUrl from "../../../build/playground/toolweir.wasm?url";
 import type { Input, Job, Output, Reply, Request } from "./protocol.ts";
 
-const PATIENCE_SECONDS = 30;
+const TIMEOUT_SECONDS = 30;
 
 let compiled: Promise<WebAssembly.Module> | undefined;
 
@@ -40,8 +40,8 @@ export class Engine {
     let timer: number | undefined;
     const reply = await new Promise<Reply>((resolve) => {
       const fail = (error: string) => resolve({ error, isFatal: true });
-      const late = `The engine was stopped after ${PATIENCE_SECONDS} seconds. Try a smaller input.`;
-      timer = setTimeout(fail, PATIENCE_SECONDS * 1000, late);
+      const late = `The engine was stopped after ${TIMEOUT_SECONDS} seconds. Try a smaller input.`;
+      timer = setTimeout(fail, TIMEOUT_SECONDS * 1000, late);
       worker.onmessage = ({ data }) => resolve(data);
       worker.onerror = () => fail("The engine could not be started. Try a reload.");
       worker.postMessage(request);
@@ -56,8 +56,8 @@ export class Engine {
   }
 }
 
-/** The latest job to have ended. All is absent before the first. */
-export interface Answer<J extends Job> {
+/** The latest job to have ended. Every field is undefined until one has. */
+export interface JobResult<J extends Job> {
   input?: Input<J>;
   output?: Output<J>;
   error?: string;
@@ -67,13 +67,13 @@ export interface Answer<J extends Job> {
  * Runs a job whenever the signals that `read` uses change. Inputs that come while it runs are
  * skipped but for the last, so fast typing builds no backlog.
  */
-export function follow<J extends Job>(
+export function watchJob<J extends Job>(
   engine: Engine,
   job: J,
   read: () => Input<J> | undefined,
   { afterMs = 0 } = {},
-): ReadonlySignal<Answer<J>> {
-  const answer = signal<Answer<J>>({});
+): ReadonlySignal<JobResult<J>> {
+  const answer = signal<JobResult<J>>({});
   let wanted: Input<J> | undefined;
   let isRunning = false;
 

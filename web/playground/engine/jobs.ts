@@ -5,16 +5,21 @@ import type * as T from "../../../wasm/playground/package/types.ts";
 import { testFile } from "../files/test-file.ts";
 import { indent, member, members } from "../json.ts";
 import { responseBody } from "../message.ts";
-import { type Message, START, type Step } from "../state/work.ts";
-import { type Played, play, replay } from "./replay.ts";
+import { type Message, START, type TimelineStep } from "../state/work.ts";
+import { type Playback, play, replay } from "./replay.ts";
 
 const LIST_TOOLS = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}';
 const SERVERS_SHOWN = 30;
 
 export const jobs = {
-  trial(input: { policy: string; steps: Step[]; message: Message; isAlone: boolean }): {
+  simulate(input: {
+    policy: string;
+    steps: TimelineStep[];
+    message: Message;
+    ignoresTimeline: boolean;
+  }): {
     diagnostics: T.Diagnostic[];
-    played?: Played;
+    played?: Playback;
   } {
     const diagnostics = errorsOf(input.policy);
     if (diagnostics) return { diagnostics };
@@ -29,7 +34,7 @@ export const jobs = {
   scan: (input: { tools: string; approvals: boolean }) =>
     engine.scan(input.tools, { label: "This server", approvals: input.approvals }),
 
-  /** How each tool stands, and the list that an agent would get. */
+  /** The policy's treatment of each tool, and the list that an agent would get. */
   table({ policy, names, list }: { policy: string; names: string[]; list?: string }) {
     const simulator = simulatorOf(policy);
     const standings = names.map((name) => simulator.standing(name));
@@ -53,7 +58,8 @@ export const jobs = {
   pin: (input: { policy: string; tools: string }) => simulatorOf(input.policy).pin(input.tools),
 
   compare({ earlier, policy }: { earlier: string; policy: string }) {
-    const [errors, isBroken] = [errorsOf(earlier), errorsOf(policy) !== undefined];
+    const errors = errorsOf(earlier);
+    const isBroken = errorsOf(policy) !== undefined;
     return { errors, diff: errors || isBroken ? undefined : engine.compare(earlier, policy) };
   },
 
@@ -72,14 +78,16 @@ export const jobs = {
     return envoy ? engine.exportEnvoy(policy, envoy) : engine.exportWorker(policy, worker);
   },
 
-  testFile: ({ policy, steps }: { policy: string; steps: Step[] }) =>
+  testFile: ({ policy, steps }: { policy: string; steps: TimelineStep[] }) =>
     testFile(engine.bundle(policy), steps, replay(simulatorOf(policy), steps).steps),
 };
 
 let catalogue: { id: number; parsed: engine.Catalogue } | undefined;
 let latest: { policy: string; simulator: engine.Simulator } | undefined;
 
-/** With nothing sent yet. The policy is compiled again only if it has changed. */
+/**
+ * A simulator that has been sent nothing yet. The policy is compiled again only if it has changed.
+ */
 function simulatorOf(policy: string): engine.Simulator {
   if (latest?.policy !== policy) {
     const simulator = new engine.Simulator(policy, START);

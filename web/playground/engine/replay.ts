@@ -5,7 +5,7 @@ import type { Simulator } from "../../../wasm/playground/package/engine.ts";
 import type * as T from "../../../wasm/playground/package/types.ts";
 import { members } from "../json.ts";
 import { responseBody } from "../message.ts";
-import { type Message, START, type Step } from "../state/work.ts";
+import { type Message, START, type TimelineStep } from "../state/work.ts";
 
 export interface Outcome extends T.Evaluation {
   /** What the agent gets of the server's result, if one was given and the call got that far. */
@@ -16,48 +16,62 @@ export interface Outcome extends T.Evaluation {
 
 export interface PlayedStep {
   at: number;
-  /** For a message: each stretch of repeats that one rule decided alike, and the first of them. */
+  /**
+   * For a message: its repeats, grouped while decision and rule stay the same, with the first
+   * outcome.
+   */
   runs: { outcome: Outcome; count: number }[];
   /** For a person: whether there was a call to decide on. */
   hasDecided?: boolean;
 }
 
-export interface Waiting {
+export interface PendingApproval {
   approval: T.Approval;
   message: Message;
-  /** Whether a person's step would decide on this one. */
+  /**
+   * Whether it is the latest call to have waited, which is the one that a `person` step decides.
+   */
   isLast: boolean;
 }
 
-export interface Played {
+export interface Playback {
   steps: PlayedStep[];
   now: number;
   gauges: T.Gauge[];
-  waiting: Waiting[];
+  waiting: PendingApproval[];
   /** What would become of the message in the form. It is charged to no gauge. */
   next: Outcome;
   /** Where each rule that is mentioned stands in the text. */
   spans: Map<string, T.Span | null>;
-  named: string[];
+  /** The tools that the policy names. */
+  namedTools: string[];
 }
 
 export function play(
   simulator: Simulator,
-  { steps, message, isAlone }: { steps: Step[]; message: Message; isAlone: boolean },
-): Played {
+  {
+    steps,
+    message,
+    ignoresTimeline,
+  }: { steps: TimelineStep[]; message: Message; ignoresTimeline: boolean },
+): Playback {
   const timeline = replay(simulator, steps);
-  const [now, gauges] = [simulator.now, simulator.usage(callerOf(message))];
-  if (isAlone) simulator.restart(START);
+  const now = simulator.now;
+  const gauges = simulator.usage(callerOf(message));
+  if (ignoresTimeline) simulator.restart(START);
   const next = send(simulator, message);
 
   const outcomes = [next, ...timeline.steps.flatMap(({ runs }) => runs.map((run) => run.outcome))];
   const rules = new Set(outcomes.flatMap((it) => [it, ...it.trace].map(({ rule }) => rule ?? "")));
   const spans = new Map([...rules].map((rule) => [rule, simulator.locate(rule)]));
-  return { ...timeline, now, gauges, next, spans, named: simulator.tools() };
+  return { ...timeline, now, gauges, next, spans, namedTools: simulator.tools() };
 }
 
-export function replay(simulator: Simulator, steps: Step[]): Pick<Played, "steps" | "waiting"> {
-  const askers = new Map<string, Message>();
+export function replay(
+  simulator: Simulator,
+  steps: TimelineStep[],
+): Pick<Playback, "steps" | "waiting"> {
+  const messageByApproval = new Map<string, Message>();
   let last = "";
   const played = steps.map((step): PlayedStep => {
     const at = simulator.now;
@@ -71,10 +85,11 @@ export function replay(simulator: Simulator, steps: Step[]): Pick<Played, "steps
       return { at, runs, hasDecided };
     }
     for (let sent = 0; sent < step.times; sent++) {
-      const [outcome, run] = [send(simulator, step.message), runs.at(-1)];
+      const outcome = send(simulator, step.message);
+      const run = runs.at(-1);
       if (outcome.decision === "approve" && outcome.approval) {
         last = outcome.approval;
-        askers.set(last, step.message);
+        messageByApproval.set(last, step.message);
       }
       if (run?.outcome.decision === outcome.decision && run.outcome.rule === outcome.rule) {
         run.count++;
@@ -83,7 +98,7 @@ export function replay(simulator: Simulator, steps: Step[]): Pick<Played, "steps
     return { at, runs };
   });
   const waiting = simulator.approvals().flatMap((approval) => {
-    const message = askers.get(approval.id);
+    const message = messageByApproval.get(approval.id);
     const isWaiting = message && approval.state === "pending";
     return isWaiting ? [{ approval, message, isLast: approval.id === last }] : [];
   });

@@ -1,7 +1,7 @@
 // The examples: a policy, its server's tools, and calls that are worth trying on it.
 
 import { callBody } from "../message.ts";
-import { type Message, plainMessage, type Step, type Work } from "../state/work.ts";
+import { type Message, plainMessage, type TimelineStep, type Work } from "../state/work.ts";
 import backtest from "./backtest.jsonc?raw";
 import filesystem from "./filesystem.yaml?raw";
 import research from "./research.yaml?raw";
@@ -12,7 +12,7 @@ import trading from "./trading.yaml?raw";
 export interface Example {
   title: string;
   work: Work;
-  /** The first is in the form when the example opens. */
+  /** The first sample is in the form when the example opens. */
   samples: [Sample, ...Sample[]];
 }
 
@@ -26,7 +26,7 @@ function call(tool: string, args: object, rest: Partial<Message> = {}): Message 
   return { ...plainMessage(callBody({ tool, args: members })), ...rest };
 }
 
-function send(message: Message, times = 1): Step {
+function send(message: Message, times = 1): TimelineStep {
   return { kind: "send", message, times };
 }
 

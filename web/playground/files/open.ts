@@ -1,9 +1,9 @@
 // What becomes of a file that is chosen or dropped, or a tool list that is pasted.
 
 import { signal } from "@preact/signals";
-import { desk } from "../state/results.ts";
-import { complain, recommendsApprovals, replace, tab } from "../state/store.ts";
-import { MAX_TEXT, withPlainLines } from "../state/work.ts";
+import { generalEngine } from "../state/results.ts";
+import { recommendsApprovals, replace, showError, tab } from "../state/store.ts";
+import { MAX_TEXT, withLineFeeds } from "../state/work.ts";
 import { readText } from "./transfer.ts";
 
 export interface OpenCatalogue {
@@ -17,7 +17,10 @@ export const catalogue = signal<OpenCatalogue | undefined>(undefined);
 export const isScanning = signal(false);
 let catalogues = 0;
 
-/** `zone` is the `data-drop` of where they fell. Anywhere else takes a tool list. */
+/**
+ * `zone` is the `data-drop` of the element that the files were dropped on. Anywhere else takes a
+ * tool list.
+ */
 export async function openDropped(files: File[], zone: string | undefined): Promise<void> {
   if (zone === "policy" || zone === "earlier") return openPolicy(files, zone);
   tab.value = "tools";
@@ -27,26 +30,28 @@ export async function openDropped(files: File[], zone: string | undefined): Prom
 export async function openPolicy([file]: File[], part: "policy" | "earlier"): Promise<void> {
   if (!file) return;
   try {
-    replace({ [part]: withPlainLines(await readText(file)) }, `Opened ${file.name}.`);
+    replace({ [part]: withLineFeeds(await readText(file)) }, `Opened ${file.name}.`);
   } catch (error) {
-    complain(error);
+    showError(error);
   }
 }
 
 export async function openToolsFile([file]: File[]): Promise<void> {
-  if (file) await readText(file).then(openTools, complain);
+  if (file) await readText(file).then(openTools, showError);
 }
 
-/** Gives whether it was a list. The one in use stays until the new one has been read. */
+/**
+ * Returns whether the text was a tool list. The list in use stays until the new one has been read.
+ */
 export async function openTools(tools: string): Promise<boolean> {
   isScanning.value = true;
   try {
     if (tools.length > MAX_TEXT) throw new Error(`it is larger than ${MAX_TEXT >> 20} MiB`);
-    await desk.run("scan", { tools, approvals: recommendsApprovals.value });
+    await generalEngine.run("scan", { tools, approvals: recommendsApprovals.value });
     replace({ tools }, "Loaded the tool list.");
     return true;
   } catch (error) {
-    complain(`The tool list was not loaded: ${(error as Error).message}`);
+    showError(`The tool list was not loaded: ${(error as Error).message}`);
     return false;
   } finally {
     isScanning.value = false;
@@ -56,7 +61,7 @@ export async function openTools(tools: string): Promise<boolean> {
 export function openCatalogue(files: File[]): void {
   const index = files.find(isIndex);
   if (!index) {
-    complain("That folder has no index.json. Choose one that toolweir scan --out wrote.");
+    showError("That folder has no index.json. Choose one that toolweir scan --out wrote.");
     return;
   }
   const records = new Map(files.map((file) => [file.name, file]));

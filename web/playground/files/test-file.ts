@@ -3,10 +3,10 @@
 import type { Outcome, PlayedStep } from "../engine/replay.ts";
 import { compact, type Members, member, members, object } from "../json.ts";
 import { callBody, readCall } from "../message.ts";
-import { type Message, START, type Step } from "../state/work.ts";
+import { type Message, START, type TimelineStep } from "../state/work.ts";
 
 /** `policy` is plain JSON, and goes inside, so that the file needs no other. */
-export function testFile(policy: string, steps: Step[], played: PlayedStep[]): string {
+export function testFile(policy: string, steps: TimelineStep[], played: PlayedStep[]): string {
   const lines = steps.flatMap((step, index): Members[] => {
     const { runs = [], hasDecided } = played[index] ?? {};
     if (step.kind === "wait") return [[["advance", `"${step.seconds}s"`]]];

@@ -1,6 +1,6 @@
 // Text into the page and out of it: files, and the clipboard.
 
-import { complain, notice } from "../state/store.ts";
+import { notice, showError } from "../state/store.ts";
 import { MAX_TEXT } from "../state/work.ts";
 
 /** UTF-8, or UTF-16 with a byte order mark, as PowerShell writes it. */
@@ -32,7 +32,7 @@ export async function copy(text: string): Promise<boolean> {
   }
 }
 
-export async function copyAndSay(text: string, what: string): Promise<void> {
+export async function copyWithNotice(text: string, what: string): Promise<void> {
   if (await copy(text)) notice.value = { text: `Copied ${what}.` };
-  else complain("The browser does not let this page copy. Select the text instead.");
+  else showError("The browser does not let this page copy. Select the text instead.");
 }

@@ -1,15 +1,15 @@
 // Edits that the engine makes to the policy's text.
 
 import type { Treatment } from "../../../wasm/playground/package/types.ts";
-import { desk } from "./results.ts";
-import { complain, policy } from "./store.ts";
+import { generalEngine } from "./results.ts";
+import { policy, showError } from "./store.ts";
 
 export function treat(tool: string, treatment: Treatment): void {
-  edit((policy) => desk.run("treat", { policy, tool, treatment }));
+  edit((policy) => generalEngine.run("treat", { policy, tool, treatment }));
 }
 
 export function pin(tools: string): void {
-  edit((policy) => desk.run("pin", { policy, tools }));
+  edit((policy) => generalEngine.run("pin", { policy, tools }));
 }
 
 let edits = Promise.resolve();
@@ -23,5 +23,5 @@ function edit(change: (text: string) => Promise<string>) {
       if (policy.value !== before) throw new Error("The policy changed meanwhile. Try again.");
       policy.value = after;
     })
-    .catch(complain);
+    .catch(showError);
 }

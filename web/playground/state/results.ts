@@ -1,70 +1,70 @@
 // What the engine makes of the work, kept up to date as it changes.
 
 import { computed } from "@preact/signals";
-import { Engine, follow } from "../engine/client.ts";
+import { Engine, watchJob } from "../engine/client.ts";
 import {
   earlier,
   message,
-  moment,
   policy,
   recommendsApprovals,
+  selectedCall,
   steps,
   tab,
   tools,
 } from "./store.ts";
 
 /** Verdicts have a thread to themselves, so that no scan or proof delays a keystroke. */
-const judge = new Engine();
-export const desk = new Engine();
-const prover = new Engine();
+const verdictEngine = new Engine();
+export const generalEngine = new Engine();
+const analysisEngine = new Engine();
 
-const isAlone = computed(() => moment.value === "alone");
+const ignoresTimeline = computed(() => selectedCall.value === "alone");
 
-export const trial = follow(judge, "trial", () => ({
+export const simulation = watchJob(verdictEngine, "simulate", () => ({
   policy: policy.value,
   steps: steps.value,
   message: message.value,
-  isAlone: isAlone.value,
+  ignoresTimeline: ignoresTimeline.value,
 }));
 
-export const played = computed(() => trial.value.output?.played);
+export const played = computed(() => simulation.value.output?.played);
 
-/** The call that the verdict is of. */
-export const shown = computed(() => {
-  const at = moment.value;
+/** The outcome that the verdict panel shows. */
+export const selectedOutcome = computed(() => {
+  const at = selectedCall.value;
   if (typeof at === "string") return played.value?.next;
   return played.value?.steps[at.step]?.runs[at.run]?.outcome ?? played.value?.next;
 });
 
-export const survey = follow(desk, "scan", () =>
+export const toolScan = watchJob(generalEngine, "scan", () =>
   tools.value ? { tools: tools.value, approvals: recommendsApprovals.value } : undefined,
 );
 
 export const knownTools = computed(
-  () => new Map(survey.value.output?.tools.map((tool) => [tool.name, tool])),
+  () => new Map(toolScan.value.output?.tools.map((tool) => [tool.name, tool])),
 );
 
-/** As text, which is equal from one verdict to the next, so that nothing is drawn again. */
-const named = computed(() => JSON.stringify(played.value?.named ?? []));
+/** As JSON, because an equal string does not make its readers draw again, and a new array would. */
+const namedTools = computed(() => JSON.stringify(played.value?.namedTools ?? []));
 
-/** Those of the tool list, then those that only the policy names. */
+/** The names in the tool list, then those that only the policy has. */
 export const toolNames = computed(() => [
-  ...new Set<string>([...knownTools.value.keys(), ...JSON.parse(named.value)]),
+  ...new Set<string>([...knownTools.value.keys(), ...JSON.parse(namedTools.value)]),
 ]);
 
-export const table = follow(desk, "table", () => {
+export const table = watchJob(generalEngine, "table", () => {
   if (tab.value !== "tools") return undefined;
-  const { input, output } = survey.value;
+  const { input, output } = toolScan.value;
   if (!input || !output) return undefined;
   const list = output.is_record ? undefined : input.tools;
   return { policy: policy.value, names: output.tools.map((tool) => tool.name), list };
 });
 
-const lints = follow(
-  prover,
+const lints = watchJob(
+  analysisEngine,
   "lint",
   () => {
-    const { input, output } = survey.value;
+    const { input, output } = toolScan.value;
     return { policy: policy.value, tools: output?.is_record === false ? input?.tools : undefined };
   },
   { afterMs: 350 },
@@ -72,17 +72,17 @@ const lints = follow(
 
 /** What is wrong with the policy, and the text that this was found in. */
 export const diagnostics = computed(() => {
-  const { input, output } = trial.value;
+  const { input, output } = simulation.value;
   const isLinted = output?.played && lints.value.input?.policy === input?.policy;
   const found = (isLinted ? lints.value.output : undefined) ?? output?.diagnostics ?? [];
   return { text: input?.policy, found };
 });
 
-export const comparison = follow(
-  prover,
+export const comparison = watchJob(
+  analysisEngine,
   "compare",
   () => (tab.value === "compare" ? { earlier: earlier.value, policy: policy.value } : undefined),
   { afterMs: 120 },
 );
 
-export const schema = follow(desk, "schema", () => ({}));
+export const schema = watchJob(generalEngine, "schema", () => ({}));

@@ -3,7 +3,7 @@
 import { batch, computed, signal } from "@preact/signals";
 import type { Span } from "../../../wasm/playground/package/types.ts";
 import { FIRST } from "../examples/index.ts";
-import { MAX_STEPS, MAX_WAIT, type Message, type Step, type Work } from "./work.ts";
+import { MAX_STEPS, MAX_WAIT, type Message, type TimelineStep, type Work } from "./work.ts";
 
 export const example = signal(FIRST.work.example);
 export const policy = signal(FIRST.work.policy);
@@ -24,8 +24,11 @@ export const work = computed<Work>(() => ({
 export type Tab = "try" | "tools" | "compare" | "export";
 export const tab = signal<Tab>("try");
 
-/** Which call the verdict is of: the form's after the timeline or without it, or an earlier one. */
-export const moment = signal<"next" | "alone" | { step: number; run: number }>("next");
+/**
+ * The call whose verdict is shown: the one in the form, sent after the timeline (`next`) or with no
+ * earlier calls (`alone`), or one from the timeline.
+ */
+export const selectedCall = signal<"next" | "alone" | { step: number; run: number }>("next");
 
 /** Whether the recommended policy asks a person where it would deny. */
 export const recommendsApprovals = signal(false);
@@ -40,7 +43,7 @@ export interface Notice {
 }
 export const notice = signal<Notice | undefined>(undefined);
 
-export function complain(problem: unknown): void {
+export function showError(problem: unknown): void {
   const text = problem instanceof Error ? problem.message : String(problem);
   notice.value = { text: text.charAt(0).toUpperCase() + text.slice(1), isError: true };
 }
@@ -53,7 +56,7 @@ export function setWork(next: Work): void {
     tools.value = next.tools;
     message.value = next.message;
     steps.value = next.steps;
-    moment.value = "next";
+    selectedCall.value = "next";
   });
 }
 
@@ -67,26 +70,26 @@ export function replace(change: Partial<Work>, text: string): void {
 export function editMessage(change: Partial<Message>): void {
   batch(() => {
     message.value = { ...message.value, ...change };
-    if (moment.value !== "alone") moment.value = "next";
+    if (selectedCall.value !== "alone") selectedCall.value = "next";
   });
 }
 
 export function tryMessage(next: Message, when: "next" | "alone" = "next"): void {
   batch(() => {
     message.value = next;
-    moment.value = when;
+    selectedCall.value = when;
     tab.value = "try";
   });
 }
 
-export function setSteps(next: Step[]): void {
+export function setSteps(next: TimelineStep[]): void {
   if (next.length > MAX_STEPS) {
-    complain(`A timeline holds ${MAX_STEPS} steps. Remove some, or clear it.`);
+    showError(`A timeline holds ${MAX_STEPS} steps. Remove some, or clear it.`);
     return;
   }
   batch(() => {
     steps.value = next;
-    moment.value = "next";
+    selectedCall.value = "next";
   });
 }
 

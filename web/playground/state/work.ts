@@ -10,7 +10,7 @@ export interface Message {
 }
 
 /** As in a file for `toolweir test`, a person decides on the last call that waited. */
-export type Step =
+export type TimelineStep =
   | { kind: "send"; message: Message; times: number }
   | { kind: "wait"; seconds: number }
   | { kind: "person"; approves: boolean };
@@ -24,7 +24,7 @@ export interface Work {
   /** A `tools/list` result or a scan's record, or empty. */
   tools: string;
   message: Message;
-  steps: Step[];
+  steps: TimelineStep[];
 }
 
 /** When every timeline starts: a Monday morning, so that a link gives the same result on any day. */
@@ -32,15 +32,17 @@ export const START = Date.UTC(2026, 0, 5, 9);
 export const MAX_STEPS = 200;
 export const MAX_TIMES = 20;
 export const MAX_WAIT = 366 * 86_400;
-/** As for the command line. */
+/** The largest file that is opened, as on the command line. */
 export const MAX_TEXT = 16 << 20;
 
 export function plainMessage(body: string): Message {
   return { body, caller: "", claims: "", session: "", result: "" };
 }
 
-/** As the editor holds it, so that the engine's offsets are the editor's. */
-export function withPlainLines(text: string): string {
+/**
+ * The editor ends lines with LF. The engine must get the same text, or its offsets would differ.
+ */
+export function withLineFeeds(text: string): string {
   return text.replace(/\r\n?/g, "\n");
 }
 
@@ -50,15 +52,15 @@ export function readWork(value: unknown): Work {
   if (!Array.isArray(work.steps) || work.steps.length > MAX_STEPS) throw new Error("bad steps");
   return {
     example: text(work.example),
-    policy: withPlainLines(text(work.policy)),
-    earlier: withPlainLines(text(work.earlier)),
+    policy: withLineFeeds(text(work.policy)),
+    earlier: withLineFeeds(text(work.earlier)),
     tools: text(work.tools),
     message: readMessage(work.message),
     steps: work.steps.map(readStep),
   };
 }
 
-function readStep(value: unknown): Step {
+function readStep(value: unknown): TimelineStep {
   const { kind, message, times, seconds, approves } = fields(value);
   if (kind === "send")
     return { kind, message: readMessage(message), times: count(times, MAX_TIMES) };
@@ -70,7 +72,7 @@ function readStep(value: unknown): Step {
 function readMessage(value: unknown): Message {
   const { body, caller, claims, session, result } = fields(value);
   return {
-    body: withPlainLines(text(body)),
+    body: withLineFeeds(text(body)),
     caller: text(caller),
     claims: text(claims),
     session: text(session),

@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 import { Button, TextField } from "../../shared/controls.tsx";
 import { Editor } from "../editor/Editor.tsx";
 import { EXAMPLES } from "../examples/index.ts";
-import { flawOf, members } from "../json.ts";
+import { members, syntaxErrorOf } from "../json.ts";
 import { readCall } from "../message.ts";
 import { editMessage, example, message, setSteps, steps, tryMessage } from "../state/store.ts";
 import { MAX_TIMES } from "../state/work.ts";
@@ -53,7 +53,7 @@ export function Call() {
             onChange={(text) => editMessage({ body: text })}
           />
         )}
-        <Surroundings />
+        <CallerAndResult />
       </div>
     </section>
   );
@@ -79,7 +79,7 @@ function Samples() {
   );
 }
 
-function Surroundings() {
+function CallerAndResult() {
   const { caller, claims, session, result } = message.value;
   const given = [caller, claims && "claims", session && "a session", result && "a result"];
   return (
@@ -128,7 +128,7 @@ function ObjectField(props: { name: "claims" | "result"; label: string; placehol
           onInput={(event) => editMessage({ [props.name]: event.currentTarget.value })}
         />
       </label>
-      {isBad && <p class="flaw">This must be a JSON object. {flawOf(text)}</p>}
+      {isBad && <p class="flaw">This must be a JSON object. {syntaxErrorOf(text)}</p>}
     </div>
   );
 }

@@ -5,7 +5,7 @@ import type { Field } from "../../../wasm/playground/package/types.ts";
 import { Button, TextField } from "../../shared/controls.tsx";
 import { compact, isJson, member, withMember } from "../json.ts";
 import { callBody, type ToolCall, withArguments } from "../message.ts";
-import { knownTools, shown, toolNames } from "../state/results.ts";
+import { knownTools, selectedOutcome, toolNames } from "../state/results.ts";
 import { editMessage, message } from "../state/store.ts";
 import { Text } from "./parts.tsx";
 
@@ -75,10 +75,10 @@ function Arguments({ call: { tool, args } }: { call: ToolCall }) {
   const [seen] = useState(() => new Set<string>());
   const [added, setAdded] = useState<string | undefined>(undefined);
   for (const [name] of args) seen.add(name);
-  for (const { conditions } of declared.length ? [] : (shown.value?.trace ?? [])) {
+  for (const { conditions } of declared.length ? [] : (selectedOutcome.value?.trace ?? [])) {
     for (const { condition } of conditions) {
       for (const [, name = ""] of condition.matchAll(/\bargs\.(\w+)/g)) {
-        if (shown.value?.subject === tool) seen.add(name);
+        if (selectedOutcome.value?.subject === tool) seen.add(name);
       }
     }
   }

@@ -4,17 +4,17 @@ import { signal } from "@preact/signals";
 import type { CatalogueEntry } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
 import { plural } from "../../shared/format.ts";
-import { follow } from "../engine/client.ts";
+import { watchJob } from "../engine/client.ts";
 import { catalogue, openToolsFile } from "../files/open.ts";
-import { desk } from "../state/results.ts";
-import { complain } from "../state/store.ts";
+import { generalEngine } from "../state/results.ts";
+import { showError } from "../state/store.ts";
 import { Failure, Text } from "./parts.tsx";
 
 export const GRADE_TONES = { A: "allow", B: "allow", C: "approve", D: "deny", F: "deny" };
 
 const name = signal("");
 
-const search = follow(desk, "search", () => {
+const search = watchJob(generalEngine, "search", () => {
   const open = catalogue.value;
   return open && { id: open.id, index: open.index, name: name.value.trim() };
 });
@@ -67,5 +67,5 @@ export function Catalogue() {
 function open({ record }: CatalogueEntry) {
   const file = catalogue.value?.records.get(record.slice(record.lastIndexOf("/") + 1));
   if (file) void openToolsFile([file]);
-  else complain(`${record} is not among the files. Open the catalogue’s whole folder.`);
+  else showError(`${record} is not among the files. Open the catalogue’s whole folder.`);
 }

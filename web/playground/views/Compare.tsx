@@ -100,13 +100,13 @@ function Entry({ kind, entry }: { kind: string; entry: DiffEntry }) {
         </p>
       ))}
       {entry.witnesses.map((witness, index) => (
-        <Evidence key={index} witness={witness} />
+        <WitnessCall key={index} witness={witness} />
       ))}
     </li>
   );
 }
 
-function Evidence({ witness }: { witness: Witness }) {
+function WitnessCall({ witness }: { witness: Witness }) {
   const { message, caller, claims } = witness;
   const params = member(members(message), "params") ?? message;
   const sender = { caller: caller ?? "", claims: claims ?? "" };

@@ -2,10 +2,10 @@
 
 import { type Signal, signal } from "@preact/signals";
 import { Button, TextField } from "../../shared/controls.tsx";
-import { follow } from "../engine/client.ts";
-import { copyAndSay, download } from "../files/transfer.ts";
+import { watchJob } from "../engine/client.ts";
+import { copyWithNotice, download } from "../files/transfer.ts";
 import { zip } from "../files/zip.ts";
-import { desk, played } from "../state/results.ts";
+import { generalEngine, played } from "../state/results.ts";
 import { policy, tab } from "../state/store.ts";
 import { policyFile } from "./Policy.tsx";
 import { Code, Failure, Switch } from "./parts.tsx";
@@ -18,7 +18,7 @@ const name = signal("toolweir");
 const port = signal("8080");
 const ledger = signal("");
 
-const exported = follow(desk, "export", () => {
+const exported = watchJob(generalEngine, "export", () => {
   if (tab.value !== "export") return undefined;
   const server = { upstream: upstream.value.trim() };
   const envoy = { ...server, port: Number(port.value), ledger: ledger.value.trim() || undefined };
@@ -105,7 +105,7 @@ export function Export() {
               <code>{path}</code>
             </h3>
             <span class="gap" />
-            <Button look="small" label={`Copy ${path}`} onClick={() => copyAndSay(text, path)}>
+            <Button look="small" label={`Copy ${path}`} onClick={() => copyWithNotice(text, path)}>
               Copy
             </Button>
           </div>

@@ -10,7 +10,7 @@ import { drawMarks, marks } from "../editor/marks.ts";
 import { isJsonLike } from "../editor/position.ts";
 import { openPolicy } from "../files/open.ts";
 import { download } from "../files/transfer.ts";
-import { diagnostics, shown } from "../state/results.ts";
+import { diagnostics, selectedOutcome } from "../state/results.ts";
 import { policy } from "../state/store.ts";
 import { Badge, FileButton, Problems } from "./parts.tsx";
 
@@ -54,7 +54,8 @@ function Status() {
   const { text, found } = diagnostics.value;
   const errors = found.filter(({ severity }) => severity === "error").length;
   const warnings = found.length - errors;
-  let [tone, summary] = ["allow", "Valid"];
+  let tone = "allow";
+  let summary = "Valid";
   if (warnings) [tone, summary] = ["approve", `Valid, with ${plural(warnings, "warning")}`];
   if (errors) [tone, summary] = ["deny", plural(errors, "error")];
   return (
@@ -64,7 +65,9 @@ function Status() {
         {text !== undefined && <span class={`dot ${tone}`}>{summary}</span>}
         <span class="gap" />
         <span class="muted wide-only">Ctrl+Space completes</span>
-        <span class="narrow-only">{shown.value && <Badge decision={shown.value.decision} />}</span>
+        <span class="narrow-only">
+          {selectedOutcome.value && <Badge decision={selectedOutcome.value.decision} />}
+        </span>
       </p>
     </div>
   );

@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button } from "../../shared/controls.tsx";
 import { copy } from "../files/transfer.ts";
 import { toFragment } from "../state/link.ts";
-import { complain, work } from "../state/store.ts";
+import { showError, work } from "../state/store.ts";
 
 export function Share() {
   const dialog = useRef<HTMLDialogElement>(null);
@@ -16,7 +16,7 @@ export function Share() {
   async function share() {
     const whole = await toFragment(work.value);
     const fragment = whole ?? (await toFragment({ ...work.value, tools: "" }));
-    if (!fragment) return complain("This is too large for a link. Save the policy as a file.");
+    if (!fragment) return showError("This is too large for a link. Save the policy as a file.");
     const url = new URL(fragment, location.href).href;
     setLink({ url, isCopied: await copy(url), isWhole: whole !== undefined });
   }

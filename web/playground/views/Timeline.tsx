@@ -4,16 +4,18 @@ import { batch } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Gauge } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
-import type { PlayedStep, Waiting } from "../engine/replay.ts";
+import type { PendingApproval, PlayedStep } from "../engine/replay.ts";
 import { download } from "../files/transfer.ts";
 import { members } from "../json.ts";
 import { readCall } from "../message.ts";
-import { desk, played, trial } from "../state/results.ts";
+import { generalEngine, played, simulation } from "../state/results.ts";
 import * as store from "../state/store.ts";
-import { START, type Step } from "../state/work.ts";
+import { START, type TimelineStep } from "../state/work.ts";
 import { Badge, duration, Text } from "./parts.tsx";
 
-const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
+const MINUTE = 60;
+const HOUR = 3600;
+const DAY = 86_400;
 /** The slider's stops, which lie closest around the usual windows. */
 const STOPS = [
   ...[0, 1, 2, 5, 10, 20, 30, 45, 59, 61],
@@ -45,7 +47,7 @@ export function Timeline() {
       </div>
       <Steps />
       {waiting.slice(-MAX_SHOWN).map((each) => (
-        <Request key={each.approval.id} {...each} />
+        <WaitingCall key={each.approval.id} {...each} />
       ))}
       {gauges.length > 0 && (
         <ul class="gauges" aria-label="Quotas">
@@ -60,15 +62,15 @@ export function Timeline() {
 }
 
 function saveTest() {
-  desk
+  generalEngine
     .run("testFile", { policy: store.policy.value, steps: store.steps.value })
-    .then((text) => download("policy.test.json", text), store.complain);
+    .then((text) => download("policy.test.json", text), store.showError);
 }
 
 function Steps() {
   const steps = store.steps.value;
   const list = useRef<HTMLOListElement>(null);
-  const judged = trial.value.input?.steps;
+  const judged = simulation.value.input?.steps;
   useLayoutEffect(() => list.current?.scrollTo(0, list.current.scrollHeight), [judged?.length]);
   if (!steps.length) {
     return (
@@ -85,7 +87,7 @@ function Steps() {
         return (
           <li key={index} class={step.kind}>
             <div>
-              <What step={step} index={index} result={result} />
+              <StepSummary step={step} index={index} result={result} />
             </div>
             <Button
               look="quiet small"
@@ -101,7 +103,15 @@ function Steps() {
   );
 }
 
-function What({ step, index, result }: { step: Step; index: number; result?: PlayedStep }) {
+function StepSummary({
+  step,
+  index,
+  result,
+}: {
+  step: TimelineStep;
+  index: number;
+  result?: PlayedStep;
+}) {
   if (step.kind === "wait") return <span class="muted">{duration(step.seconds)} later</span>;
   if (step.kind === "person") {
     return (
@@ -112,11 +122,11 @@ function What({ step, index, result }: { step: Step; index: number; result?: Pla
     );
   }
   const call = readCall(step.message.body);
-  const at = store.moment.value;
+  const at = store.selectedCall.value;
   const inspect = (run: number) =>
     batch(() => {
       store.message.value = step.message;
-      store.moment.value = { step: index, run };
+      store.selectedCall.value = { step: index, run };
     });
   return (
     <>
@@ -149,10 +159,10 @@ function What({ step, index, result }: { step: Step; index: number; result?: Pla
   );
 }
 
-function Request({ approval, message, isLast }: Waiting) {
+function WaitingCall({ approval, message, isLast }: PendingApproval) {
   function decide(approves: boolean) {
     // A person's step is about the last call that waited, so an older one must ask again first.
-    const again: Step[] = isLast ? [] : [{ kind: "send", message, times: 1 }];
+    const again: TimelineStep[] = isLast ? [] : [{ kind: "send", message, times: 1 }];
     store.setSteps([...store.steps.value, ...again, { kind: "person", approves }]);
     store.editMessage(message);
   }

@@ -5,7 +5,7 @@ import type { Grade, Scan } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
 import { plural } from "../../shared/format.ts";
 import { isScanning, openCatalogue, openTools, openToolsFile } from "../files/open.ts";
-import { survey } from "../state/results.ts";
+import { toolScan } from "../state/results.ts";
 import { policy, recommendsApprovals, replace } from "../state/store.ts";
 import { AgentsList } from "./AgentsList.tsx";
 import { Catalogue, GRADE_TONES } from "./Catalogue.tsx";
@@ -16,13 +16,13 @@ const CATEGORIES = ["Read", "Write", "Execute", "Destructive", "Financial", "Oth
 const MAX_NOTES = 5;
 
 export function Tools() {
-  const { output: scan, error } = survey.value;
+  const { output: scan, error } = toolScan.value;
   return (
     <>
       <Source />
       <Catalogue />
       {error && <Failure>{`The tool list cannot be read: ${error}`}</Failure>}
-      {scan && <Record scan={scan} />}
+      {scan && <ScanSummary scan={scan} />}
       {scan && <ToolTable tools={scan.tools} />}
       {scan && <AgentsList total={scan.tools.length} />}
     </>
@@ -66,7 +66,7 @@ function Source() {
   );
 }
 
-function Record({ scan }: { scan: Scan }) {
+function ScanSummary({ scan }: { scan: Scan }) {
   const { name, version, grade, score, flags, notes } = scan.server;
   const counts = CATEGORIES.map((category) => {
     return { category, count: scan.tools.filter((tool) => tool.category === category).length };

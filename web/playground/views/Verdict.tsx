@@ -3,10 +3,10 @@
 import type { ConditionTrace, RuleTrace } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
 import type { Outcome } from "../engine/replay.ts";
-import { copyAndSay } from "../files/transfer.ts";
+import { copyWithNotice } from "../files/transfer.ts";
 import { indent } from "../json.ts";
-import { played, shown, trial } from "../state/results.ts";
-import { moment, revealed, steps } from "../state/store.ts";
+import { played, selectedOutcome, simulation } from "../state/results.ts";
+import { revealed, selectedCall, steps } from "../state/store.ts";
 import { Json } from "./Json.tsx";
 import { DECISIONS, duration, Failure, Text } from "./parts.tsx";
 
@@ -20,7 +20,7 @@ const EFFECTS = {
 };
 
 export function Verdict() {
-  const outcome = shown.value;
+  const outcome = selectedOutcome.value;
   if (!outcome) return <NoVerdict />;
   const { decision, rule, message, question, shadow, retry_after, trace } = outcome;
   return (
@@ -33,7 +33,7 @@ export function Verdict() {
           <div class="row">
             <h2 aria-live="polite">{DECISIONS[decision]}</h2>
             <span class="gap" />
-            <When />
+            <CallPosition />
           </div>
           <p>
             <Text>{question || message || "The call goes on to the server."}</Text>
@@ -46,7 +46,7 @@ export function Verdict() {
       {trace.length > 0 && (
         <ol class="trace" aria-label="The rules that the call met">
           {trace.slice(0, MAX_RULES).map((met) => (
-            <Met key={met.rule} {...met} />
+            <RuleOutcome key={met.rule} {...met} />
           ))}
           {trace.length > MAX_RULES && <li class="muted">and {trace.length - MAX_RULES} more</li>}
         </ol>
@@ -57,7 +57,7 @@ export function Verdict() {
 }
 
 function NoVerdict() {
-  const { output, error } = trial.value;
+  const { output, error } = simulation.value;
   return (
     <section class="card body" aria-label="Verdict">
       {error && <Failure>{error}</Failure>}
@@ -68,12 +68,12 @@ function NoVerdict() {
   );
 }
 
-function When() {
-  const at = moment.value;
+function CallPosition() {
+  const at = selectedCall.value;
   if (!steps.value.length) return null;
   if (at === "next") return <span class="muted small">if sent next</span>;
   const back = () => {
-    moment.value = "next";
+    selectedCall.value = "next";
   };
   return (
     <span class="muted small">
@@ -99,7 +99,7 @@ function Rule({ pointer }: { pointer: string }) {
   );
 }
 
-function Met({ rule, effect, shadow, note, conditions }: RuleTrace) {
+function RuleOutcome({ rule, effect, shadow, note, conditions }: RuleTrace) {
   const [tone, words] = EFFECTS[effect];
   const isBrief = rule.length + (note ?? "").length < 40;
   return (
@@ -155,7 +155,7 @@ function Reply({ reply, relayed }: Outcome) {
         <h3>The agent gets</h3>
         <span class="gap" />
         {body && (
-          <Button look="link" onClick={() => copyAndSay(body, "the reply, byte for byte")}>
+          <Button look="link" onClick={() => copyWithNotice(body, "the reply, byte for byte")}>
             Copy
           </Button>
         )}

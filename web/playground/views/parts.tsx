@@ -103,7 +103,7 @@ export function Failure({ children }: { children: string }) {
   );
 }
 
-/** With `isOfPolicy`, each leads to its place in the policy's editor. */
+/** A list of diagnostics. With `isOfPolicy`, each links to its place in the policy's editor. */
 export function Problems({ found, isOfPolicy }: { found: Diagnostic[]; isOfPolicy?: boolean }) {
   return (
     <ul class="problems">

@@ -64,7 +64,10 @@ fn main() {
         carry(&sizes[1]);
         let extra = (ALLOCATOR.peak_usage() - before) as f64 / sizes[1].largest_message as f64;
         let bytes = sizes[0].response.as_ref().map_or(sizes[0].request.len(), |(_, it)| it.len());
-        let (kib, ratio, small, large) = (bytes >> 10, large / small, small / 1e3, large / 1e3);
+        let kib = bytes >> 10;
+        let ratio = large / small;
+        let small = small / 1e3;
+        let large = large / 1e3;
         println!("| {name} | {kib} KiB | {small:.2} | {large:.2} | {ratio:.1} | {extra:.2} |");
     }
 }

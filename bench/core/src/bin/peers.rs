@@ -91,7 +91,8 @@ fn cedar() -> Engine {
     }
 
     let policies: PolicySet = CEDAR.parse().unwrap();
-    let (authorizer, entities) = (Authorizer::new(), Entities::empty());
+    let authorizer = Authorizer::new();
+    let entities = Entities::empty();
     let caller: EntityUid = r#"Caller::"anonymous""#.parse().unwrap();
     let [action, tool] = ["Action", "Tool"].map(|name| name.parse::<EntityTypeName>().unwrap());
     let uid = |kind: &EntityTypeName, id: &str| {
@@ -104,7 +105,8 @@ fn cedar() -> Engine {
             number => (key, RestrictedExpression::new_long(number.as_i64().unwrap())),
         });
         let context = Context::from_pairs(pairs).unwrap();
-        let (action, tool) = (uid(&action, method), uid(&tool, params.name));
+        let action = uid(&action, method);
+        let tool = uid(&tool, params.name);
         let request = Request::new(caller.clone(), action, tool, context, None).unwrap();
         authorizer.is_authorized(&request, &policies, &entities).decision() == Decision::Allow
     })

@@ -32,7 +32,8 @@ spec:
   template:
     metadata:
       labels: { app.kubernetes.io/name: toolweir-ledger }
-      # The ledger reads its config once, so another config needs another pod.
+      # A changed config starts new pods. The ledger would reload it, but only once the kubelet has
+      # updated the volume, and a replaced admin token should not wait for that.
       annotations: { toolweir/config-sha256: {{ config_hash }} }
     spec:
       automountServiceAccountToken: false

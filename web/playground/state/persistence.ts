@@ -2,11 +2,14 @@
 
 import { effect } from "@preact/signals";
 import { fromFragment } from "./link.ts";
-import { complain, replace, setWork, tab, work } from "./store.ts";
+import { replace, setWork, showError, tab, work } from "./store.ts";
 import { readWork } from "./work.ts";
 
 const WORK = "toolweir.playground.work";
-/** Apart from the rest, because it may be too large to keep, or to write at every keystroke. */
+/**
+ * The tool list has a key of its own, because it may be too large to keep, or to write at every
+ * keystroke.
+ */
 const TOOLS = "toolweir.playground.tools";
 const SAVE_AFTER_MS = 300;
 
@@ -23,7 +26,7 @@ function restore() {
     if (saved)
       setWork(readWork({ ...JSON.parse(saved), tools: localStorage.getItem(TOOLS) ?? "" }));
   } catch {
-    complain("Your earlier work could not be read from this browser, so here is an example.");
+    showError("Your earlier work could not be read from this browser, so here is an example.");
   }
 }
 
@@ -36,7 +39,7 @@ async function openLink() {
     replace(await fromFragment(fragment), "Opened the shared link.");
     tab.value = "try";
   } catch (error) {
-    complain(`${(error as Error).message} Nothing here was changed.`);
+    showError(`${(error as Error).message} Nothing here was changed.`);
   }
 }
 
@@ -58,7 +61,7 @@ function keepSaving() {
       hasFailed = false;
     } catch {
       const lost = savedTools === tools && tools.length > 1e6 ? "this tool list" : "this work";
-      if (!hasFailed) complain(`This browser has no room for ${lost}, so a reload will lose it.`);
+      if (!hasFailed) showError(`This browser has no room for ${lost}, so a reload will lose it.`);
       hasFailed = true;
     }
   }

@@ -1,4 +1,4 @@
-// What a user leaves with: a link, a test file, files to deploy, and the npm package.
+// What the playground produces: a link, a test file, files to deploy, and the npm package.
 
 import assert from "node:assert/strict";
 import { copyFile, readFile, writeFile } from "node:fs/promises";

@@ -10,15 +10,15 @@ use wasm_bindgen::prelude::*;
 use crate::{json, without_mark};
 
 #[derive(Serialize)]
-struct Survey<'r> {
+struct Scan<'r> {
     server: &'r Server,
-    tools: Vec<Surveyed<'r>>,
+    tools: Vec<ScannedTool<'r>>,
     policy: String,
     is_record: bool,
 }
 
 #[derive(Serialize)]
-struct Surveyed<'r> {
+struct ScannedTool<'r> {
     #[serde(flatten)]
     assessment: &'r Assessment,
     description: &'r str,
@@ -43,13 +43,13 @@ pub fn scan(text: &str, label: String, approvals: bool) -> Result<String, JsErro
     };
     let tools = record.tools.iter().enumerate().map(|(index, assessment)| {
         let tool = list.as_ref().and_then(|list| list.tools.get(index));
-        Surveyed {
+        ScannedTool {
             assessment,
             description: tool.map_or("", |tool| &tool.description),
             fields: tool.map(Tool::fields).unwrap_or_default(),
         }
     });
-    Ok(json(&Survey {
+    Ok(json(&Scan {
         server: &record.server,
         tools: tools.collect(),
         policy: record.policy.to_string(),

@@ -175,6 +175,51 @@ test("the filter is told the path at which it sees the MCP endpoint", async (t) 
   assert.match((await exported(t, "istio", { ...OPEN, ...secret })).stderr, /warning: .*--path/);
 });
 
+test("a config that is over a limit of the platform's is warned of", async (t) => {
+  const numbered = (count: number, entry: (index: number) => [string, unknown]) =>
+    Object.fromEntries(Array.from({ length: count }, (_, index) => entry(index)));
+  const withIssuers = (issuers: object) => ({ version: "1", policies: {}, grants: {}, issuers });
+  const limits: [mesh: string, most: number, config: (count: number) => object][] = [
+    [
+      "istio",
+      256,
+      (count) => ({
+        ...OPEN,
+        servers: { broker: { headers: numbered(count, (n) => [`x-${n}`, `\${KEY_${n}}`]) } },
+      }),
+    ],
+    [
+      "envoy-gateway",
+      16,
+      (count) =>
+        withIssuers(
+          numbered(count, (n) => [`https://${n}.test`, { jwks_url: "https://a.test/k" }]),
+        ),
+    ],
+    [
+      "envoy-gateway",
+      253,
+      (count) =>
+        withIssuers({ "https://a.test": { jwks_url: "https://a.test/".padEnd(count, "k") } }),
+    ],
+    [
+      "envoy-gateway",
+      64,
+      (count) => ({
+        ...OPEN,
+        bypass: Array.from({ length: count }, (_, n) => `/open/${n}`),
+      }),
+    ],
+  ];
+  for (const [mesh, most, config] of limits) {
+    assert.doesNotMatch((await exported(t, mesh, config(most))).stderr, /the limit is/);
+    const { stderr } = await exported(t, mesh, config(most + 1));
+    assert.match(stderr, new RegExp(`warning: the config has ${most + 1} .*the limit is ${most}:`));
+  }
+  const large = { ...OPEN, tools: numbered(12_000, (n) => [`${n}`.padEnd(90, "x"), {}]) };
+  assert.match((await exported(t, "istio", large)).stderr, /bytes, and the limit is 1048576/);
+});
+
 test("istio: with secrets, the export says to restart the pods after it is applied", async (t) => {
   const { stderr } = await exported(t, "istio", withGrant({ spiffe_id: "spiffe://test/a" }));
   assert.match(stderr, /patch deployment.*apply --server-side.*old policy.*rollout restart/s);

@@ -14,6 +14,8 @@ import { newAuthority } from "../identity/certificates.ts";
 import { LIST_TOOLS, send, toolNames } from "../identity/https.ts";
 import { startUpstream } from "../identity/upstream.ts";
 import { makeJwt, startKeyServer } from "../runner/jwt.ts";
+import { toolweir } from "../support/cli.ts";
+import { ADMIN_TOKEN } from "../support/ledger.ts";
 import { fromRoot } from "../support/paths.ts";
 import { freePort } from "../support/ports.ts";
 import { eventually, startServer } from "../support/process.ts";
@@ -90,6 +92,7 @@ async function startLedger(t: TestContext, { Deployment, ConfigMap, Service }, f
   const [{ port: servicePort }] = Service.spec.ports;
   assert.equal(env.TOOLWEIR_LEDGER_LISTEN, `0.0.0.0:${servicePort}`);
   env.TOOLWEIR_LEDGER_LISTEN = `127.0.0.1:${port}`;
+  env.TOOLWEIR_ADMIN_TOKEN = ADMIN_TOKEN;
   env.TOOLWEIR_LEDGER_CONFIG = env.TOOLWEIR_LEDGER_CONFIG.replace("/etc/toolweir", folder);
   env.TOOLWEIR_LEDGER_DATABASE = env.TOOLWEIR_LEDGER_DATABASE.replace("/data", folder);
   for (const [name, text] of Object.entries(ConfigMap.data))
@@ -99,6 +102,7 @@ async function startLedger(t: TestContext, { Deployment, ConfigMap, Service }, f
   const { name, namespace } = Service.metadata;
   return {
     ...ledger,
+    url: `http://127.0.0.1:${port}`,
     service: { [`${name}.${namespace}.svc.cluster.local:${servicePort}`]: port },
   };
 }
@@ -197,7 +201,27 @@ describe("a mesh's proxies", { concurrency: true }, () => {
 
       await t.test("a bypassed path needs no grant, and is not rewritten", async () => {
         assert.equal((await send(new URL("/healthz", url).href, INGRESS)).status, 200);
-        assert.equal(upstream.requests.at(-1).path, "/healthz");
+        const { path, headers } = upstream.requests.at(-1);
+        assert.deepEqual([path, headers.authorization], ["/healthz", undefined]);
+      });
+
+      await t.test("no other path reaches the server, or is charged", async () => {
+        const before = upstream.requests.length;
+        const at = (path: string) => new URL(path, url).href;
+        const answers = [
+          await send(at("/api/users/7"), { ...DANA, method: "DELETE" }),
+          await send(at("/api/users/7"), DANA, '{"jsonrpc":"2.0","id":1,"method":"ping"}'),
+          await send(at("/mcp/admin"), DANA, callBody("buy")),
+          await send(at("/.well-known/oauth-protected-resource/mcp"), DANA, callBody("buy")),
+        ];
+        assert.deepEqual(
+          answers.map(({ status }) => status),
+          [404, 404, 404, 404],
+        );
+        assert.equal(upstream.requests.length, before);
+        // Envoy Gateway has no route for that path, so its filter never runs.
+        if (mesh !== "istio") return;
+        await eventually("an audit line", () => proxy.stderr().includes('"path":"/api/users/7"'));
       });
 
       await t.test("a mirrored argument with an underscore in its name arrives", async () => {
@@ -239,6 +263,22 @@ describe("a mesh's proxies", { concurrency: true }, () => {
           outcomes.push(outcome(await send(replica.url, DANA, callBody("buy"))));
         }
         assert.deepEqual(outcomes, ["allow", "allow", "allow", "deny", "deny"]);
+      });
+
+      await t.test("a frozen grant sends the server nothing, on any path", async () => {
+        const env = { TOOLWEIR_URL: ledger.url, TOOLWEIR_ADMIN_TOKEN: ADMIN_TOKEN };
+        assert.equal((await toolweir(["freeze", "--grant", "script"], { env })).status, 0);
+        const frozen = withToken("own");
+        await eventually(
+          "the freeze",
+          async () => outcome(await send(url, frozen, callBody("quote"))) === "deny",
+        );
+        const before = upstream.requests.length;
+        for (const path of ["/mcp", "/api/users/7"]) {
+          for (const method of ["GET", "DELETE"])
+            await send(new URL(path, url).href, { ...frozen, method });
+        }
+        assert.equal(upstream.requests.length, before);
       });
 
       await t.test("without the ledger, a call that counts is denied", async () => {

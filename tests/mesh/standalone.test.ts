@@ -34,6 +34,20 @@ test("on Envoy 1.37, a reload that adds a secret takes effect, and keeps the cou
   assert.deepEqual([headers["x-second"], headers["mcp-param-tenant_id"]], ["two", "7"]);
 });
 
+test("when the server's URL has a query, a client's own is refused and not dropped", async (t) => {
+  const upstream = await startUpstream(["quote"]);
+  t.after(upstream.close);
+  const config = { version: "1", default: "allow", servers: { "a+b": {} } };
+  const { url } = await startEnvoy(t, await exportConfig(t, config, `${upstream.url}?region=eu`));
+  const paths = ["/", "/a+b", "?read_only=true", "/other"];
+  const answers = await Promise.all(paths.map((path) => call(url + path, "quote")));
+  assert.deepEqual(answers, ["allow", "allow", 400, 404]);
+  assert.deepEqual(
+    upstream.requests.map(({ path }) => path),
+    Array(2).fill("/mcp?region=eu"),
+  );
+});
+
 test("export worker warns of an address that a deployed Worker cannot fetch", async (t) => {
   const { toolweir, write } = await workspace(t);
   async function exported(server: object, rest: object = {}, ...options: string[]) {

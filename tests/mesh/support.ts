@@ -8,7 +8,7 @@ import type { Credentials } from "../identity/certificates.ts";
 import { fromRoot } from "../support/paths.ts";
 import { run } from "../support/process.ts";
 
-/** What Istio 1.29 ships. It keeps a wasm VM when only its environment variables change. */
+/** As old as those that Istio ships. It keeps a wasm VM when only its environment variables change. */
 export const OLD_ENVOY = "envoy-1.37";
 
 export const IMAGE = "registry.example/toolweir-envoy:1";

@@ -3,12 +3,18 @@
 use minijinja::context;
 
 use super::envoy::{LEDGER_CLUSTER, cluster, ledger_url};
-use super::mesh::{LEDGER_PORT, Mesh, check_name, given_path};
+use super::mesh::{LEDGER_PORT, Mesh, check_name, given_path, over_limit};
 use super::template::template;
 use super::{Export, ExportError, MeshOptions};
 use crate::config::{Config, Url};
 use crate::gateway::METADATA_PATH;
 use crate::text::quote;
+
+/// The most JWT providers of a SecurityPolicy, and the longest issuer or URL of one.
+const MAX_ISSUERS: usize = 16;
+const MAX_ISSUER_LENGTH: usize = 253;
+/// The most matches in one rule of an HTTPRoute.
+const MAX_PATHS: usize = 64;
 
 /// What only Envoy Gateway needs to know.
 #[derive(Clone, Debug)]
@@ -66,13 +72,27 @@ pub fn envoy_gateway(
         client_ca,
         document,
         ledger_cluster => ledger_cluster.transpose()?,
-        other_paths,
+        other_paths => other_paths.clone(),
         public_path,
         server_path,
         tls_secret => own.tls_secret.as_deref(),
         ..mesh.context()
     })?;
-    mesh.export(vec![file])
+    let issuer_lengths = config.issuers.iter().map(|it| it.issuer.len().max(it.jwks_url.len()));
+    let limits = [
+        ("issuers", config.issuers.len(), MAX_ISSUERS),
+        (
+            "characters in an issuer or its URL",
+            issuer_lengths.max().unwrap_or(0),
+            MAX_ISSUER_LENGTH,
+        ),
+        ("paths to bypass or for OAuth metadata", other_paths.len(), MAX_PATHS),
+    ];
+    let mut export = mesh.export(vec![file])?;
+    export
+        .warnings
+        .extend(limits.into_iter().filter_map(|(what, n, most)| over_limit(what, n, most)));
+    Ok(export)
 }
 
 /// The path at which the server speaks MCP.

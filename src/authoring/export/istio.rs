@@ -2,11 +2,14 @@
 
 use minijinja::{Value, context};
 
-use super::mesh::{LEDGER_PORT, Mesh, given_path};
+use super::mesh::{LEDGER_PORT, Mesh, given_path, over_limit};
 use super::template::template;
 use super::{Export, ExportError, MeshOptions};
 use crate::config::{Config, Url};
 use crate::text::quote;
+
+/// The most environment variables of a WasmPlugin.
+const MAX_SECRETS: usize = 256;
 
 /// What only Istio needs to know.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +42,7 @@ pub fn istio(
         files.push(template!("sidecar.patch").file(mesh.context())?);
     }
     let mut export = mesh.export(files)?;
+    export.warnings.extend(over_limit("secrets", export.secrets.len(), MAX_SECRETS));
     if known_paths.is_none() && mesh.filter.server.url.is_some() {
         export.warnings.push(format!(
             "the URL of the server {} has a secret, so its endpoint is taken to be /mcp: \

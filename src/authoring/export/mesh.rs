@@ -10,6 +10,9 @@ use crate::text::{hex, quote, sha256};
 
 pub(super) const LEDGER_PORT: u16 = 8470;
 
+/// The most that Kubernetes allows in a ConfigMap. Any other object has little more.
+const MAX_CONFIG_BYTES: usize = 1 << 20;
+
 /// What a config does not say of a cluster.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -116,8 +119,11 @@ impl<'a> Mesh<'a> {
         if let Some(image) = &self.options.ledger_image {
             files.push(self.ledger(image)?);
         }
-        let warnings =
-            if self.filter.has_ledger { Vec::new() } else { self.per_replica_warnings() };
+        let config_bytes = self.filter.config.bundle().len();
+        let mut warnings = Vec::from_iter(over_limit("bytes", config_bytes, MAX_CONFIG_BYTES));
+        if !self.filter.has_ledger {
+            warnings.extend(self.per_replica_warnings());
+        }
         Ok(Export { files, warnings, secrets: self.filter.secrets() })
     }
 
@@ -161,6 +167,16 @@ impl<'a> Mesh<'a> {
         }
         warnings
     }
+}
+
+/// A warning if the config has more of something than the platform's resources can hold.
+pub(super) fn over_limit(what: &str, count: usize, most: usize) -> Option<String> {
+    (count > most).then(|| {
+        format!(
+            "the config has {count} {what}, and the limit is {most}: the cluster may reject one \
+             resource and apply the rest, which can leave the server unguarded"
+        )
+    })
 }
 
 /// The value of `--path`, if it is a path and nothing more.

@@ -26,7 +26,8 @@ spec:
   template:
     metadata:
       labels: { app.kubernetes.io/name: toolweir-ledger }
-      # The ledger reads its config once, so another config needs another pod.
+      # A changed config starts new pods. The ledger would reload it, but only once the kubelet has
+      # updated the volume, and a replaced admin token should not wait for that.
       annotations: { toolweir/config-sha256: "5169dda8efa58660fabf709344859305eacc397a9ddae6ae20b576148c702539" }
     spec:
       automountServiceAccountToken: false

@@ -37,9 +37,9 @@ test("on Envoy 1.37, a reload that adds a secret takes effect, and keeps the cou
 test("when the server's URL has a query, a client's own is refused and not dropped", async (t) => {
   const upstream = await startUpstream(["quote"]);
   t.after(upstream.close);
-  const config = { version: "1", default: "allow", servers: { "a+b": {} } };
+  const config = { version: "1", default: "allow", servers: { "a.b": {} } };
   const { url } = await startEnvoy(t, await exportConfig(t, config, `${upstream.url}?region=eu`));
-  const paths = ["/", "/a+b", "?read_only=true", "/other"];
+  const paths = ["/", "/a.b", "?read_only=true", "/a-b"];
   const answers = await Promise.all(paths.map((path) => call(url + path, "quote")));
   assert.deepEqual(answers, ["allow", "allow", 400, 404]);
   assert.deepEqual(

@@ -169,16 +169,18 @@ test("the packed package, installed in an empty folder, is typed and decides a c
   await succeed("npm", ["install", `./${archive.trim()}`, "--no-audit", ...offline], folder);
   await writeFile(
     join(folder, "main.ts"),
-    `import { type Decision, init, Simulator } from "@toolweir/playground";
+    `import { type Decision, init, Simulator, scan } from "@toolweir/playground";
     await init();
     const simulator = new Simulator("version: 1\\ndefault: deny\\ntools: {a: {rate_limit: 1/day}}");
     const decisions: Decision[] = ["a", "a", "b"].map((tool) => simulator.call(tool).decision);
     // @ts-expect-error: with no types, this would be allowed.
     simulator.call("a").verdict;
-    console.log(decisions.join());`,
+    // Node's readFile leaves a file's byte order mark in its text.
+    const [tool] = scan('\\ufeff[{"name": "delete_file"}]').tools;
+    console.log(decisions.join(), tool?.category);`,
   );
   await succeed("tsc", ["--noEmit", "--strict", "--module", "nodenext", "main.ts"], folder);
-  assert.equal(await succeed("node", ["main.ts"], folder), "allow,deny,deny\n");
+  assert.equal(await succeed("node", ["main.ts"], folder), "allow,deny,deny Destructive\n");
 
   // The same files, with no bundler, in a browser.
   const { page } = await openTab(browser);

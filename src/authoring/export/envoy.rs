@@ -79,7 +79,8 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Export, ExportEr
     filter.check_approvals("run `toolweir ledger`, and give its URL with --ledger")?;
     filter.check_spiffe_ids(options.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some()))?;
 
-    let endpoint_paths = filter.configured_paths().unwrap_or_else(|| usual_paths(filter.server));
+    let usual_paths = || vec!["/mcp".into(), format!("/mcp/{}", filter.server.name)];
+    let endpoint_paths = filter.configured_paths().unwrap_or_else(usual_paths);
     let placement = Placement {
         hold_headers: options.hold_headers,
         audit_to: "filter_state",
@@ -102,12 +103,6 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Export, ExportEr
         warnings: Vec::new(),
         secrets: filter.secrets(),
     })
-}
-
-/// `/mcp`, and `/mcp/SERVER` if the server's name can stand in a URL as it is.
-fn usual_paths(server: &Server) -> Vec<String> {
-    let is_plain = server.name.bytes().all(|byte| byte.is_ascii_graphic());
-    ["/mcp".into()].into_iter().chain(is_plain.then(|| format!("/mcp/{}", server.name))).collect()
 }
 
 pub(super) fn ledger_url(url: &str) -> Result<Url, ExportError> {

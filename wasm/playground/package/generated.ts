@@ -464,11 +464,11 @@ grade: Grade, };
 export type Severity = "low" | "medium" | "high" | "critical";
 
 /**
- * How one tool stands under a policy.
+ * How a policy treats one tool, and by which rule.
  */
 export type Standing = {
 /**
- * What is done with it.
+ * What the policy does with the tool.
  */
 treatment: Treatment,
 /**

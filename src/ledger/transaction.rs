@@ -15,6 +15,10 @@ const JSON_FORMAT: u8 = 1;
 /// A longer wait would leave the account stuck, so the account goes back to the clock instead.
 const MAX_STANDSTILL: Duration = Duration::from_secs(15 * 60);
 
+/// An account that was last written at exactly this moment, 2100-01-01T00:00:00Z, stands still
+/// there whatever the clock says. That is how a snapshot of format 1 is kept from ageing.
+const PINNED: Timestamp = Timestamp::from_millis(4_102_444_800_000);
+
 /// The expiry of an entry that stays until it is deleted: the last moment of the year 9999, which
 /// every store can hold.
 pub(super) const NEVER: Timestamp = Timestamp::from_millis(253_402_300_799_999);
@@ -33,7 +37,8 @@ pub(super) struct Transaction<'a> {
 impl<'a> Transaction<'a> {
     pub(super) fn new(account: &'a dyn Account, clock: Timestamp) -> Self {
         let last = account.last_time();
-        let now = if last.since(clock) > MAX_STANDSTILL { clock } else { clock.max(last) };
+        let is_stuck = last.since(clock) > MAX_STANDSTILL && last != PINNED;
+        let now = if is_stuck { clock } else { clock.max(last) };
         Self { account, now, changes: Vec::new(), repairs: Vec::new(), live_entries: None }
     }
 

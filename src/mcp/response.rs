@@ -10,13 +10,17 @@ use super::masking::Masker;
 use super::sse::{BOM, Event, Splitter};
 use super::{RequestId, reply};
 
+/// Room for what an event has beside its data: field names, an id and line endings.
+const EVENT_FRAMING_BYTES: usize = 1 << 10;
+
 /// How a body is cut into messages.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Framing {
     Events,
     /// One JSON text.
     Whole,
-    /// A stream that may never end, though it is not labelled as events. Its first byte tells.
+    /// A stream that may never end, though it is not labelled as events. Its first byte tells
+    /// whether it has events or JSON texts.
     Unlabelled,
     /// JSON texts, one after another.
     Texts,
@@ -37,9 +41,9 @@ pub(crate) struct Reading {
 /// What is done with a message that its filter would change.
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Editing {
-    /// No message that could come is of that kind.
+    /// The policy could change no message that may come.
     Needless,
-    /// Only the findings are noted.
+    /// What would change is recorded, and nothing is changed.
     Shadow,
     On,
 }
@@ -66,7 +70,7 @@ pub(crate) struct ResponseReader {
 
 enum State {
     Reading,
-    /// The body cannot be read. This is why, and it is said when the first byte comes.
+    /// The body cannot be read, for this reason. The error is written when its first byte comes.
     Failing(String),
     Discarding,
     Passing,
@@ -165,7 +169,9 @@ impl ResponseReader {
         if self.reading.framing == Framing::Texts && chunk.trim_ascii_end().ends_with(b"}") {
             self.complete_texts(filter, out);
         }
-        if self.buffered() > self.reading.max_bytes {
+        // The limit is on an event's data, which is measured once the event is whole.
+        let framing = if self.reading.framing == Framing::Events { EVENT_FRAMING_BYTES } else { 0 };
+        if self.buffered() > self.reading.max_bytes + framing {
             self.give_up(&self.too_large(), out);
         } else if is_last {
             // A client should drop an event that the stream's end cut short, but not all do.
@@ -200,7 +206,7 @@ impl ResponseReader {
     }
 
     fn event(&mut self, mut bytes: &[u8], filter: &dyn ResultFilter, out: &mut Vec<u8>) {
-        // Anywhere else, a client takes a byte order mark for part of a field's name.
+        // A byte order mark counts only at the start of a stream. Later, a client takes it for part of a field's name.
         if std::mem::take(&mut self.is_first_event)
             && let Some(rest) = bytes.strip_prefix(BOM)
         {
@@ -216,7 +222,7 @@ impl ResponseReader {
             return self.give_up("it is labelled as an event stream, but is not one", out);
         }
         let data = event.data();
-        // Text such as a "ping" holds no list, whatever else it is.
+        // Data with no `{`, such as "ping", can hold no list or result, and so passes unread.
         let edited = if data.contains(&b'{') { self.edit(&data, filter) } else { Ok(None) };
         match edited {
             Ok(Some(edited)) => event.write_with(&edited, out),

@@ -17,7 +17,7 @@ export async function startUpstream(t: TestContext, http2 = false): Promise<stri
     response.setHeader("content-type", isEvents ? "text/event-stream" : "application/json");
     if (framing === "sized") response.setHeader("content-length", size);
     const parts = isEvents
-      ? filled(size, `data: ${start}`, "x", '"}}\n\n')
+      ? ["data: ", ...filled(size, start, "x", '"}}'), "\n\n"]
       : filled(size, start, "x", '"}}');
     response.on("error", () => {});
     for (const part of parts) response.write(part);

@@ -60,7 +60,11 @@ for (const { name, start, ownLimit, http2 } of HOSTS) {
       { ...CONFIG, ledger_timeout_ms: 30_000 },
       await startUpstream(t, http2),
     );
-    const ask = (tool: string, answer: object) => post(host.url, [callBody(tool, answer)]);
+    /** The message that the client gets, without an event's framing. */
+    async function ask(tool: string, answer: object) {
+      const { body } = await post(host.url, [callBody(tool, answer)]);
+      return { body: body.replace(/^data: /, "").trimEnd() };
+    }
 
     await t.test("a request passes up to the lower limit, and is refused past it", async () => {
       const limit = ownLimit ?? MAX_BODY;
@@ -82,19 +86,19 @@ for (const { name, start, ownLimit, http2 } of HOSTS) {
 
     for (const framing of ["sized", "chunked", "events", ...(http2 ? ["trailers"] : [])]) {
       await t.test(
-        `a ${framing} result arrives whole up to the limit, and is withheld past it`,
+        `${framing}: a result arrives whole up to the limit, and is withheld past it`,
         async () => {
           for (const size of [MAX_RESPONSE - 1, MAX_RESPONSE]) {
             const { body } = await ask("read", { framing, size });
             assert.equal(body.length, size);
-            assert.ok(body.trimEnd().endsWith('"}}'));
+            assert.ok(body.endsWith('"}}'));
           }
           const { body } = await ask("read", { framing, size: MAX_RESPONSE + 1 });
           assert.match(body.slice(0, 500), /larger than max_response_bytes/);
         },
       );
 
-      await t.test(`a large ${framing} error waits for its refund, and arrives`, async () => {
+      await t.test(`${framing}: a large error waits for its refund, and arrives`, async () => {
         for (const _ of ["refunded", "so this one runs too"]) {
           const { body } = await ask("buy", { framing, size: 3 * MIB, isError: true });
           assert.equal(body.length, 3 * MIB);

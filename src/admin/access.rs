@@ -8,10 +8,10 @@ use crate::text::sha256;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum AccessError {
-    /// An agent could approve its own calls.
+    /// It is also a grant's or an admin's token, so an agent could approve its own calls.
     #[error("{TOKEN_VARIABLE} is also the token of a grant or a named admin; give it its own")]
     Shared,
-    /// No client could send it.
+    /// It has characters that no client could send in a header.
     #[error("{TOKEN_VARIABLE} must be printable ASCII with no spaces")]
     Malformed,
 }
@@ -35,7 +35,7 @@ impl Settings {
         Ok(())
     }
 
-    /// Hashes are compared, so the time that it takes tells nothing of a token.
+    /// The admin whose token this is. Hashes are compared, so the time taken tells nothing of a token.
     pub(super) fn identify(&self, authorization: &str) -> Option<&Admin> {
         let (scheme, token) = authorization.trim().split_once(' ')?;
         let hash = sha256(token.trim_start().as_bytes());

@@ -37,7 +37,7 @@ pub(super) struct Shown<'a> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Verdict {
+struct DecisionBody {
     reason: Option<String>,
 }
 
@@ -69,10 +69,11 @@ pub(super) async fn decide(
     approves: bool,
     body: &[u8],
 ) -> Reply {
-    let note = read_reason(read_body::<Verdict>(body)?.reason)?;
+    let note = read_reason(read_body::<DecisionBody>(body)?.reason)?;
     let (account, found) = find(request, id).await?;
     if approves {
-        // A replica that has not heard of a freeze yet may still ask, after the freeze has voided.
+        // A gateway that has not heard of a freeze yet may create an approval after the freeze has
+        // voided the others. It must not be approved.
         let stopped = [Frozen::Grant(found.grant.clone()), Frozen::Server(found.server.clone())];
         if freezes::all(request).await?.iter().any(|freeze| stopped.contains(&freeze.frozen)) {
             return Err(Response::error(409, "the call's grant or server is frozen"));
@@ -90,9 +91,9 @@ pub(super) async fn decide(
         voided: &[],
     };
     let by = request.admin.name.clone();
-    let reply = approval::ApproverDecision { id: id.into(), approves, by, note: note.clone() };
+    let decision = approval::ApproverDecision { id: id.into(), approves, by, note: note.clone() };
     let Outcome::Decided(decided) =
-        request.change(&account, Change::Decide(reply), &action).await?
+        request.change(&account, Change::Decide(decision), &action).await?
     else {
         return Err(unreadable(&account).into());
     };

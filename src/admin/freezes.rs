@@ -14,7 +14,7 @@ const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Order {
+struct FreezeBody {
     grant: Option<String>,
     server: Option<String>,
     reason: Option<String>,
@@ -54,7 +54,7 @@ pub(super) async fn list(request: &AdminRequest<'_, impl Backend>) -> Reply {
 }
 
 pub(super) async fn freeze(request: &AdminRequest<'_, impl Backend>, body: &[u8]) -> Reply {
-    let (frozen, reason) = read_order(body)?;
+    let (frozen, reason) = read_freeze_body(body)?;
     let warning = check_name(request, &frozen).await?;
     let action = action("freeze", &frozen, reason.as_deref());
     let (by, since) = (request.admin.name.clone(), request.backend.now());
@@ -73,7 +73,7 @@ pub(super) async fn freeze(request: &AdminRequest<'_, impl Backend>, body: &[u8]
 }
 
 pub(super) async fn unfreeze(request: &AdminRequest<'_, impl Backend>, body: &[u8]) -> Reply {
-    let (frozen, reason) = read_order(body)?;
+    let (frozen, reason) = read_freeze_body(body)?;
     let not_frozen = || Response::error(404, format!("{} is not frozen", describe(&frozen)));
     if !all(request).await?.iter().any(|freeze| freeze.frozen == frozen) {
         return Err(not_frozen());
@@ -95,8 +95,8 @@ pub(super) async fn all(request: &AdminRequest<'_, impl Backend>) -> Result<Vec<
     }
 }
 
-fn read_order(body: &[u8]) -> Result<(Frozen, Option<String>), Response> {
-    let Order { grant, server, reason } = read_body(body)?;
+fn read_freeze_body(body: &[u8]) -> Result<(Frozen, Option<String>), Response> {
+    let FreezeBody { grant, server, reason } = read_body(body)?;
     let frozen = match (grant, server) {
         (Some(grant), None) => Frozen::Grant(grant),
         (None, Some(server)) => Frozen::Server(server),
@@ -109,8 +109,8 @@ fn read_order(body: &[u8]) -> Result<(Frozen, Option<String>), Response> {
     Ok((frozen, read_reason(reason)?))
 }
 
-/// A mistyped name would stop nothing, while its admin believes otherwise. The log counts beside
-/// the config, because gateways may have a newer config than the ledger service has.
+/// Refuses to freeze a name that is neither in the config nor in the log, since a mistyped one would
+/// stop nothing. The log counts too, because gateways may have a newer config than the ledger service has.
 async fn check_name(
     request: &AdminRequest<'_, impl Backend>,
     frozen: &Frozen,

@@ -12,7 +12,7 @@ use crate::document::suggest;
 use crate::printable_json;
 use crate::text::{clip, quote};
 
-/// A host need read no more of a body than this, and one byte.
+/// The largest body. A host need read only one byte more to have it refused.
 pub const MAX_BODY_BYTES: usize = 16 << 10;
 
 const MAX_REASON_CHARACTERS: usize = 500;
@@ -68,7 +68,7 @@ pub struct Request<'r> {
 pub struct Response {
     /// The HTTP status.
     pub status: u16,
-    /// All but those that frame the body.
+    /// The headers, apart from `content-length` and `transfer-encoding`.
     pub headers: Vec<(&'static str, &'static str)>,
     /// Always text.
     pub body: Cow<'static, str>,
@@ -171,7 +171,7 @@ impl Query {
     }
 }
 
-/// No body is read as `{}`.
+/// Reads a JSON object. An empty body counts as `{}`.
 pub(super) fn read_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, Response> {
     let body = if body.trim_ascii().is_empty() { b"{}" } else { body.trim_ascii() };
     if !body.starts_with(b"{") {

@@ -35,7 +35,7 @@ impl Listing {
         Ok(listing)
     }
 
-    /// Takes in another page, or the same tools as another era of the protocol words them.
+    /// Takes in another page, or the same tools as another version of the protocol words them.
     pub fn add(&mut self, text: &str) -> Result<(), ToolListError> {
         let page = ToolList::parse(text)?;
         let json = Json::lenient(text).map_err(|_| ToolListError::Shape)?;

@@ -66,7 +66,7 @@ pub(crate) struct KnownNames {
 const ROLES: [(&str, Role); 3] =
     [("viewer", Role::Viewer), ("approver", Role::Approver), ("admin", Role::Admin)];
 
-/// The config's grants must have been read.
+/// Reads `admins` and `audit_retention`. The config's grants must have been read already.
 pub(super) fn read(
     reader: &mut Reader<'_>,
     fields: &mut Fields<'_>,
@@ -119,7 +119,7 @@ fn admin(
     })
 }
 
-/// A bare number is refused: whoever writes 90 means days, and would lose the log.
+/// Reads a number of days. A bare number is refused: as seconds, 90 would delete the log.
 fn retention(reader: &mut Reader<'_>, node: &Node) -> Option<Duration> {
     let days = node.as_str().filter(|text| text.ends_with(['d', 'D'])).and_then(parse_seconds);
     let days = days.filter(|seconds| *seconds > 0);

@@ -12,18 +12,18 @@ use crate::text::{quote, sha256, unhex};
 #[derive(Debug)]
 pub(crate) struct Grant {
     pub(crate) name: String,
-    /// Its index among the servers. The grant of a bare policy is for all of them.
+    /// The index of its server. The grant of a bare policy is for all of them.
     pub(crate) server: Option<usize>,
     pub(crate) policy: Arc<NamedPolicy>,
     /// The SHA-256 of each token. There are several while one is rotated.
     pub(crate) tokens: Vec<[u8; 32]>,
     pub(crate) jwt: Option<JwtMatch>,
-    /// Globs.
+    /// The SPIFFE ids that it matches, as globs.
     pub(crate) spiffe_ids: Vec<String>,
     pub(crate) expires: Option<Timestamp>,
 }
 
-/// Looking for grants that overlap takes the square of their number.
+/// Each grant is checked for overlap with at most so many earlier ones, to keep loading linear.
 const MAX_COMPARED: usize = 200;
 
 impl Grant {
@@ -153,7 +153,7 @@ impl<'c> Loader<'c> {
     }
 }
 
-/// The value is never quoted in an error: it may be the token itself.
+/// Reads a token's hash. An error never quotes the value, which may be the token itself.
 pub(super) fn token_hash(reader: &mut Reader<'_>, node: &Node) -> Option<[u8; 32]> {
     let flaw = match node.as_str().and_then(|text| unhex(text.trim())) {
         Some(hash) if hash == sha256(b"") || hash == sha256(b"\n") => {

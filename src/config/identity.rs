@@ -40,14 +40,14 @@ pub(super) fn issuers(reader: &mut Reader<'_>, node: Option<&Node>) -> Vec<Issue
             let scopes = reader.list(fields.optional("scopes"), |reader, _, it| scope(reader, it));
             Some((secure_url(reader, url?)?.to_string(), scopes))
         });
-        // One that failed still has its name, so that its grants raise no second error.
+        // An issuer with errors keeps its name, so that its grants raise no second error.
         let (jwks_url, scopes) = read.unwrap_or_default();
         Issuer { issuer: key.clone(), jwks_url, scopes }
     });
     issuers.collect()
 }
 
-/// Keys or tokens travel there, so it must be https unless it is on this machine or in a cluster.
+/// Reads a URL that keys or tokens travel to, and warns if it is neither https nor on loopback.
 pub(super) fn secure_url(reader: &mut Reader<'_>, node: &Node) -> Option<Url> {
     let url = Url::parse(reader.string(node)?).map_err(|flaw| {
         reader.error(&node.span, format!("the URL {flaw}")).help("write a whole https:// URL");
@@ -94,7 +94,7 @@ impl JwtMatch {
         })
     }
 
-    /// The claims are those of a token whose signature the host has verified.
+    /// Whether it takes the token with these claims, whose signature the host has verified.
     pub(crate) fn matches(&self, claims: json::Node<'_>) -> bool {
         let Ok([Some(issuer), Some(audience)]) = claims.get_each(["iss", "aud"]) else {
             return false;
@@ -172,7 +172,7 @@ pub(super) fn spiffe_ids(reader: &mut Reader<'_>, node: &Node) -> Vec<String> {
 
 /// Whether some workload certainly has an id in both lists.
 pub(super) fn share_an_id(ours: &[String], theirs: &[String]) -> bool {
-    // A star of the one is text that the other's star matches.
+    // To a glob, the star of another is plain text, which its own star matches.
     let covers = |a: &String, b: &String| Glob::new(a).matches(b);
     ours.iter().any(|a| theirs.iter().any(|b| covers(a, b) || covers(b, a)))
 }

@@ -37,7 +37,7 @@ pub struct Config {
     pub(crate) bare: Option<Arc<NamedPolicy>>,
     pub(crate) issuers: Vec<Issuer>,
     admin: AdminSettings,
-    /// With each policy in place of its path.
+    /// The parsed document, with each policy in place of its path.
     document: Node,
 }
 
@@ -168,7 +168,7 @@ impl Config {
         let mut bundled = Vec::new();
         for member in reader.entries(fields.optional("policies")) {
             check_name(reader, member);
-            // One that failed still has its name, so that its grants raise no second error.
+            // A policy with errors keeps its name, so that its grants raise no second error.
             let (policy, node) = policy(reader, &member.node, include).unzip();
             self.policies.push(NamedPolicy::new(&member.key, policy.unwrap_or_default()));
             bundled.extend(node.map(|node| Member { node, ..member.clone() }));
@@ -206,7 +206,7 @@ fn policy(reader: &mut Reader<'_>, node: &Node, include: Include<'_>) -> Option<
     Some(loaded)
 }
 
-/// Names stand in URLs, metrics, logs and commands.
+/// Allows only names that are safe in URLs, metrics, logs and commands.
 fn check_name(reader: &mut Reader<'_>, Member { key, key_span, .. }: &Member) {
     let is_plain =
         |c: char| c.is_alphanumeric() || "-_.@:+ ".contains(c) && !crate::text::is_invisible(c);

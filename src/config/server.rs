@@ -121,7 +121,7 @@ pub(crate) struct Template {
 }
 
 impl Template {
-    /// The value is never quoted in an error: it may be a credential.
+    /// Reads a template. An error never quotes the value, which may be a credential.
     fn read(reader: &mut Reader<'_>, node: &Node) -> Option<Self> {
         let template =
             node.as_str().filter(|text| !text.contains(char::is_control)).and_then(Self::parse);

@@ -36,7 +36,7 @@ pub struct Settings {
     pub(crate) refuses_query: bool,
     /// The most that all exchanges of one VM hold at once.
     pub(crate) max_buffered_bytes: usize,
-    /// `None` is any page on the caller's own machine.
+    /// The origins of the pages that may call. `None` allows those on loopback.
     pub(crate) allowed_origins: Option<Vec<String>>,
     pub(crate) bypass: Vec<String>,
     /// Where clients reach `/mcp`.

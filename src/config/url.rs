@@ -9,10 +9,10 @@ pub(crate) struct Url {
     pub(crate) is_https: bool,
     /// The host, and the port if one is written.
     pub(crate) authority: String,
-    /// An IPv6 address is without its brackets.
+    /// The host alone. An IPv6 address has no brackets here.
     pub(crate) host: String,
     pub(crate) port: u16,
-    /// It starts with a slash.
+    /// The path, which starts with a slash.
     pub(crate) path: String,
     pub(crate) query: Option<String>,
 }

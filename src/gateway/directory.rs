@@ -38,7 +38,7 @@ impl Directory {
         self.jwt_grants.extend(grant.jwt.is_some().then_some(grant));
     }
 
-    /// Tokens are looked up by their hash, so the time that takes tells nothing of a real one.
+    /// The request's caller. Tokens are looked up by hash, so the time taken tells nothing of one.
     pub(super) fn identify(
         &self,
         head: &RequestHead<'_>,

@@ -179,7 +179,8 @@ impl<'a> RequestHead<'a> {
         } else if http::is_encoded(&self.content_encoding) {
             "The body must have no content encoding: send it uncompressed."
         } else if self.declared_length() == Some(0) {
-            // A host may release this head early, and to a server on HTTP/1.1 it is a whole request.
+            // An empty POST is refused on its head: a host may release that early, and a server
+            // on HTTP/1.1 would take it for a whole request.
             return Err(Refusal::empty_body());
         } else {
             return Ok(());

@@ -30,7 +30,7 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'/');
 /// How much of a caller's fingerprint starts the id of each of its approvals.
 const ID_PREFIX: usize = 4;
 
-/// `subject` tells apart the identities that one grant matches.
+/// A caller's account. `subject` tells apart the identities that one grant matches.
 pub(crate) fn caller_account(grant: &str, subject: Option<&str>) -> String {
     join(CALLERS, [grant].into_iter().chain(subject))
 }
@@ -67,7 +67,7 @@ pub(crate) fn parts(name: &str, prefix: &str) -> Vec<String> {
     parts.map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()).collect()
 }
 
-/// `event` is a fingerprint of the calls that are remembered.
+/// The key of a history rule's counter. `event` is a fingerprint of the calls that are remembered.
 pub(crate) fn history(shadow: bool, event: &str, window: Window) -> String {
     let mut key = join("history/", [mode(shadow), event, ""]);
     window.write_key(&mut key);
@@ -92,7 +92,7 @@ pub(crate) fn share_of(shadow: bool, caller_account: &str) -> String {
     join("share/", [mode(shadow), &fingerprint(caller_account.as_bytes())])
 }
 
-/// An id that leads to its entry without a scan of every approval.
+/// An approval's id. It starts as its key does, so it can be found without a scan of them all.
 pub(super) fn approval_id(key: &str, nonce: &str) -> String {
     let caller = key.strip_prefix(APPROVALS).unwrap_or_default();
     let unique = fingerprint(format!("{key}/{nonce}").as_bytes());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::ListKind;
 use super::json::Node;
 
-/// An edit takes more memory than the few bytes that can call for it.
+/// The most edits to one message. Each takes more memory than the few bytes of input that need it.
 pub(super) const MAX_EDITS: usize = 200_000;
 
 /// Says what a caller may see of a result.
@@ -15,7 +15,7 @@ pub(crate) trait ResultFilter {
 
     fn shows(&self, kind: ListKind, name: &str) -> bool;
 
-    /// `definition` is the JSON of the tool's entry.
+    /// Whether a listed tool is as the policy pins it. `definition` is the JSON of its entry.
     fn is_as_pinned(&self, name: &str, definition: &str) -> bool;
 
     /// Whether any text could have a secret.
@@ -34,7 +34,7 @@ pub(crate) struct Findings {
     pub(crate) redacted: usize,
 }
 
-/// An edit that starts inside an earlier one is dropped.
+/// Replacements to make in a message. One that starts inside an earlier one is dropped.
 #[derive(Default)]
 pub(super) struct Edits(Vec<(Range<usize>, String)>);
 
@@ -45,7 +45,7 @@ impl Edits {
         }
     }
 
-    /// Whether some were not noted, so that the rest must not be applied.
+    /// Whether edits past [`MAX_EDITS`] were dropped, in which case none may be applied.
     pub(super) fn are_too_many(&self) -> bool {
         self.0.len() > MAX_EDITS
     }

@@ -6,7 +6,8 @@ use super::json::{Kind, Node};
 
 const MASK: &str = "[redacted]";
 
-/// Members of a result that a client sends back or acts on. A cursor may well look like a token.
+/// Members of a result that are never masked, because a client sends them back or acts on them. A
+/// cursor, for one, may look like a secret.
 const OPAQUE: [&str; 6] =
     ["cacheScope", "nextCursor", "protocolVersion", "requestState", "resultType", "taskId"];
 
@@ -20,7 +21,7 @@ pub(super) struct Masker<'a> {
 }
 
 impl Masker<'_> {
-    /// A `result` or an `error`.
+    /// Masks the secrets in a `result` or an `error`.
     pub(super) fn answer(&mut self, answer: Node<'_>) {
         if answer.kind() != Kind::Object {
             return self.strings(answer, false);
@@ -45,7 +46,8 @@ impl Masker<'_> {
         }
     }
 
-    /// Every string in a value, however deep. Its grammar has been checked, so quotes tell.
+    /// Masks every string in a value, however deep. The value is valid JSON, so its strings can be
+    /// found by their quotes alone.
     fn strings(&mut self, value: Node<'_>, with_keys: bool) {
         let (raw, mut at) = (value.raw(), 0);
         while let Some(open) = find(raw, at, b'"', b'"') {
@@ -68,7 +70,7 @@ impl Masker<'_> {
         }
     }
 
-    /// `written` is what stands between the quotes, from `offset` in the message.
+    /// Masks one string. `written` is what stands between the quotes, from `offset` in the message.
     fn string(&mut self, written: &str, offset: usize) {
         let secrets = match written.contains('\\') {
             true => self.filter.secrets(&decode(written).map(|(c, _)| c).collect::<String>()),
@@ -79,7 +81,8 @@ impl Masker<'_> {
             while read < wanted
                 && let Some((c, width)) = characters.next()
             {
-                (read, at) = (read + c.len_utf8(), at + width);
+                read += c.len_utf8();
+                at += width;
             }
             at
         };

@@ -7,7 +7,7 @@ use super::RequestId;
 pub(crate) struct Refusal {
     pub(crate) cause: Cause,
     pub(crate) message: String,
-    /// Known only if the body could be read that far.
+    /// The JSON-RPC id, if the body could be read that far.
     pub(crate) id: Option<RequestId>,
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::RequestId;
 use crate::text::json_string;
 
-/// A request other than a tool call was denied. It lies outside the range that JSON-RPC reserves.
+/// The error code of a denial that cannot be a failed tool result. JSON-RPC does not reserve it.
 pub(crate) const DENIED: i32 = -31001;
 pub(crate) const INVALID_PARAMS: i32 = -32602;
 pub(crate) const INTERNAL_ERROR: i32 = -32603;
@@ -24,7 +24,7 @@ pub(crate) struct Meta<'a> {
 }
 
 /// A failed tool call. Clients show it to the model and keep their session, as they would not
-/// after an HTTP error, and those of the modern era require its `resultType`.
+/// after an HTTP error, and those of MCP 2026-07-28 require its `resultType`.
 pub(crate) fn tool_error(id: Option<&RequestId>, text: &str, meta: &Meta<'_>) -> String {
     let (text, meta) = (json_string(text), serde_json::to_string(meta).unwrap_or_default());
     let content = format!(r#""content":[{{"type":"text","text":{text}}}]"#);
@@ -45,7 +45,7 @@ pub(crate) fn error(
     envelope(id, &format!(r#""error":{{"code":{code},"message":{}{data}}}"#, json_string(text)))
 }
 
-/// An unknown id is left out, not null: MCP forbids a null id, and some clients hang on one.
+/// A whole response. An unknown id is left out, not null: MCP forbids a null id, and some clients hang on one.
 fn envelope(id: Option<&RequestId>, outcome: &str) -> String {
     match id {
         Some(id) => format!(r#"{{"jsonrpc":"2.0","id":{},{outcome}}}"#, id.as_json()),

@@ -23,7 +23,8 @@ impl Store {
         let (answer, changed) =
             apply_to_bucket(bucket, &request, Timestamp::from_millis(self.millis));
         let write = changed.map(|bytes| {
-            (*bucket, *latest) = (bytes, self.millis.max(*latest));
+            *bucket = bytes;
+            *latest = self.millis.max(*latest);
             let keys = request.operation.keys().into_iter().map(String::from).collect();
             Write { tick: self.tick, millis: *latest, account: request.account.clone(), keys }
         });

@@ -66,7 +66,8 @@ impl World {
     pub(crate) fn run(mut self, steps: u64) -> History {
         for tick in 0..steps {
             self.millis += self.dice.below(60);
-            (self.store.tick, self.store.millis) = (tick, self.millis + self.store_skew);
+            self.store.tick = tick;
+            self.store.millis = self.millis + self.store_skew;
             match self.dice.below(1_000) {
                 0..70 => self.begin_some(),
                 70..130 => self.approve_one(),

@@ -1,4 +1,4 @@
-//! One conversation with a live server, in either era of the protocol: greet it, and list its tools.
+//! One conversation with a live server, in any version of the protocol: greet it, and list its tools.
 
 use std::collections::HashSet;
 use std::error::Error;

@@ -252,16 +252,17 @@ impl<'j> Iterator for Children<'j> {
         if start + 1 >= *end {
             return None;
         }
-        let inside;
-        (*at, inside) = match spans.split_first().filter(|(span, _)| span.start == start) {
+        let (value_end, inside) = match spans.split_first().filter(|(span, _)| span.start == start)
+        {
             Some((span, after)) => {
-                let inside;
-                (inside, *spans) = after.split_at_checked(span.inside as usize)?;
+                let (inside, rest) = after.split_at_checked(span.inside as usize)?;
+                *spans = rest;
                 (span.end, inside)
             }
             None => (scan::end_of_value(text.as_bytes(), start as usize) as u32, &[][..]),
         };
-        Some(Node { text, start, end: *at, inside })
+        *at = value_end;
+        Some(Node { text, start, end: value_end, inside })
     }
 }
 

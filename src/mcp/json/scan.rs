@@ -11,9 +11,9 @@ use wide::u8x16;
 use super::{Error, MAX_DEPTH, unescape};
 use crate::text::quote;
 
-/// So many values are noted whatever their size, which is all of an ordinary call.
+/// The first so many values are indexed whatever their size, which covers an ordinary call.
 const DENSE_SPANS: usize = 256;
-/// After those, only values of this size are. A smaller one is found again by [`end_of_value`],
+/// After those, only values of at least this size are indexed. A smaller one is found again by [`end_of_value`],
 /// so that a body of tiny values does not need an index many times its size.
 const LARGE_BYTES: usize = 256;
 /// Up to so many keys, comparing every pair is quicker than sorting.
@@ -41,14 +41,14 @@ pub(super) fn scan(text: &str, is_strict: bool) -> Result<Vec<Span>, Error> {
     }
 }
 
-/// Words and a position for a syntax error are worth a second pass.
+/// Has `serde_json` read a malformed text again, for its message and position.
 #[cold]
 fn describe(text: &str) -> Error {
     let error = serde_json::from_str::<IgnoredAny>(text).err();
     Error::Syntax(error.map_or("unreadable".into(), |error| error.to_string()))
 }
 
-/// Its methods give the end of what they have read, or `None` to refuse the text.
+/// The state of one scan. Its methods give the end of what they have read, or `None` to refuse the text.
 struct Scanner<'t> {
     text: &'t str,
     is_strict: bool,
@@ -158,7 +158,7 @@ impl<'t> Scanner<'t> {
         Some(())
     }
 
-    /// Also gives whether the string has an escape.
+    /// Reads a string, and also gives whether it has an escape.
     #[inline(always)]
     fn string(&mut self, start: usize) -> Option<(usize, bool)> {
         let at = end_of_plain_text(self.text.as_bytes(), start + 1);
@@ -208,7 +208,7 @@ impl<'t> Scanner<'t> {
         Some(at)
     }
 
-    /// One or more.
+    /// Reads one or more digits.
     #[inline(always)]
     fn digits(&self, start: usize) -> Option<usize> {
         let mut at = start;
@@ -223,7 +223,8 @@ impl<'t> Scanner<'t> {
         (self.text.as_bytes().get(start..)?.first_chunk()? == word).then_some(start + N)
     }
 
-    /// What a server sends may be as deep as it likes. `serde_json` skips it without recursion.
+    /// Skips a value that is nested too deep to index. A server's response may be of any depth, so
+    /// `serde_json` does this, without recursion.
     #[cold]
     fn too_deep(&mut self, start: usize) -> Option<usize> {
         if self.is_strict {
@@ -267,7 +268,8 @@ fn is_noted(index: usize, length: usize) -> bool {
     index < DENSE_SPANS || length >= LARGE_BYTES
 }
 
-/// Never by hashing: wasm has no random seed, so a caller could make keys collide.
+/// Finds a repeated key by comparing or sorting. It never hashes: wasm has no random seed, so a
+/// caller could make keys collide.
 #[inline(always)]
 fn repeated<'k>(keys: &'k mut [Cow<'_, str>]) -> Option<&'k str> {
     if keys.len() > FEW_KEYS {

@@ -8,15 +8,15 @@ use crate::host;
 /// Envoy can never delete a key, so accounts share a fixed set of them.
 const BUCKETS: u32 = 4_096;
 
-/// Each lost race means that another thread's write went through, so this is never reached.
+/// A bound on retries. Each lost race means that another thread's write went through.
 const MAX_ATTEMPTS: usize = 1_000;
 
-/// Envoy takes a version of 0 to mean "whatever is there", and the first write of a key would race.
+/// The version to write an absent key with. With 0, which Envoy takes for "any", first writes race.
 const ABSENT: u32 = u32::MAX;
 
 const FREEZES: &str = "toolweir/freezes";
 
-/// Another thread may have written since `now` was read. The bucket's own time then counts.
+/// Runs a request. If another thread has written since `now` was read, the bucket's later time counts.
 pub(crate) fn apply(request: &Request, now: Timestamp) -> Option<Answer> {
     let key = format!("toolweir/{}", bucket_of(&request.account));
     for _ in 0..MAX_ATTEMPTS {
@@ -39,7 +39,7 @@ pub(crate) fn last_freezes() -> Option<Answer> {
     Answer::decode(&host::shared_data(FREEZES)?.0).ok()
 }
 
-/// FNV-1a. A later filter must find an account where this one left it.
+/// Hashes with FNV-1a. This must never change, or a reloaded filter would lose its counters.
 fn bucket_of(account: &str) -> u32 {
     account
         .bytes()

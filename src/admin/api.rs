@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::http::{Query, Reply};
 use super::{
     AccessError, Backend, Database, Fault, MAX_BODY_BYTES, Request, Response, Role, Settings,
-    TOKEN_VARIABLE, approvals, freezes, gaps, log, request::AdminRequest, search, usage,
+    TOKEN_VARIABLE, approvals, freezes, gaps, log, request::AdminRequest, search, summary, usage,
 };
 use crate::Timestamp;
 use crate::config::{Admin, KnownNames};
@@ -51,13 +51,17 @@ impl Api {
         }
     }
 
-    /// Removes some entries that are past the log's retention, and says how many. Call it again
-    /// soon if that is not 0.
+    /// Removes some entries that are past the log's retention, and adds new entries to its summary.
+    /// Gives how many were removed or are still to be added: call it again soon if that is not 0.
     pub async fn prune(&self, database: &impl Database, now: Timestamp) -> Result<u64, Fault> {
-        match self.settings.retention {
-            Some(keep) => log::retire(database, keep, now).await,
-            None => Ok(0),
+        let removed = match self.settings.retention {
+            Some(keep) => log::retire(database, keep, now).await?,
+            None => 0,
+        };
+        if removed > 0 {
+            summary::trim(database).await?;
         }
+        Ok(removed + summary::update(database, 0).await?.backlog())
     }
 
     /// Adds a gap entry to the log for the gateways that stopped, or were cut off, while they may

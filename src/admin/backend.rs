@@ -5,6 +5,9 @@
 use crate::Timestamp;
 use crate::ledger::{Answer, Request};
 
+/// The most values that a Durable Object lets one statement bind.
+pub(super) const MAX_VALUES: usize = 100;
+
 /// Where the audit log is kept: SQLite, PostgreSQL or a Durable Object.
 pub trait Database {
     /// Runs a `SELECT`.
@@ -51,7 +54,7 @@ pub struct Statement {
 pub type Row = Vec<Value>;
 
 /// A parameter or a column. None is ever `NULL`.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Value {
     /// A `BIGINT`, small enough to be exact in JavaScript.
     Integer(i64),
@@ -81,6 +84,21 @@ impl Statement {
         statement.values.push(value.into());
         statement.sql.push_str(&format!("${}", statement.values.len()));
         statement
+    }
+
+    /// Like [`Self::bind`], but adds nothing if there is no value.
+    pub(super) fn bind_some(self, sql: &'static str, value: Option<impl Into<Value>>) -> Self {
+        match value {
+            Some(value) => self.bind(sql, value),
+            None => self,
+        }
+    }
+
+    /// Adds a [`Self::list`] for each row, with commas between.
+    pub(super) fn rows(self, rows: impl IntoIterator<Item: IntoIterator<Item = Value>>) -> Self {
+        let add =
+            |rows: Self, (index, row)| rows.then(if index == 0 { "" } else { ", " }).list(row);
+        rows.into_iter().enumerate().fold(self, add)
     }
 
     /// Adds placeholders, in brackets and with commas between.

@@ -1,4 +1,4 @@
-//! Writing the audit log: sealing records into the chain, and retiring old entries.
+//! Writing the audit log: appending records to the chain, and retiring old entries.
 //!
 //! No lock is taken. A writer reads the head and inserts the entries that follow it; if another
 //! got there first, the primary key refuses the whole transaction and the writer starts again.
@@ -9,14 +9,15 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::backend::columns;
+use super::backend::{MAX_VALUES, columns};
 use super::{Database, Fault, Head, Statement, Value};
 use crate::text::{clip, fingerprint};
 use crate::{Timestamp, printable, printable_json};
 
-/// Makes the log's table, in SQLite or PostgreSQL. It is format version 1, and may be run again.
+/// Makes the log's tables, in SQLite or PostgreSQL. A store runs it at every start.
 ///
-/// `entry` is the log. The other columns repeat parts of it, to be searched.
+/// `audit_log` is format version 1. Its `entry` is the log, and its other columns repeat parts of
+/// that, to be searched. The other tables are a summary, which is made again if they are dropped.
 pub const SCHEMA: &[&str] = &[
     "CREATE TABLE IF NOT EXISTS audit_log (
         seq BIGINT PRIMARY KEY,
@@ -32,9 +33,34 @@ pub const SCHEMA: &[&str] = &[
     )",
     "CREATE UNIQUE INDEX IF NOT EXISTS audit_log_by_request ON audit_log (request_id, kind)",
     "CREATE INDEX IF NOT EXISTS audit_log_by_time ON audit_log (at)",
+    "CREATE TABLE IF NOT EXISTS audit_summary (id BIGINT PRIMARY KEY, through BIGINT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS audit_groups (
+        id TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
+        server TEXT NOT NULL,
+        grant_name TEXT NOT NULL,
+        caller TEXT NOT NULL,
+        tool TEXT NOT NULL,
+        decision TEXT NOT NULL,
+        last_seq BIGINT NOT NULL
+    )",
+    "CREATE TABLE IF NOT EXISTS audit_blocks (
+        group_id TEXT NOT NULL,
+        block BIGINT NOT NULL,
+        PRIMARY KEY (group_id, block)
+    )",
+    "CREATE TABLE IF NOT EXISTS audit_counts (
+        group_id TEXT NOT NULL,
+        width BIGINT NOT NULL,
+        starts BIGINT NOT NULL,
+        entries BIGINT NOT NULL,
+        first_seq BIGINT NOT NULL,
+        last_seq BIGINT NOT NULL,
+        PRIMARY KEY (group_id, width, starts)
+    )",
+    "CREATE TABLE IF NOT EXISTS audit_names (name TEXT PRIMARY KEY, last_seq BIGINT NOT NULL)",
 ];
 
-const MAX_VALUES: usize = 100;
 const COLUMNS: usize = 10;
 const ATTEMPTS: usize = 4;
 
@@ -42,7 +68,7 @@ const ATTEMPTS: usize = 4;
 const RETENTION_SLACK: Duration = Duration::from_secs(3_600);
 const MAX_RETIRED_AT_ONCE: u64 = 20_000;
 
-/// Seals records into the chain in one transaction, and says how many were new.
+/// Appends records to the chain in one transaction, and says how many were new.
 ///
 /// The log keeps one record for each pair of `kind` and `request_id`, so the same records may be
 /// given again after any failure, and by several processes at once. What is not a record is logged
@@ -82,7 +108,8 @@ pub(super) async fn retire(
     let oldest = Statement::new("SELECT seq, at FROM audit_log ORDER BY seq LIMIT 1");
     let Some(oldest) = database.query(&oldest).await?.pop() else { return Ok(0) };
     let [first, at] = columns(oldest)?;
-    let (first, at) = (first.into_number()?, Timestamp::from_millis(at.into_number()?));
+    let first = first.into_number()?;
+    let at = Timestamp::from_millis(at.into_number()?);
     if now.since(at) < keep.saturating_add(RETENTION_SLACK) {
         return Ok(0);
     }

@@ -2,7 +2,7 @@
 //!
 //! A host implements [`Database`] and [`Backend`], and then:
 //!
-//! - runs [`SCHEMA`] once, where the log is kept;
+//! - runs [`SCHEMA`] at every start, where the log is kept;
 //! - stores each [`Commit::record`](crate::ledger::Commit::record) in an inbox of its own, with the
 //!   change. Off the path of any call it passes the inbox to [`append`], and then clears it;
 //! - calls [`Api::prune`] and [`Api::record_gaps`] every few minutes;
@@ -24,6 +24,7 @@ mod http;
 mod log;
 mod request;
 mod search;
+mod summary;
 mod usage;
 mod webhook;
 

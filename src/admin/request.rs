@@ -102,9 +102,7 @@ impl<B: Backend> AdminRequest<'_, B> {
         for grant in self.names.iter().flat_map(|names| &names.grants) {
             known.insert(names::caller_account(grant, None));
         }
-        for (grant, caller) in search::recent_callers(self.backend).await? {
-            known.insert(names::caller_account(&grant, (caller != grant).then_some(&caller)));
-        }
+        known.extend(search::recent_callers(self.backend, prefix, after, most).await?);
         known.retain(|account| account.starts_with(prefix) && account.as_str() > after);
         Ok(known.into_iter().take(most).collect())
     }

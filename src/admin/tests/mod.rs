@@ -3,6 +3,7 @@
 mod api;
 mod chain;
 mod search;
+mod summary;
 mod typescript;
 mod webhook;
 
@@ -192,7 +193,7 @@ fn bound(statement: &Statement) -> impl rusqlite::Params {
 impl Database for Host {
     async fn query(&self, statement: &Statement) -> Result<Vec<Row>, Fault> {
         let log = self.log.lock().unwrap();
-        let mut select = log.prepare(&statement.sql).unwrap();
+        let mut select = log.prepare(&statement.sql).map_err(|error| Fault(error.to_string()))?;
         let width = select.column_count();
         let rows = select.query_map(bound(statement), |row| {
             let value = |index| match row.get_unwrap(index) {

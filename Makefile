@@ -106,7 +106,7 @@ lint-rest: setup-lint $(BINDINGS)
 	$(RUN) tsc --project web
 	$(RUN) tsc --project web/playground
 	$(RUN) tsc --project wasm/playground/package --noEmit
-	$(RUN) tsc --project wasm/worker/host
+	$(RUN) tsc --project wasm/worker
 
 format: setup-lint
 	$(RUN) cargo fmt --all
@@ -148,8 +148,8 @@ dist/worker/toolweir.wasm: build/worker/core.js
 	@mkdir -p dist/worker
 	$(WASM_OPT) -Os build/worker/core_bg.wasm -o $@.new && mv $@.new $@
 
-dist/worker/worker.js: build/worker/core.js $(wildcard wasm/worker/host/*) package-lock.json
-	$(RUN) esbuild wasm/worker/host/main.ts --bundle --format=esm --target=es2024 --log-level=warning \
+dist/worker/worker.js: build/worker/core.js $(wildcard wasm/worker/*.ts) package-lock.json
+	$(RUN) esbuild wasm/worker/main.ts --bundle --format=esm --target=es2024 --log-level=warning \
 		'--external:cloudflare:*' '--external:*/toolweir.wasm' '--external:*/config.json' --outfile=$@
 
 dist/playground/index.html: build/playground/toolweir.wasm package-lock.json \

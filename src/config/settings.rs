@@ -26,7 +26,7 @@ pub struct Settings {
     /// How long a host waits for one answer of the ledger.
     pub ledger_timeout: Duration,
     /// How long a client has to send a request's body, from the arrival of its head.
-    pub(crate) body_timeout: Duration,
+    pub body_timeout: Duration,
     /// Whether calls go on while a gateway cannot learn what is frozen.
     pub(crate) allows_when_freezes_unknown: bool,
     /// The paths of the MCP endpoint, each without a trailing slash, where the host routes

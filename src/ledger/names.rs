@@ -14,6 +14,8 @@ pub(crate) const CALLERS: &str = "caller/";
 pub(crate) const SERVERS: &str = "server/";
 
 pub(super) const COUNTERS: &str = "counter/";
+pub(super) const SESSION_COUNTERS: [&str; 2] =
+    ["counter/enforce/session/", "counter/shadow/session/"];
 pub(super) const APPROVALS: &str = "approval/";
 pub(super) const USED_APPROVALS: &str = "approvals-used/";
 /// The set of a server's approvals, by which they are counted.

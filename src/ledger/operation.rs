@@ -179,6 +179,12 @@ impl Operation {
         })
     }
 
+    /// Parts of [`Self::prefix`], in order, whose entries are only shown to people. A store that
+    /// pays for each row may load just the first few of each.
+    pub fn sampled_prefixes(&self) -> &'static [&'static str] {
+        if matches!(self.change, Change::Usage) { &names::SESSION_COUNTERS } else { &[] }
+    }
+
     /// Whether [`Self::apply`] never has anything to write, so that a store needs no lock.
     pub fn only_reads(&self) -> bool {
         match &self.change {

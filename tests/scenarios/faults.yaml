@@ -38,7 +38,8 @@ scenarios:
   - name: a Brotli response does not silently lose tools
     steps:
       - rpc: tools/list
-        answer: { headers: { content-encoding: br } }
+        # No host decodes this spelling. tests/worker covers `br` and `gzip`, which the Worker filters.
+        answer: { headers: { content-encoding: BR } }
         expect: unreadable
         client: { says: !re encod|compress, headers: { content-encoding: null } }
         each:

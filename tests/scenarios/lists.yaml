@@ -164,7 +164,7 @@ scenarios:
   - name: a list that cannot be read becomes an error that names the cause
     defaults: { rpc: tools/list, expect: unreadable }
     steps:
-      - { answer: { json: !gzip '{"result":{"tools":[{"name":"secret"}]}}', headers: { content-encoding: gzip } }, client: { says: !re encod|compress, headers: { content-encoding: null } } }
+      - { answer: { json: !gzip '{"result":{"tools":[{"name":"secret"}]}}', headers: { content-encoding: x-gzip } }, client: { says: !re encod|compress, headers: { content-encoding: null } } }
       - answer: { json: '{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"secret"}]' }
       - answer: { json: '{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"secret","n":NaN}]}}' }
       - answer: { json: '{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"secret"}],"tools":[]}}' }

@@ -65,7 +65,7 @@ test("a config that could not be served is not exported", async (t) => {
 test("every runtime is given the same date and flags", async () => {
   const files = [
     "wrangler.toml",
-    "src/authoring/export/worker/wrangler.toml",
+    "src/authoring/export/templates/wrangler.toml",
     "scripts/workerd.capnp",
   ];
   const texts = await Promise.all(files.map((file) => readFile(fromRoot(file), "utf8")));

@@ -1,11 +1,15 @@
 // Bare workerd with a config of the test's own, for what scripts/serve has no option for.
 
+import assert from "node:assert/strict";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fromRoot } from "../support/paths.ts";
 import { freePort } from "../support/ports.ts";
 import { startServer } from "../support/process.ts";
 import { exportWorker } from "../support/wrangler.ts";
+
+export const NO_ADMIN = { TOOLWEIR_SECRET: "0123456789abcdef" };
+export const WITH_ADMIN = { ...NO_ADMIN, TOOLWEIR_ADMIN_TOKEN: "admin" };
 
 interface Options {
   config: object;
@@ -17,21 +21,14 @@ interface Options {
   files?: Record<string, string>;
 }
 
-/** `start` runs it on the same state each time. */
+/** `start` runs it on the same state each time, with other secrets if it is given any. */
 export async function prepareWorkerd(
   t,
   { config, upstream, secrets = {}, edit = (it) => it, files = {} }: Options,
 ) {
   const folder = await exportWorker(config, ...(upstream ? ["--upstream", upstream] : []));
-  const bindings = Object.entries(secrets).map(
-    ([name, text]) => `(name = "${name}", text = "${text}"),`,
-  );
-  const capnp = (await readFile(fromRoot("scripts/workerd.capnp"), "utf8")).replace(
-    "# secrets\n",
-    `${bindings.join("")}# more\n`,
-  );
-  for (const [path, text] of Object.entries({ ...files, "workerd.capnp": edit(capnp) }))
-    await writeFile(join(folder, path), text);
+  const capnp = await readFile(fromRoot("scripts/workerd.capnp"), "utf8");
+  for (const [path, text] of Object.entries(files)) await writeFile(join(folder, path), text);
   await mkdir(join(folder, "state"));
   const running = [];
   t.after(async () => {
@@ -39,7 +36,12 @@ export async function prepareWorkerd(
     await rm(folder, { recursive: true });
   });
 
-  async function start() {
+  async function start(withSecrets = secrets) {
+    const bindings = Object.entries(withSecrets).map(
+      ([name, text]) => `(name = "${name}", text = "${text}"),`,
+    );
+    const bound = capnp.replace("# secrets\n", `${bindings.join("")}# more\n`);
+    await writeFile(join(folder, "workerd.capnp"), edit(bound));
     const [port, audit] = [await freePort(), []];
     const args = [
       "serve",
@@ -61,7 +63,19 @@ export async function prepareWorkerd(
       return server.exited;
     }
     running.push({ kill });
-    return { ...server, port, url: `http://127.0.0.1:${port}/mcp`, audit, kill };
+    const origin = `http://127.0.0.1:${port}`;
+    /** Calls the admin API: a POST if there is a body. */
+    async function admin(route: string, body?: object) {
+      const response = await fetch(`${origin}/admin/api/${route}`, {
+        method: body ? "POST" : "GET",
+        headers: { authorization: `Bearer ${WITH_ADMIN.TOOLWEIR_ADMIN_TOKEN}` },
+        body: JSON.stringify(body),
+      });
+      const text = await response.text();
+      assert.equal(response.status, 200, text);
+      return route.startsWith("audit/entries") ? text : JSON.parse(text);
+    }
+    return { ...server, port, origin, url: `${origin}/mcp`, audit, admin, kill };
   }
   return { state: join(folder, "state"), start };
 }

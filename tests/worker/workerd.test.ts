@@ -29,14 +29,15 @@ test("200 concurrent calls against a limit of 10 admit 10, and the count survive
   assert.equal(server.calls.length, 10);
 });
 
-test("a call with no counter makes no Durable Object, and an alarm sweeps what has expired", async (t) => {
+test("a call with no counter makes no account, and an alarm sweeps what has expired", async (t) => {
   const { start, state } = await prepareWorkerd(t, {
     config: LIMITED,
     upstream: (await startRecorder(t)).url,
   });
   const workerd = await start();
   assert.equal(await call(workerd.url, "read"), "allow");
-  assert.deepEqual(objectsIn(state), []);
+  // The one object is that of the freezes, which each isolate reads once.
+  assert.equal(objectsIn(state).length, 1);
 
   assert.equal(await call(workerd.url, "brief"), "allow");
   const hasEntries = () =>
@@ -62,7 +63,7 @@ test("a Durable Object that hangs or fails denies the calls that need it, and no
       let charges = 0;
       export class Account extends Real {
         async apply(request) {
-          const turn = request.includes("charge") ? ++charges : 1;
+          const turn = request.includes("charge") ? ++charges : 0;
           if (turn === 1) await scheduler.wait(20000);
           if (turn === 2) throw new Error("overloaded");
           return super.apply(request);
@@ -189,4 +190,56 @@ test("1,000 requests cancelled in mid-flight leave wasm memory flat, and each ha
   // Each request that stayed in memory would hold 20 KB.
   assert(later - warm < 1 << 20, `wasm memory grew from ${warm} to ${later} bytes`);
   assert.equal(new Set(workerd.audit.map((line) => line.request_id)).size, 1_100);
+});
+
+test("after wasm is stopped in mid-call, later calls are served and counted as before", async (t) => {
+  const server = await startRecorder(t);
+  // An exception through wasm's frames leaves them as the runtime's CPU limit does: not unwound.
+  const { start } = await prepareWorkerd(t, {
+    config: LIMITED,
+    upstream: server.url,
+    ...wrapped(`
+      export { default, Account, AuditLog } from "./worker.js";
+      const { log } = console;
+      console.log = (line) => {
+        if (line.includes('"tool":"crash"')) throw new Error("stopped");
+        log(line);
+      };`),
+  });
+  const workerd = await start();
+  for (let calls = 0; calls < 9; calls++) assert.equal(await call(workerd.url, "buy"), "allow");
+  const headers = { "content-type": "application/json" };
+  fetch(workerd.url, { method: "POST", headers, body: callBody("crash") }).catch(() => {});
+  await eventually("a restart", async () => {
+    await call(workerd.url, "read");
+    return workerd.stderr().includes("the Worker restarts");
+  });
+  await eventually("the tenth call", async () => (await call(workerd.url, "buy")) === "allow");
+  assert.equal(await call(workerd.url, "buy"), "/tools/buy/rate_limit");
+  assert.equal(server.calls.filter((name) => name === "buy").length, 10);
+});
+
+// During a deploy, isolates of the first release call these objects. Never edit what they send.
+test("the objects take the calls that the first release makes", async (t) => {
+  const { start } = await prepareWorkerd(t, {
+    config: LIMITED,
+    upstream: (await startRecorder(t)).url,
+    ...wrapped(`
+      export { Account, AuditLog } from "./worker.js";
+      export default {
+        async fetch(_, env) {
+          const [control, log] = [env.TOOLWEIR_ACCOUNTS.getByName("control"), env.TOOLWEIR_LOG.getByName("log")];
+          await log.append(['{"kind":"decision","time":"2027-01-01","request_id":"a","tool":"buy"}']);
+          await log.write('[["UPDATE audit_log SET caller = $1 WHERE seq = $2",["ann",1]]]');
+          return Response.json([
+            await control.apply('{"version":1,"body":{"account":"control","operation":{"change":"freezes","record":null}}}'),
+            await log.query('["SELECT seq, tool, caller FROM audit_log WHERE request_id = $1",["a"]]'),
+          ]);
+        },
+      };`),
+  });
+  assert.deepEqual(await (await fetch((await start()).url)).json(), [
+    '{"version":1,"body":{"freezes":[]}}',
+    '[[1,"buy","ann"]]',
+  ]);
 });

@@ -1,134 +1,76 @@
-//! The admin API and the audit log, on Durable Objects.
+//! Carries a request to the core's admin API, and the API's operations to the Durable Objects.
 
-use js_sys::{Date, Promise};
-use serde::Deserialize;
-use serde_json::{Value as Json, json};
+use std::time::Duration;
+
 use toolweir::Timestamp;
-use toolweir::admin::{self, Backend, Database, Fault, Row, Statement, Value};
-use toolweir::ledger::{Answer, Request};
-use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::future_to_promise;
+use toolweir::admin::{self, Backend, Database, Fault, Row, Statement};
+use toolweir::ledger::{self, Answer};
+use worker::Result;
+use worker::web_sys::{Request, Response};
 
-use crate::exchange::LedgerRequest;
-use crate::gateway::Gateway;
-use crate::{json, time};
+use crate::body::BodyReader;
+use crate::isolate::Isolate;
+use crate::objects::fault;
+use crate::timer::{Timer, now};
+use crate::{http, js};
 
-#[wasm_bindgen(typescript_custom_section)]
-const TYPES: &str = "
-export interface Log {
-  query(statement: string): Promise<string>;
-  write(statements: string): Promise<void>;
-}
-export interface Store extends Log {
-  apply(request: string): Promise<string>;
-  seal(): Promise<void>;
-}";
+/// How long a read of the log may spend on sending this isolate's queued records first.
+const FLUSH_TIME: Duration = Duration::from_secs(5);
 
-#[wasm_bindgen]
-extern "C" {
-    #[wasm_bindgen(typescript_type = "Log")]
-    pub type Log;
-    #[wasm_bindgen(method, catch, js_name = query)]
-    async fn select(this: &Log, statement: &str) -> Result<JsValue, JsValue>;
-    #[wasm_bindgen(method, catch, js_name = write)]
-    async fn execute(this: &Log, statements: &str) -> Result<JsValue, JsValue>;
-
-    #[wasm_bindgen(extends = Log, typescript_type = "Store")]
-    pub type Store;
-    #[wasm_bindgen(method, catch, js_name = apply)]
-    async fn send(this: &Store, request: &str) -> Result<JsValue, JsValue>;
-    #[wasm_bindgen(method, catch, js_name = seal)]
-    async fn flush(this: &Store) -> Result<JsValue, JsValue>;
-}
-
-#[derive(Deserialize)]
-struct Head {
-    id: String,
-    method: String,
-    path: String,
-    query: String,
-    authorization: Option<String>,
+pub(crate) async fn serve(
+    isolate: &'static Isolate,
+    request: &Request,
+    path: &str,
+    query: &str,
+) -> Result<Response> {
+    let Some(body) = read_body(request, isolate.gateway.settings().body_timeout).await? else {
+        return http::plain_text(408, "The body did not arrive within body_timeout_ms.\n");
+    };
+    let authorization = request.headers().get("authorization")?;
+    let request = admin::Request {
+        id: &format!("{:032x}", u128::from_le_bytes(js::random_bytes())),
+        method: &request.method(),
+        path,
+        query,
+        authorization: authorization.as_deref(),
+        body: &body,
+    };
+    let response = isolate.api.handle(&ObjectBackend(isolate), request).await;
+    http::response(response.status, &response.headers, &response.body)
 }
 
-#[wasm_bindgen]
-impl Gateway {
-    /// Answers a request to the admin API, with the `Reply` of host/core.ts as JSON.
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
-    pub fn administer(&self, store: Store, head: String, body: Vec<u8>) -> Promise {
-        let api = self.api.clone();
-        future_to_promise(async move {
-            let Head { id, method, path, query, authorization } =
-                &serde_json::from_str(&head).map_err(JsError::from)?;
-            let authorization = authorization.as_deref();
-            let request = admin::Request { id, method, path, query, authorization, body: &body };
-            let admin::Response { status, headers, body, .. } = api.handle(&store, request).await;
-            Ok(json(&json!({ "status": status, "headers": headers, "body": body })).into())
-        })
-    }
-
-    /// Removes some entries that are past the log's retention, and says whether there were any.
-    #[wasm_bindgen(unchecked_return_type = "Promise<boolean>")]
-    pub fn prune(&self, log: Log) -> Promise {
-        let api = self.api.clone();
-        future_to_promise(async move {
-            Ok((api.prune(&log, now()).await.map_err(JsError::from)? > 0).into())
-        })
+/// Enough of the body for the API to tell whether it is too large, or `None` if that came too late.
+async fn read_body(request: &Request, limit: Duration) -> Result<Option<Vec<u8>>> {
+    let Some(mut body) = BodyReader::open(request)? else { return Ok(Some(Vec::new())) };
+    let timer = Timer::after(limit);
+    loop {
+        let Some(result) = timer.race(&body.read()?).await else { return Ok(None) };
+        if body.accept(result?)? || body.len() > admin::MAX_BODY_BYTES {
+            return Ok(Some(body.bytes().to_vec()));
+        }
     }
 }
 
-/// Seals records into the chain.
-#[wasm_bindgen]
-pub async fn append(log: Log, records: Vec<String>) -> Result<usize, JsError> {
-    Ok(admin::append(&log, &records, now()).await?)
-}
+/// The Durable Objects, as the admin API's store.
+pub(crate) struct ObjectBackend(pub(crate) &'static Isolate);
 
-/// The SQL that makes the log's table.
-#[wasm_bindgen(js_name = logSchema)]
-pub fn log_schema() -> String {
-    admin::SCHEMA.join(";")
-}
-
-/// No more of a body than this, and one byte, need be read.
-#[wasm_bindgen(js_name = maxAdminBodyBytes)]
-pub fn max_admin_body_bytes() -> usize {
-    admin::MAX_BODY_BYTES
-}
-
-impl Database for Log {
+impl Database for ObjectBackend {
     async fn query(&self, statement: &Statement) -> Result<Vec<Row>, Fault> {
-        let rows = text(self.select(&json(&describe(statement))).await)?;
-        let rows: Vec<Vec<Json>> =
-            serde_json::from_str(&rows).map_err(|it| Fault(it.to_string()))?;
-        let value = |column| match column {
-            Json::String(text) => Value::Text(text),
-            other => Value::Integer(other.as_i64().unwrap_or(-1)),
-        };
-        Ok(rows.into_iter().map(|row| row.into_iter().map(value).collect()).collect())
+        self.0.objects.query(statement).await.map_err(fault)
     }
 
     async fn write(&self, statements: &[Statement]) -> Result<(), Fault> {
-        text(self.execute(&json(&Vec::from_iter(statements.iter().map(describe)))).await).map(drop)
+        self.0.objects.write(statements).await.map_err(fault)
     }
 }
 
-impl Database for Store {
-    async fn query(&self, statement: &Statement) -> Result<Vec<Row>, Fault> {
-        Log::query(self, statement).await
-    }
-
-    async fn write(&self, statements: &[Statement]) -> Result<(), Fault> {
-        Log::write(self, statements).await
-    }
-}
-
-impl Backend for Store {
+impl Backend for ObjectBackend {
     fn now(&self) -> Timestamp {
         now()
     }
 
-    async fn apply(&self, request: &Request) -> Result<Answer, Fault> {
-        let answer = text(self.send(&json(&LedgerRequest::from(request))).await)?;
-        Answer::decode(answer.as_bytes()).map_err(|error| Fault(error.to_string()))
+    async fn apply(&self, request: &ledger::Request) -> Result<Answer, Fault> {
+        self.0.objects.apply(request).await.map_err(fault)
     }
 
     /// A Worker cannot list its Durable Objects.
@@ -137,25 +79,17 @@ impl Backend for Store {
     }
 
     async fn seal(&self) -> Result<(), Fault> {
-        text(self.flush().await).map(drop)
+        let Isolate { gateway, objects, .. } = self.0;
+        let deadline = now().after(FLUSH_TIME);
+        while now() < deadline
+            && let Some(batch) = gateway.next_batch()
+        {
+            let is_stored = objects.append(batch.records()).await;
+            gateway.settle_batch(batch, is_stored);
+            if !is_stored {
+                break;
+            }
+        }
+        Ok(())
     }
-}
-
-fn describe(Statement { sql, values, .. }: &Statement) -> (&str, Vec<Json>) {
-    let value = |value: &Value| match value {
-        Value::Integer(number) => Json::from(*number),
-        Value::Text(text) => Json::from(text.as_str()),
-    };
-    (sql, values.iter().map(value).collect())
-}
-
-fn text(result: Result<JsValue, JsValue>) -> Result<String, Fault> {
-    let message = |error: JsValue| error.dyn_into::<js_sys::Error>().map(|it| it.message().into());
-    result
-        .map(|value| value.as_string().unwrap_or_default())
-        .map_err(|error| Fault(message(error).unwrap_or_else(|_| "a Durable Object failed".into())))
-}
-
-fn now() -> Timestamp {
-    time(Date::now())
 }

@@ -1,26 +1,52 @@
-//! The core, as the Worker in `host/` calls it. Neither holds a rule.
+//! Toolweir as a Cloudflare Worker. It carries bytes between the runtime and the core, and holds
+//! no rule of its own.
 //!
-//! Requests and responses stay in JavaScript, and only text and bytes cross over. No step of a
-//! call waits in here, so a request that is cancelled leaves no future behind in wasm's memory.
+//! Two habits run through this crate:
+//!
+//! - It awaits only promises that are sure to settle, because a Rust future that waits for ever
+//!   stays in wasm's memory. Any other promise is raced against a [`timer::Timer`].
+//! - It uses the runtime's own `Request` and `Response`, and not the `worker` crate's wrappers.
+//!   Those parse each URL, which adds Unicode tables to the bundle, and read an unknown method as GET.
 
-mod account;
 mod admin;
-mod exchange;
-mod gateway;
+mod background;
+mod body;
+mod call;
+mod http;
+mod isolate;
+mod js;
+mod jwt;
+mod objects;
+mod restart;
+mod timer;
 
-pub use admin::{append, log_schema, max_admin_body_bytes};
-use toolweir::Timestamp;
+use isolate::Isolate;
+pub use isolate::load_config;
+pub use objects::{Account, AuditLog};
+pub use restart::restart_if_interrupted;
+use worker::web_sys::{Request, Response};
+use worker::{Context, Env, Result, event};
 
-/// From `Date.now()`.
-fn time(millis: f64) -> Timestamp {
-    Timestamp::from_millis(millis as u64)
+#[event(fetch)]
+async fn fetch(request: Request, env: Env, context: Context) -> Result<Response> {
+    let isolate = match Isolate::get(&env) {
+        Ok(isolate) => isolate,
+        Err(error) => {
+            log_error("every request is denied until this is mended", error);
+            return http::plain_text(503, "Toolweir has no valid configuration: see its log.\n");
+        }
+    };
+    let url = request.url();
+    let target = http::request_target(&url);
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    if toolweir::admin::serves(path) {
+        // Boxed, so that every call does not allocate room for the admin API's state.
+        Box::pin(admin::serve(isolate, &request, path, query)).await
+    } else {
+        call::serve(isolate, request, target, context).await
+    }
 }
 
-fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
-}
-
-/// Calls a JavaScript `(name: string) => string | undefined`.
-fn variable(lookup: &js_sys::Function, name: &str) -> Option<String> {
-    lookup.call1(&wasm_bindgen::JsValue::UNDEFINED, &name.into()).ok()?.as_string()
+fn log_error(what: &str, cause: impl std::fmt::Display) {
+    worker::console_error!("toolweir: {what}: {cause}");
 }

@@ -1,0 +1,116 @@
+//! An issuer's keys, fetched from its `jwks_url`. Anyone can send a token that names the issuer, so
+//! one request at a time fetches them, and never soon after the last.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use toolweir::Timestamp;
+use toolweir::gateway::Issuer;
+use wasm_bindgen::JsCast;
+use worker::web_sys::{AbortSignal, Response};
+use worker::{Delay, Result};
+
+use super::key::{Algorithm, Key};
+use crate::timer::{now, within};
+use crate::{http, js, log_error};
+
+/// Keys are not used past this age, so that a withdrawn key stops working.
+const MAX_AGE: Duration = Duration::from_secs(300);
+const PAUSE_AFTER_SUCCESS: Duration = Duration::from_secs(5);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// How often a request looks whether another's fetch has ended. It cannot share that request's I/O.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// A token with no key id is tried against no more keys than this.
+const MAX_CANDIDATES: usize = 4;
+
+pub(super) struct KeySet {
+    pub(super) issuer: String,
+    url: String,
+    keys: RefCell<Vec<Rc<Key>>>,
+    expires: Cell<Timestamp>,
+    /// Until this time, a fetch is under way.
+    fetching_until: Cell<Timestamp>,
+    paused_until: Cell<Timestamp>,
+}
+
+impl KeySet {
+    pub(super) fn new(issuer: &Issuer) -> Self {
+        Self {
+            issuer: issuer.issuer.clone(),
+            url: issuer.jwks_url.clone(),
+            keys: RefCell::default(),
+            expires: Cell::default(),
+            fetching_until: Cell::default(),
+            paused_until: Cell::default(),
+        }
+    }
+
+    /// The keys that may have signed a token. If none is known, the set is fetched again.
+    pub(super) async fn find(&self, algorithm: &Algorithm, kid: Option<&str>) -> Vec<Rc<Key>> {
+        let known = self.known(algorithm, kid);
+        if !known.is_empty() {
+            return known;
+        }
+        let others_fetch = self.fetching_until.get();
+        if now() < others_fetch {
+            while self.fetching_until.get() == others_fetch && now() < others_fetch {
+                Delay::from(POLL_INTERVAL).await;
+            }
+        } else if now() >= self.paused_until.get() {
+            self.refresh().await;
+        }
+        self.known(algorithm, kid)
+    }
+
+    fn known(&self, algorithm: &Algorithm, kid: Option<&str>) -> Vec<Rc<Key>> {
+        if now() >= self.expires.get() {
+            return Vec::new();
+        }
+        let keys = self.keys.borrow();
+        keys.iter().filter(|key| key.fits(algorithm, kid)).take(MAX_CANDIDATES).cloned().collect()
+    }
+
+    async fn refresh(&self) {
+        self.fetching_until.set(now().after(TIMEOUT));
+        let pause = match self.fetch().await {
+            Ok(keys) => {
+                self.keys.replace(keys);
+                self.expires.set(now().after(MAX_AGE));
+                PAUSE_AFTER_SUCCESS
+            }
+            Err(error) => {
+                log_error(&format!("the keys of {} cannot be had", self.issuer), error);
+                PAUSE_AFTER_FAILURE
+            }
+        };
+        self.paused_until.set(now().after(pause));
+        self.fetching_until.take();
+    }
+
+    async fn fetch(&self) -> Result<Vec<Rc<Key>>> {
+        #[derive(Deserialize)]
+        struct Document {
+            keys: Vec<Box<RawValue>>,
+        }
+        let init = http::request_init("GET");
+        let accept = [("accept", "application/json, application/jwk-set+json")];
+        init.set_headers(&http::headers(&accept)?.into());
+        init.set_signal(Some(&AbortSignal::timeout_with_f64(TIMEOUT.as_millis() as f64)));
+        let response: Response =
+            within(TIMEOUT, &js::fetch(&self.url, &init)?).await?.unchecked_into();
+        if response.status() != 200 {
+            http::discard(&response);
+            return Err(format!("the issuer answers {}", response.status()).into());
+        }
+        let text = within(TIMEOUT, &response.text()?).await?.as_string().unwrap_or_default();
+        let document: Document =
+            serde_json::from_str(&text).map_err(|_| "the issuer's answer is not a set of keys")?;
+        // A key of a kind that is not known here does not spoil the others.
+        let keys = document.keys.iter().filter_map(|key| serde_json::from_str(key.get()).ok());
+        Ok(keys.map(Rc::new).collect())
+    }
+}

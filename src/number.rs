@@ -98,6 +98,10 @@ impl Number {
         })
     }
 
+    pub(crate) fn abs(self) -> Self {
+        Self(self.0.abs())
+    }
+
     pub(crate) fn negated(self) -> Self {
         Self(-self.0)
     }

@@ -14,12 +14,10 @@ pub fn policy() -> Value {
 
 /// The schema of a config with grants.
 pub fn config() -> Value {
-    let inline =
-        object([vec![("version", version(), "The format's version.")], policy_members()].concat());
     let members = vec![
         (
             "policies",
-            map(any_of([text(), inline])),
+            map(any_of([text(), defined("policy")])),
             "Policies by name: a path, or the policy itself.",
         ),
         ("issuers", map(issuer()), "Identity providers, by the iss of their tokens."),
@@ -31,9 +29,11 @@ pub fn config() -> Value {
 fn document(title: &str, members: Vec<Member>) -> Value {
     let mut schema =
         object([vec![("version!", version(), "The format's version.")], members].concat());
+    let inline =
+        object([vec![("version", version(), "The format's version.")], policy_members()].concat());
     let definitions = json!({
         "rules": object(rules()), "predicate": predicate(), "condition": condition(),
-        "limit": limit(), "history": history(),
+        "limit": limit(), "history": history(), "expression": expression(), "policy": inline,
     });
     let head = [
         ("$schema", json!("http://json-schema.org/draft-07/schema#")),
@@ -57,7 +57,17 @@ fn policy_members() -> Vec<Member> {
         ("detector", words(Detector::ALL.map(|(name, _)| name)), "A kind of secret."),
         ("regex", text(), "A pattern to mask."),
     ]);
+    let file = object(vec![
+        ("file!", text(), "Its path, relative to this file. It has one entry on each line."),
+        ("column", text(), "Read the file as CSV, and take the column with this header."),
+    ]);
     vec![
+        (
+            "extends",
+            one_or_many(any_of([text(), defined("policy")])),
+            "Policies whose rules apply too, and which this one cannot undo.",
+        ),
+        ("lists", map(any_of([list(text()), file])), "Lists of text, to be read as lists.NAME."),
         ("default!", words(["allow", "deny"]), "The decision for whatever no rule names."),
         (
             "tools",
@@ -101,7 +111,11 @@ fn rules() -> Vec<Member> {
     vec![
         ("action", words(ACTIONS.map(|(name, _)| name)), "What to do with every call."),
         ("reason", text(), "What the agent is told of the action."),
-        ("allowed_args", list(text()), "The only top-level arguments that may be sent."),
+        (
+            "allowed_args",
+            any_of([list(text()), map(list(text()))]),
+            "The only top-level arguments that may be sent, or a map from an object's path to its keys.",
+        ),
         ("require", list(defined("predicate")), "Predicates that must all be true."),
         (
             "deny_if",
@@ -134,14 +148,58 @@ fn predicate() -> Value {
 }
 
 fn condition() -> Value {
-    object(vec![
-        ("path!", product(), "Such as args.items[*].price or caller.id. A list is a product."),
+    let group = object(vec![
+        ("any", list(defined("condition")), "It is true if one of these is."),
+        ("all", list(defined("condition")), "It is true if all of these are."),
+    ]);
+    let period = object(vec![
+        ("zone!", text(), "An IANA name, such as America/New_York."),
+        (
+            "days",
+            one_or_many(text()),
+            "Names and ranges, such as mon-fri. The default is every day.",
+        ),
+        ("from", text(), "When it opens, such as 09:30. The default is midnight."),
+        ("to", text(), "When it closes. A time before from is on the next day."),
+        (
+            "except",
+            one_or_many(text()),
+            "Dates on which it does not open, or a list such as lists.holidays.",
+        ),
+    ]);
+    let value = any_of([json!({"type": ["string", "number", "boolean", "array"]}), period]);
+    let comparison = object(vec![
+        (
+            "path!",
+            defined("expression"),
+            "Such as args.items[*].price, caller.id or now. A list is a product.",
+        ),
         ("op!", words(Op::ALL.map(|(name, _)| name)), "How to compare."),
-        ("value", json!({}), "What to compare with."),
-        ("value_from", text(), "A path to compare with, in place of value."),
+        ("value", value, "What to compare with."),
+        (
+            "value_from",
+            defined("expression"),
+            "A path, a form or lists.NAME to compare with, in place of value.",
+        ),
         ("default", json!({}), "Stands in for an absent value, as the server's own default does."),
         ("ignore_case", flag(), "Compare text whatever its letter case."),
-    ])
+    ]);
+    any_of([comparison, group])
+}
+
+fn expression() -> Value {
+    let part = || any_of([json!({"type": "number"}), defined("expression")]);
+    let form = object(vec![
+        ("abs", part(), "The number without its sign."),
+        ("max", list(part()), "The largest of these numbers."),
+        ("min", list(part()), "The smallest of these numbers."),
+        ("sum", list(part()), "The sum of these numbers."),
+        ("first", list(part()), "The first of these that is not absent."),
+        ("capture", text(), "A regular expression with one group, whose text is taken."),
+        ("from", defined("expression"), "The text that capture searches."),
+        ("drop", text(), "Characters to leave out of what is captured, such as a comma."),
+    ]);
+    any_of([text(), list(part()), form])
 }
 
 fn limit() -> Value {
@@ -152,8 +210,12 @@ fn limit() -> Value {
         scope(),
         ("when", list(defined("condition")), "It applies unless these are false."),
         ("increment", number(), "What a call adds. The default is 1."),
-        ("increment_from", product(), "A path to the amount, or paths and numbers to multiply."),
-        ("reset", words(["utc"]), "With utc, windows follow the calendar."),
+        (
+            "increment_from",
+            defined("expression"),
+            "A path to the amount, a form, or a list of them to multiply.",
+        ),
+        ("reset", text(), "With utc or an IANA zone, windows follow the calendar there."),
         ("refund_on_error", flag(), "Give the charge back if the server answers with an error."),
         ("on_deny", text(), "What the agent is told."),
         mode(),
@@ -281,10 +343,6 @@ fn words<const N: usize>(words: [&str; N]) -> Value {
     json!({"enum": words.as_slice()})
 }
 
-fn product() -> Value {
-    any_of([text(), list(period())])
-}
-
 fn period() -> Value {
     json!({"type": ["string", "number"]})
 }
@@ -318,14 +376,25 @@ mod tests {
     use crate::gateway::Config;
     use crate::testing::KEYS;
 
-    /// A document with one of every object that the schema has, and their keys.
-    fn fill(schema: &Value, root: &Value, keys: &mut BTreeSet<BTreeSet<String>>) -> Value {
+    type KeySets = BTreeSet<BTreeSet<String>>;
+
+    /// Documents that between them have each object of the schema, with all of its keys. A
+    /// definition is followed once on each way down, which ends recursion.
+    fn fill<'s>(
+        schema: &'s Value,
+        root: &'s Value,
+        way: &[&'s str],
+        keys: &mut KeySets,
+    ) -> Vec<Value> {
         if let Some(Value::String(pointer)) = schema.get("$ref") {
-            return fill(root.pointer(pointer.trim_start_matches('#')).unwrap(), root, keys);
+            let target = root.pointer(pointer.trim_start_matches('#')).unwrap();
+            let is_new = !way.contains(&pointer.as_str());
+            let way = [way, &[pointer]].concat();
+            return if is_new { fill(target, root, &way, keys) } else { vec![json!("a")] };
         } else if let Some(Value::Array(branches)) = schema.get("anyOf") {
-            return fill(branches.last().unwrap(), root, keys);
+            return branches.iter().flat_map(|branch| fill(branch, root, way, keys)).collect();
         } else if let Some(items) = schema.get("items") {
-            return json!([fill(items, root, keys)]);
+            return vec![fill(items, root, way, keys).into()];
         }
         match (schema.get("additionalProperties"), schema.get("properties")) {
             (Some(Value::Bool(false)), Some(Value::Object(properties))) => {
@@ -333,10 +402,26 @@ mod tests {
                     .iter()
                     .filter(|(key, _)| !["$schema", "description"].contains(&key.as_str()));
                 keys.insert(own.clone().map(|(key, _)| key.clone()).collect());
-                own.map(|(key, schema)| (key, fill(schema, root, keys))).collect()
+                let choices = Vec::from_iter(own.map(|(key, it)| (key, fill(it, root, way, keys))));
+                let most = choices.iter().map(|(_, values)| values.len()).max().unwrap();
+                let nth = |n: usize| {
+                    let mut object: Value = choices
+                        .iter()
+                        .map(|(key, all)| (*key, all[n % all.len()].clone()))
+                        .collect();
+                    // Only this operator has an object for its value.
+                    if object["value"].get("zone").is_some() {
+                        object["op"] = json!("during");
+                    }
+                    object
+                };
+                (0..most).map(nth).collect()
             }
-            (Some(values), _) => json!({"a": fill(values, root, keys)}),
-            _ => json!("a"),
+            (Some(values), _) => {
+                let named = fill(values, root, way, keys).into_iter().enumerate();
+                vec![named.map(|(n, value)| (format!("a{n}"), value)).collect()]
+            }
+            _ => vec![json!("a")],
         }
     }
 
@@ -344,9 +429,10 @@ mod tests {
     fn each_object_has_just_the_keys_that_the_loader_reads() {
         for schema in [policy(), config()] {
             let mut keys = BTreeSet::new();
-            let document = fill(&schema, &schema, &mut keys);
             KEYS.take();
-            Config::load(&Source::new("config", document.to_string())).unwrap_err();
+            for document in fill(&schema, &schema, &[], &mut keys) {
+                Config::load(&Source::new("config", document.to_string())).unwrap_err();
+            }
             assert_eq!(&KEYS.take() ^ &keys, BTreeSet::new());
         }
     }

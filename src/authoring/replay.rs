@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::Timestamp;
 use crate::config::Grant;
 use crate::gateway::{Config, Simulator};
-use crate::policy::{Condition, Decision, Glob, Increment, Path, PathStep, Policy, Root};
+use crate::policy::{Condition, Decision, Glob, Path, PathStep, Policy, Root, Rules};
 use crate::text::{folds_alike, json_string};
 
 /// Takes audit records in their order, and keeps counters from one to the next.
@@ -156,31 +156,19 @@ impl AuditLine {
         else {
             return Vec::new();
         };
-        let (mut conditions, mut paths) = (Vec::<&Condition>::new(), Vec::<&Path>::new());
-        for rules in entries {
-            let predicates = rules.require.iter().chain(&rules.deny_if).chain(&rules.approve_if);
-            conditions.extend(predicates.flat_map(|predicate| &predicate.conditions));
-            conditions.extend(rules.history.iter().flat_map(|history| &history.when));
-            for limit in &rules.limits {
-                conditions.extend(&limit.when);
-                if let Increment::From(product) = &limit.increment {
-                    paths.extend(product.paths());
-                }
-            }
-        }
+        let mut paths = Vec::from_iter(entries.into_iter().flat_map(Rules::paths));
         let history = policy.all_rules().flat_map(|rules| &rules.history);
         let remembering =
             history.filter(|it| it.tools.iter().any(|glob| Glob::new(glob).matches(tool)));
-        conditions.extend(remembering.flat_map(|history| &history.earlier_call));
-        paths.extend(conditions.into_iter().flat_map(Condition::paths));
+        paths.extend(remembering.flat_map(|it| &it.earlier_call).flat_map(Condition::paths));
 
         let is_missing = |path: &&Path| match &path.root {
-            Root::Args(steps) => {
+            Root::Args => {
                 let mut sent = self.arguments.iter().flatten();
-                let is_read = |name: &String| !matches!(steps.first(), Some(PathStep::Key(key)) if !folds_alike(key, name));
+                let is_read = |name: &String| !matches!(path.steps.first(), Some(PathStep::Key(key)) if !folds_alike(key, name));
                 self.values.is_none() && sent.any(is_read)
             }
-            Root::Claims(_) => self.caller != self.grant,
+            Root::Claims => self.caller != self.grant,
             Root::CallerId => false,
         };
         Vec::from_iter(BTreeSet::from_iter(

@@ -58,6 +58,7 @@ pub(super) fn follow<'a>(root: &'a Value, steps: &[PathStep]) -> Reach<'a> {
                 let (resolved, nullable) = resolve(root, declared);
                 Argument { required: *step == PathStep::Each, nullable, declared, resolved, ..at }
             }
+            (PathStep::Lookup(_), _) => return Reach::Unknown,
             (_, Some(kind)) => return Reach::Nowhere(format!("{} has the type {kind}", at.name)),
         };
         at = Argument { required: at.required && next.required, ..next };

@@ -1,6 +1,7 @@
 //! Time as a value. The core has no clock: hosts say what time it is.
 
 mod window;
+mod zone;
 
 use std::fmt;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use time::format_description::well_known::Rfc3339;
 use time::{OffsetDateTime, UtcDateTime};
 pub(crate) use window::Window;
+pub(crate) use zone::Zone;
 
 /// Milliseconds since the Unix epoch. It displays as RFC 3339, in UTC.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]

@@ -18,7 +18,7 @@ pub use settings::{AuditSink, Settings};
 pub(crate) use url::Url;
 
 use crate::document::{Diagnostic, Diagnostics, Fields, Member, Node, Reader, Source, Value};
-use crate::policy::{Policy, read_version};
+use crate::policy::{Include, Loader, Policy, no_files, read_version};
 use crate::text::quote;
 
 /// What a bare policy calls its one grant, and a config without `servers` its one server.
@@ -56,18 +56,14 @@ impl NamedPolicy {
     }
 }
 
-/// Gives the text of the policy at a path, or says why it cannot.
-type Include<'a> = &'a mut dyn FnMut(&str) -> Result<Source, String>;
-
 impl Config {
     /// Loads a config that is complete in itself, and gives the warnings about it too.
     pub fn load(source: &Source) -> Result<(Self, Vec<Diagnostic>), Diagnostics> {
-        Self::load_with(source, |_| {
-            Err("there are no files here; `toolweir export` bundles them".into())
-        })
+        Self::load_with(source, no_files)
     }
 
-    /// Loads a config whose policies may be paths. `include` reads one, or says why it cannot.
+    /// Loads a config that names other files: policies, and lists. `include` reads one, by a path
+    /// that is relative to the config's own folder, or says why it cannot.
     pub fn load_with(
         source: &Source,
         mut include: impl FnMut(&str) -> Result<Source, String>,
@@ -146,14 +142,16 @@ impl Config {
             document: root.clone(),
         };
 
+        let mut loader = Loader::new(reader, include);
         let has = |key| root.get(key).is_some();
         if !has("grants") && !has("policies") && (has("default") || has("tools") || !has("servers"))
         {
-            let policy = Policy::read_fields(reader, fields, root).unwrap_or_default();
-            config.bare = Some(NamedPolicy::new(DEFAULT, policy));
+            let (policy, bundled) = loader.bare_policy(reader, fields, root).unzip();
+            config.document = bundled.unwrap_or(config.document);
+            config.bare = Some(NamedPolicy::new(DEFAULT, policy.unwrap_or_default()));
             config.policies.extend(config.bare.clone());
         } else {
-            config.read_grants(reader, fields, include);
+            config.read_grants(reader, fields, &mut loader);
         }
         config.admin = admins::read(reader, fields, &config);
         Some(config)
@@ -163,13 +161,13 @@ impl Config {
         &mut self,
         reader: &mut Reader<'_>,
         fields: &mut Fields<'_>,
-        include: Include<'_>,
+        loader: &mut Loader<'_>,
     ) {
         let mut bundled = Vec::new();
         for member in reader.entries(fields.optional("policies")) {
             check_name(reader, member);
             // A policy with errors keeps its name, so that its grants raise no second error.
-            let (policy, node) = policy(reader, &member.node, include).unzip();
+            let (policy, node) = loader.policy(reader, &member.node).unzip();
             self.policies.push(NamedPolicy::new(&member.key, policy.unwrap_or_default()));
             bundled.extend(node.map(|node| Member { node, ..member.clone() }));
         }

@@ -54,6 +54,10 @@ impl<'s> Reader<'s> {
         self.report(Severity::Error, span, message.into(), first)
     }
 
+    pub(crate) fn source(&self) -> &'s Source {
+        self.source
+    }
+
     pub(crate) fn is_quoted(&self, span: &Span) -> bool {
         self.source.text().get(span.clone()).is_some_and(|text| text.starts_with(['"', '\'']))
     }

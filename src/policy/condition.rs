@@ -2,8 +2,10 @@
 
 use std::ops::ControlFlow;
 
+use super::expr::Expr;
 use super::operator::{Op, Operand, Test};
-use super::path::{Actual, Call, Path, Product};
+use super::path::{Actual, Call, Path};
+use super::period::Period;
 use super::{ConditionTrace, Truth};
 use crate::mcp::json::Json;
 
@@ -11,114 +13,194 @@ use crate::mcp::json::Json;
 pub(crate) struct Condition {
     /// The condition in words, such as `args.quantity is at most 100`.
     pub(crate) text: String,
-    pub(crate) subject: Subject,
+    pub(crate) kind: ConditionKind,
+}
+
+#[derive(Debug)]
+pub(crate) enum ConditionKind {
+    Compare(Comparison),
+    During(Period),
+    Any(Vec<Condition>),
+    All(Vec<Condition>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Comparison {
+    pub(crate) subject: Expr,
     pub(crate) against: Against,
     /// The JSON that stands in for an absent value.
     pub(crate) default: Option<String>,
 }
 
-#[derive(Debug)]
-pub(crate) enum Subject {
-    Path(Path),
-    Product(Product),
-}
-
+/// The operator of a comparison, and its right-hand side.
 #[derive(Debug)]
 pub(crate) enum Against {
+    /// `value`, or a list of the policy.
     Value(Test),
-    /// `value_from`
-    Path {
-        path: Path,
-        op: Op,
-        ignore_case: bool,
-    },
+    /// `value_from`: something else in the call.
+    Expr { expr: Expr, op: Op, ignore_case: bool },
 }
 
-/// How the elements under a `[*]` combine: each way round is the one that lets less through.
+/// How the truths of the elements under a `[*]` combine. A rule uses whichever lets less through:
+/// `Every` where it needs the condition to be true, and `Some` where it needs it to be false.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Quantifier {
     Every,
     Some,
 }
 
-/// The truth of a condition, and the value that settled it.
-struct Finding<'a> {
-    truth: Truth,
-    /// `None` if a `[*]` met an empty list.
-    actual: Option<Actual<'a>>,
-    expected: &'static str,
-}
-
 impl Condition {
     pub(crate) fn truth(&self, call: Call<'_>, quantifier: Quantifier) -> Truth {
-        self.examine(call, quantifier).truth
+        match &self.kind {
+            ConditionKind::Compare(comparison) => comparison.truth(call, quantifier),
+            ConditionKind::During(period) => period.contains(call.context.now).into(),
+            ConditionKind::Any(members) => {
+                Truth::any(members.iter().map(|member| member.truth(call, quantifier)))
+            }
+            ConditionKind::All(members) => all(members, call, quantifier),
+        }
     }
 
     pub(crate) fn trace(&self, call: Call<'_>, quantifier: Quantifier) -> ConditionTrace {
-        let Finding { truth, actual, mut expected } = self.examine(call, quantifier);
-        if expected == "a number" && actual.as_ref().is_some_and(|a| a.to_number().is_some()) {
-            expected = "a number that compares the same after rounding to a double";
-        }
-        let mut actual = match (actual, &self.default) {
-            (Some(Actual::Absent), Some(default)) => format!("nothing, taken as {default}"),
-            (Some(actual), _) => actual.to_string(),
-            (None, _) => "an empty list".into(),
+        let truth = self.truth(call, quantifier);
+        let (actual, expected) = match &self.kind {
+            ConditionKind::Compare(comparison) => comparison.describe(call, quantifier),
+            ConditionKind::During(period) => (period.zone.describe(call.context.now), ""),
+            ConditionKind::Any(members) | ConditionKind::All(members) => {
+                describe_group(members, truth, call, quantifier)
+            }
         };
-        if let Against::Path { path, .. } = &self.against {
-            actual = format!("{actual}, and {} at {path}", path.single(call));
-        }
         let expected = (truth == Truth::Unknown).then_some(expected);
         ConditionTrace { condition: self.text.clone(), truth, actual, expected }
     }
 
-    /// Every path that it reads.
-    #[cfg(feature = "authoring")]
-    pub(crate) fn paths(&self) -> Vec<&Path> {
-        let mut paths = match &self.subject {
-            Subject::Path(path) => vec![path],
-            Subject::Product(product) => product.paths().collect(),
-        };
-        if let Against::Path { path, .. } = &self.against {
-            paths.push(path);
+    /// The members of an `any` or an `all`. Any other condition has none.
+    pub(crate) fn members(&self) -> &[Self] {
+        match &self.kind {
+            ConditionKind::Any(members) | ConditionKind::All(members) => members,
+            ConditionKind::Compare(_) | ConditionKind::During(_) => &[],
         }
-        paths
     }
 
-    fn examine<'a>(&self, call: Call<'a>, quantifier: Quantifier) -> Finding<'a> {
-        match &self.against {
-            Against::Value(test) => self.apply(test, call, quantifier),
-            Against::Path { path, op, ignore_case } => {
-                let operand = Operand::of(&path.single(call), *op);
-                match operand.and_then(|operand| Test::new(*op, operand, *ignore_case).ok()) {
-                    Some(test) => self.apply(&test, call, quantifier),
-                    None => Finding {
-                        truth: Truth::Unknown,
-                        actual: Some(self.subject.first(call)),
-                        expected: "two values that can be compared",
-                    },
-                }
+    /// The condition itself, or for `any` and `all` every other kind of condition inside.
+    pub(crate) fn leaves(&self) -> Vec<&Self> {
+        match self.members() {
+            [] => vec![self],
+            members => members.iter().flat_map(Self::leaves).collect(),
+        }
+    }
+
+    pub(crate) fn comparison(&self) -> Option<&Comparison> {
+        if let ConditionKind::Compare(comparison) = &self.kind { Some(comparison) } else { None }
+    }
+
+    pub(crate) fn period(&self) -> Option<&Period> {
+        if let ConditionKind::During(period) = &self.kind { Some(period) } else { None }
+    }
+
+    /// Every path that it reads.
+    pub(crate) fn paths(&self) -> Vec<&Path> {
+        let comparisons = self.leaves().into_iter().filter_map(Self::comparison);
+        comparisons.flat_map(Comparison::exprs).flat_map(Expr::paths).collect()
+    }
+}
+
+/// The values that gave a group its truth, and what the first of those members expected.
+fn describe_group(
+    members: &[Condition],
+    truth: Truth,
+    call: Call<'_>,
+    quantifier: Quantifier,
+) -> (String, &'static str) {
+    let mut values = Vec::new();
+    let mut expected = None;
+    for member in members {
+        let trace = member.trace(call, quantifier);
+        let place = member.comparison().map(|it| format!(" at {}", it.subject)).unwrap_or_default();
+        let value = trace.actual + &place;
+        if trace.truth == truth && !values.contains(&value) {
+            values.push(value);
+            expected = expected.or(trace.expected);
+        }
+    }
+    (values.join(", and "), expected.unwrap_or_default())
+}
+
+/// Is told of each value that changes a comparison's truth, with the kind of value it should be.
+type Observer<'o> = &'o mut dyn FnMut(&Actual<'_>, &'static str);
+
+impl Comparison {
+    pub(crate) fn truth(&self, call: Call<'_>, quantifier: Quantifier) -> Truth {
+        self.examine(call, quantifier, &mut |_, _| {})
+    }
+
+    /// Its `path`, and its `value_from` if it has one.
+    pub(crate) fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let other = if let Against::Expr { expr, .. } = &self.against { Some(expr) } else { None };
+        std::iter::once(&self.subject).chain(other)
+    }
+
+    fn examine(&self, call: Call<'_>, quantifier: Quantifier, observe: Observer<'_>) -> Truth {
+        let (expr, op, ignore_case) = match &self.against {
+            Against::Value(test) => return self.apply(test, call, quantifier, observe),
+            Against::Expr { expr, op, ignore_case } => (expr, *op, *ignore_case),
+        };
+        let operand = expr.with_value(call, |actual| Operand::of(&actual, op));
+        match operand.and_then(|operand| Test::new(op, operand, ignore_case).ok()) {
+            Some(test) => self.apply(&test, call, quantifier, observe),
+            None => {
+                let expected = "two values that can be compared";
+                self.subject.with_value(call, |actual| observe(&actual, expected));
+                Truth::Unknown
             }
         }
     }
 
-    fn apply<'a>(&self, test: &Test, call: Call<'a>, quantifier: Quantifier) -> Finding<'a> {
+    fn apply(
+        &self,
+        test: &Test,
+        call: Call<'_>,
+        quantifier: Quantifier,
+        observe: Observer<'_>,
+    ) -> Truth {
+        // The truth of an empty list, which also changes nothing when it is combined with another.
         let neutral = Truth::from(quantifier == Quantifier::Every);
-        let mut finding = Finding { truth: neutral, actual: None, expected: test.expects() };
-        let mut visit = |actual: Actual<'a>| {
+        let mut combined = None;
+        let _ = self.subject.for_each(call, &mut |actual| {
             let truth = match (&actual, &self.default) {
                 (Actual::Absent, Some(default)) => judge_json(test, default),
                 _ => test.judge(&actual),
             };
-            if finding.actual.is_none() || truth != neutral && truth != finding.truth {
-                (finding.truth, finding.actual) = (truth, Some(actual));
+            if combined.is_none_or(|so_far| truth != neutral && truth != so_far) {
+                combined = Some(truth);
+                observe(&actual, test.expects());
             }
             if truth == !neutral { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        let _ = match &self.subject {
-            Subject::Path(path) => path.for_each(call, &mut visit),
-            Subject::Product(_) => visit(self.subject.first(call)),
-        };
-        finding
+        });
+        combined.unwrap_or(neutral)
+    }
+
+    /// The value that decided it, in words, and the kind of value that the operator takes.
+    fn describe(&self, call: Call<'_>, quantifier: Quantifier) -> (String, &'static str) {
+        let mut found = String::from("an empty list");
+        let mut kind = "two values that can be compared";
+        self.examine(call, quantifier, &mut |actual, expected| {
+            found = match (actual, &self.default) {
+                (Actual::Absent, Some(default)) => format!("nothing, taken as {default}"),
+                _ => actual.to_string(),
+            };
+            kind = match (expected, actual.to_number()) {
+                ("a number", Some(_)) => {
+                    "a number that compares the same after rounding to a double"
+                }
+                _ => expected,
+            };
+        });
+        if let Against::Expr { expr, .. } = &self.against {
+            let other = expr.with_value(call, |actual| actual.to_string());
+            found = format!("{found}, and {other} at {expr}");
+        }
+        (found, kind)
     }
 }
 
@@ -129,15 +211,4 @@ pub(crate) fn all(conditions: &[Condition], call: Call<'_>, quantifier: Quantifi
 
 pub(crate) fn judge_json(test: &Test, json: &str) -> Truth {
     Json::strict(json).map_or(Truth::Unknown, |json| test.judge(&json.root().into()))
-}
-
-impl Subject {
-    fn first<'a>(&self, call: Call<'a>) -> Actual<'a> {
-        match self {
-            Self::Path(path) => path.single(call),
-            Self::Product(product) => {
-                product.value(call).map_or_else(Actual::Blocked, Actual::Number)
-            }
-        }
-    }
 }

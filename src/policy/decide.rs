@@ -3,163 +3,88 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::access::Listed;
 use super::condition::{self, Quantifier};
+use super::permit::Files;
 use super::ruling::sentence;
 use super::{
-    Action, AppliedLimit, ApprovalTerms, Call, Condition, ConditionTrace, Effect, HiddenToolReply,
-    History, Increment, Limit, Mode, Policy, Predicate, RuleTrace, Rules, Ruling, Tracer, Truth,
-    Verdict, Who,
+    Action, AppliedLimit, ApprovalTerms, Call, Condition, ConditionTrace, Context, Effect, History,
+    Increment, Limit, Mode, Policy, Predicate, RuleTrace, Rules, Ruling, Tracer, Truth, Verdict,
 };
+use crate::Timestamp;
 use crate::document::Pointer;
 use crate::mcp::{Message, MessageKind};
-use crate::text::quote;
+
+/// How many openings and closings of its periods are tried for a time at which a rule passes.
+const MAX_PERIOD_CHANGES: usize = 16;
 
 impl Policy {
     /// Judges a message as if the policy were enforced. Its own `mode` is for the caller to apply.
-    pub(crate) fn judge<'a>(
+    pub(crate) fn judge(
         &self,
-        message: &Message<'a>,
-        caller: impl Into<Who<'a>>,
+        message: &Message<'_>,
+        context: &Context<'_>,
         tracer: &mut Tracer,
     ) -> Verdict {
-        let ruling = match &message.kind {
-            MessageKind::Protocol | MessageKind::TaskList => return Ruling::allow(None).into(),
-            MessageKind::Tool { name, arguments } => match self.permit(name) {
-                Ok((permit, entries)) => {
-                    let call = Call { arguments: *arguments, caller: caller.into() };
-                    let mut verdict = CallEvaluator::run(permit, &entries, call, tracer);
-                    if !verdict.is_denied() {
-                        verdict.marks = self.history_index.remembering(name, call);
-                        verdict.voids = self.history_index.voiding(name);
-                    }
-                    return verdict;
-                }
-                Err(denial) => denial,
-            },
-            MessageKind::Resource(uri) => self.resource(uri),
-            MessageKind::Prompt(name) => self.prompt(name),
+        let by_name = |files| match &message.kind {
+            MessageKind::Protocol | MessageKind::TaskList | MessageKind::Tool { .. } => {
+                Ruling::allow(None)
+            }
+            MessageKind::Resource(uri) => self.resource(files, uri),
+            MessageKind::Prompt(name) => self.prompt(files, name),
             MessageKind::Listen(uris) => {
-                let denial = uris.iter().map(|uri| self.resource(uri)).find(|r| !r.allows());
+                let denial = uris.iter().map(|uri| self.resource(files, uri)).find(|r| !r.allows());
                 denial.unwrap_or(Ruling::allow(None))
             }
-            MessageKind::Other => {
-                let method = message.method.as_deref().unwrap_or_default();
-                self.listed(self.methods.of_name(method), "method", method)
+            MessageKind::Other => self.method(files, message.method.as_deref().unwrap_or_default()),
+        };
+        if let MessageKind::Tool { name, arguments } = &message.kind {
+            return self.judge_call(name, Call { arguments: *arguments, context }, tracer);
+        }
+        let ruling = by_name(Files::Enforced);
+        trace_ruling(&ruling, Mode::Enforce, tracer);
+        let shadow = self.has_watching_file().then(|| by_name(Files::All));
+        let shadow = shadow.filter(|shadow| ruling.allows() && !shadow.allows());
+        shadow.iter().for_each(|shadow| trace_ruling(shadow, Mode::Shadow, tracer));
+        Verdict { shadow, ..ruling.into() }
+    }
+
+    /// [`Self::judge`], for a call of a tool.
+    pub(crate) fn judge_call(&self, tool: &str, call: Call<'_>, tracer: &mut Tracer) -> Verdict {
+        let (permit, mut entries) = match self.permit(tool) {
+            Ok(permitted) => permitted,
+            Err(denial) => {
+                trace_ruling(&denial, Mode::Enforce, tracer);
+                return denial.into();
             }
         };
-        if let Some(rule) = &ruling.rule {
-            let effect = if ruling.allows() { Effect::Pass } else { Effect::Deny };
-            tracer.record(|| RuleTrace::new(rule, effect, Mode::Enforce));
+        let mut shadow = None;
+        match self.has_watching_file().then(|| self.permit_under(Files::All, tool)) {
+            Some(Ok((_, all))) => entries = all,
+            Some(Err(denial)) => {
+                trace_ruling(&denial, Mode::Shadow, tracer);
+                shadow = Some(denial);
+            }
+            None => {}
         }
-        ruling.into()
+        let mut verdict = CallEvaluator::run(permit, &entries, call, tracer);
+        verdict.shadow = shadow.or(verdict.shadow);
+        if !verdict.is_denied() {
+            verdict.marks = self.history_index.remembering(tool, call);
+            verdict.voids = self.history_index.voiding(tool);
+        }
+        verdict
     }
 
-    /// All that depends on a tool's name alone: the rule that permits it and the entries that
-    /// apply to it, in order, or the denial.
-    pub(crate) fn permit(&self, name: &str) -> Result<(Pointer, Vec<&Rules>), Ruling> {
-        let matches = self.tool_names.matches(name);
-        let is_key = matches.iter().any(|found| found.is_exact && found.is_literal);
-        let hidden = self.hide.matches(name).into_iter().find(|found| found.is_exact || !is_key);
-        if let Some(found) = hidden {
-            return Err(self.deny_hidden(Pointer::to("hide").join(found.owner), name));
-        }
-
-        let mut entries = Vec::with_capacity(2);
-        entries.extend(self.all_tools.iter().filter(|_| self.except.first_exact(name).is_none()));
-        let (mut permit, mut variant_of) = (None, None);
-        for patterns in matches.chunk_by(|a, b| a.owner == b.owner) {
-            let Some(rules) = patterns.first().and_then(|found| self.tools.get(found.owner)) else {
-                continue;
-            };
-            if !patterns.iter().any(|found| found.is_exact) {
-                variant_of = variant_of.or(Some(rules).filter(|_| !is_key));
-                continue;
-            }
-            entries.push(rules);
-            let is_named = patterns.iter().any(|found| found.is_exact && found.is_literal);
-            if is_named || matches!(rules.action, Some(Action::Allow | Action::RequireApproval)) {
-                permit = permit.or(Some(&rules.rule));
-            }
-        }
-
-        let denial = if permit.is_none() && !self.allows_by_default {
-            Ruling::unnamed("tool", name)
-        } else if let Some(rules) = variant_of {
-            let reason = format!(
-                "{} differs from a tool in the policy only in case or spacing",
-                quote(name)
-            );
-            Ruling::deny(Some(rules.rule.clone()), &reason, "Use the exact name.")
-        } else if let Some(rules) = entries.iter().find(|rules| rules.action == Some(Action::Deny))
-        {
-            let rule = rules.rule.join("action");
-            match &rules.reason {
-                Some(reason) => Ruling::forbid(Some(rule), reason),
-                None => Ruling::not_allowed(rule, "tool", name),
-            }
-        } else if let Some(rule) =
-            self.hide_denied.then(|| rule_denying_every_call(&entries)).flatten()
-        {
-            Ruling::not_allowed(rule.clone(), "tool", name)
-        } else {
-            return Ok((permit.cloned().unwrap_or_else(|| Pointer::to("default")), entries));
-        };
-        match denial.rule.clone().filter(|_| self.hide_denied) {
-            Some(rule) => Err(self.deny_hidden(rule, name)),
-            None => Err(denial),
-        }
-    }
-
-    fn deny_hidden(&self, rule: Pointer, name: &str) -> Ruling {
-        let hidden_reply = if self.allows_by_default {
-            HiddenToolReply::Unknown
-        } else {
-            HiddenToolReply::Unnamed
-        };
-        let ruling = Ruling::forbid(Some(rule), &format!("the tool {} is hidden", quote(name)));
-        Ruling { hidden_reply: Some(hidden_reply), ..ruling }
-    }
-
-    pub(super) fn resource(&self, uri: &str) -> Ruling {
-        self.listed(self.resources.of_uri(uri), "resource", uri)
-    }
-
-    pub(super) fn prompt(&self, name: &str) -> Ruling {
-        self.listed(self.prompts.of_name(name), "prompt", name)
-    }
-
-    fn listed(&self, listed: Listed, noun: &str, name: &str) -> Ruling {
-        let section = || Pointer::to(&format!("{noun}s"));
-        match listed {
-            Listed::Allowed(index) => Ruling::allow(Some(section().join("allow").join(index))),
-            Listed::Denied(index) => {
-                Ruling::not_allowed(section().join("deny").join(index), noun, name)
-            }
-            Listed::Unlisted if self.allows_by_default => {
-                Ruling::allow(Some(Pointer::to("default")))
-            }
-            Listed::Unlisted => Ruling::unnamed(noun, name),
-            Listed::Ambiguous(flaw) => {
-                let reason = format!("the URI {} has {flaw}", quote(name));
-                Ruling::deny(Some(section()), &reason, "Send it in its plain form.")
-            }
-        }
+    fn has_watching_file(&self) -> bool {
+        self.files().any(|file| file.only_watches)
     }
 }
 
-/// A rule that denies every call, whatever its arguments and whenever it comes.
-fn rule_denying_every_call<'p>(entries: &[&'p Rules]) -> Option<&'p Pointer> {
-    let predicates = entries.iter().flat_map(|rules| &rules.deny_if);
-    let predicates = predicates.filter(|p| p.mode == Mode::Enforce && p.conditions.is_empty());
-    let limits = entries.iter().flat_map(|rules| &rules.limits).filter(|limit| {
-        let never_fits = match limit.increment {
-            Increment::Fixed(amount) => amount > limit.max,
-            Increment::From(_) => limit.max == 0.into(),
-        };
-        limit.mode == Mode::Enforce && limit.when.is_empty() && never_fits
-    });
-    predicates.map(|predicate| &predicate.rule).chain(limits.map(|limit| &limit.rule)).next()
+fn trace_ruling(ruling: &Ruling, mode: Mode, tracer: &mut Tracer) {
+    if let Some(rule) = &ruling.rule {
+        let effect = if ruling.allows() { Effect::Pass } else { Effect::Deny };
+        tracer.record(|| RuleTrace::new(rule, effect, mode));
+    }
 }
 
 /// Takes a permitted call through the stages that look at its arguments. A denial breaks off.
@@ -210,9 +135,9 @@ impl<'a> CallEvaluator<'a> {
         for rules in entries {
             if rules.action == Some(Action::RequireApproval) {
                 let rule = rules.rule.join("action");
-                self.tracer.record(|| RuleTrace::new(&rule, Effect::Approve, Mode::Enforce));
+                self.tracer.record(|| RuleTrace::new(&rule, Effect::Approve, rules.mode));
                 let reason = rules.reason.as_deref().unwrap_or("every call of this tool does");
-                self.object(Ruling::approve(rule, reason), Mode::Enforce)?;
+                self.object(Ruling::approve(rule, reason), rules.mode)?;
             }
             for predicate in &rules.approve_if {
                 self.predicate(predicate, Stage::ApproveIf)?;
@@ -222,18 +147,16 @@ impl<'a> CallEvaluator<'a> {
     }
 
     fn allowed_args(&mut self, rules: &Rules) -> ControlFlow<()> {
-        let Some(allowed) = &rules.allowed_args else { return ControlFlow::Continue(()) };
-        let mut names = self.call.arguments.into_iter().flat_map(|arguments| arguments.members());
-        let extra = names.find(|(name, _)| !allowed.iter().any(|allowed| allowed == name));
+        if rules.allowed_args.is_empty() {
+            return ControlFlow::Continue(());
+        }
         let rule = || rules.rule.join("allowed_args");
-        let Some((name, _)) = extra else {
-            self.tracer.record(|| RuleTrace::new(&rule(), Effect::Pass, Mode::Enforce));
+        let Some(reason) = rules.allowed_args.iter().find_map(|it| it.violation(self.call)) else {
+            self.tracer.record(|| RuleTrace::new(&rule(), Effect::Pass, rules.mode));
             return ControlFlow::Continue(());
         };
-        let allowed = if allowed.is_empty() { "none".into() } else { allowed.join(", ") };
-        let reason = format!("the argument {} is not allowed (allowed: {allowed})", quote(&name));
-        self.tracer.record(|| RuleTrace::new(&rule(), Effect::Deny, Mode::Enforce).note(&reason));
-        self.object(Ruling::reject(rule(), &reason), Mode::Enforce)
+        self.tracer.record(|| RuleTrace::new(&rule(), Effect::Deny, rules.mode).note(&reason));
+        self.object(Ruling::reject(rule(), &reason), rules.mode)
     }
 
     fn predicate(&mut self, predicate: &Predicate, stage: Stage) -> ControlFlow<()> {
@@ -256,15 +179,19 @@ impl<'a> CallEvaluator<'a> {
             return ControlFlow::Continue(());
         }
         let reason = explain(truth, on_deny.as_deref(), traces);
-        let ruling = if effect == Effect::Approve { Ruling::approve } else { Ruling::reject };
-        self.object(ruling(rule.clone(), &reason), *mode)
+        if effect == Effect::Approve {
+            return self.object(Ruling::approve(rule.clone(), &reason), *mode);
+        }
+        let passes = |call: Call<'_>| condition::all(conditions, call, quantifier) == passes_if;
+        let ruling = deny_until(predicate, stage, &reason, call, &passes);
+        self.object(ruling.unwrap_or_else(|| Ruling::reject(rule.clone(), &reason)), *mode)
     }
 
     fn history(&mut self, history: &Arc<History>) {
         let call = self.call;
         self.tracer.record(|| RuleTrace {
             conditions: trace_all(&history.when, call, Quantifier::Some),
-            ..RuleTrace::new(&history.rule, Effect::Skip, Mode::Enforce)
+            ..RuleTrace::new(&history.rule, Effect::Skip, history.mode)
         });
         if condition::all(&history.when, call, Quantifier::Some) != Truth::False {
             self.verdict.checks.push(history.clone());
@@ -283,9 +210,9 @@ impl<'a> CallEvaluator<'a> {
         }
         let amount = match &limit.increment {
             Increment::Fixed(amount) => Ok(*amount),
-            Increment::From(product) => product.amount(call).map_err(|obstacle| {
+            Increment::From(expr) => expr.amount(call).map_err(|obstacle| {
                 format!(
-                    "a limit charges {product}, which takes numbers above zero, but got {obstacle}"
+                    "a limit charges {expr}, which takes numbers above zero, but got {obstacle}"
                 )
             }),
         };
@@ -306,6 +233,40 @@ impl<'a> CallEvaluator<'a> {
         self.verdict.object(ruling, mode);
         if self.verdict.is_denied() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
+}
+
+/// The denial by a predicate that has a `during`, with the time at which that changes. If the same
+/// call would pass then, the agent is told to retry.
+fn deny_until(
+    Predicate { rule, conditions, .. }: &Predicate,
+    stage: Stage,
+    reason: &str,
+    call: Call<'_>,
+    passes: &dyn Fn(Call<'_>) -> bool,
+) -> Option<Ruling> {
+    let leaves = conditions.iter().flat_map(Condition::leaves);
+    let periods = Vec::from_iter(leaves.filter_map(Condition::period));
+    let next_change = |after: Timestamp| {
+        let changes = periods.iter().filter_map(|it| Some((it.next_change(after)?, it.zone)));
+        changes.min_by_key(|(time, _)| *time)
+    };
+    let now = call.context.now;
+    let changes = std::iter::successors(next_change(now), |(time, _)| next_change(*time));
+    let passing = changes.take(MAX_PERIOD_CHANGES).find(|(time, _)| {
+        passes(Call { context: &Context { now: *time, ..*call.context }, ..call })
+    });
+    let opening = || {
+        let mut closed = periods.iter().filter(|it| stage == Stage::Require && !it.contains(now));
+        closed.find_map(|period| Some((period.next_change(now)?, period.zone)))
+    };
+    let (time, zone) = passing.or_else(opening)?;
+    let verb = if stage == Stage::Require { "next opens" } else { "ends" };
+    let reason =
+        format!("{} The period {verb} on {} ({time})", sentence(reason), zone.describe(time));
+    Some(match passing {
+        Some(_) => Ruling::postpone(rule.clone(), &reason, time.as_millis() - now.as_millis()),
+        None => Ruling::reject(rule.clone(), &reason),
+    })
 }
 
 fn trace_all(

@@ -2,6 +2,8 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use super::text_set::TextSet;
+
 /// A POSIX path with `.`, `..` and `//` resolved as text.
 #[derive(Debug)]
 pub(crate) struct FilePath {
@@ -33,7 +35,7 @@ impl FilePath {
     }
 
     /// Reads a directory of the policy, in which `/..` is the root, as POSIX has it.
-    pub(crate) fn parse_directory(text: &str) -> Option<Self> {
+    pub(super) fn parse_directory(text: &str) -> Option<Self> {
         let directory = Self::parse(text)?;
         Some(if directory.anchor == "/" { Self { climbs: 0, ..directory } } else { directory })
     }
@@ -41,13 +43,6 @@ impl FilePath {
     /// The directory that its segments are below, such as `/` or `./../`.
     pub(crate) fn base(&self) -> String {
         self.anchor.clone() + &"../".repeat(self.climbs)
-    }
-
-    /// `None` if the two have different bases. The answer then depends on where the server runs:
-    /// `../app/secrets` is within `secrets` if the working directory is called `app`.
-    pub(crate) fn is_within(&self, directory: &Self) -> Option<bool> {
-        (self.anchor == directory.anchor && self.climbs == directory.climbs)
-            .then(|| self.segments.starts_with(&directory.segments))
     }
 }
 
@@ -57,22 +52,54 @@ impl std::fmt::Display for FilePath {
     }
 }
 
-/// A host, or with `*.` before it any of its subdomains.
+/// The directories of a `path_within`.
 #[derive(Debug)]
-pub(crate) struct HostPattern {
-    pub(crate) host: String,
-    pub(crate) subdomains: bool,
+pub(crate) struct Directories {
+    /// Each as a [`FilePath`] displays.
+    pub(crate) paths: TextSet,
+    /// The base that they all have, if they have the same.
+    common_base: Option<String>,
 }
 
-impl HostPattern {
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        let host = plain_host(text.strip_prefix("*.").unwrap_or(text))?;
-        Some(Self { host, subdomains: text.starts_with("*.") })
+impl Directories {
+    pub(super) fn new(directories: &[FilePath]) -> Self {
+        let first = directories.first().map(FilePath::base);
+        let common_base = first.filter(|base| directories.iter().all(|it| it.base() == *base));
+        Self { paths: directories.iter().map(FilePath::to_string).collect(), common_base }
     }
 
-    pub(crate) fn matches(&self, host: &str) -> bool {
-        host.strip_suffix(&self.host)
-            .is_some_and(|rest| if self.subdomains { rest.ends_with('.') } else { rest.is_empty() })
+    /// Whether the path is at or below one of them. `None` if that depends on where the server
+    /// runs, as it does for a directory with another base: `../app/secrets` is within `secrets`
+    /// if the working directory is called `app`.
+    pub(super) fn contain(&self, path: &FilePath) -> Option<bool> {
+        let mut above = path.base();
+        let is_comparable = self.common_base.as_ref() == Some(&above);
+        let mut segments = path.segments.iter();
+        while !self.paths.contains(&above) {
+            let Some(segment) = segments.next() else { return is_comparable.then_some(false) };
+            above += if above.ends_with('/') { "" } else { "/" };
+            above += segment;
+        }
+        Some(true)
+    }
+}
+
+/// The hosts of a `host_in`. One that starts with a dot stands for all its subdomains.
+#[derive(Debug)]
+pub(crate) struct Hosts(pub(crate) TextSet);
+
+impl Hosts {
+    /// Reads a host, or with `*.` before it its subdomains, as an entry of the set.
+    pub(super) fn parse_entry(text: &str) -> Option<String> {
+        match text.strip_prefix("*.") {
+            Some(parent) => plain_host(parent).map(|host| format!(".{host}")),
+            None => plain_host(text),
+        }
+    }
+
+    pub(super) fn contain(&self, host: &str) -> bool {
+        let mut parents = host.match_indices('.').filter_map(|(at, _)| host.get(at..));
+        self.0.contains(host) || parents.any(|parent| self.0.contains(parent))
     }
 }
 

@@ -1,27 +1,34 @@
 //! Policies: their checked, compiled form, and what they say of a message.
 
 mod access;
+mod allowed_args;
 mod condition;
 mod decide;
+mod expr;
 mod load;
 mod location;
 mod names;
 mod operator;
 mod path;
+mod period;
+mod permit;
 mod pins;
 mod redact;
 mod results;
 mod ruling;
 mod sequence;
+mod text_set;
 mod trace;
 
 use std::sync::Arc;
 
 pub(crate) use access::Access;
+pub(crate) use allowed_args::AllowedKeys;
 pub(crate) use condition::Condition;
-pub(crate) use load::{read_version, tool_list};
+pub(crate) use expr::Expr;
+pub(crate) use load::{Include, Loader, no_files, read_version, tool_list};
 pub(crate) use names::{Glob, Names};
-pub(crate) use path::{Call, Product, Who};
+pub(crate) use path::{Call, Context, Path};
 pub(crate) use pins::Pins;
 #[cfg(feature = "authoring")]
 pub(crate) use pins::pin_of;
@@ -36,12 +43,14 @@ pub use trace::{ConditionTrace, Effect, RuleTrace, Truth};
 #[cfg(feature = "authoring")]
 pub(crate) use {
     access::single_slashes,
-    condition::{Against, Quantifier, Subject, judge_json},
+    condition::{Against, Comparison, ConditionKind, Quantifier, judge_json},
+    expr::{Capture, Reducer},
     load::ACTIONS,
     location::FilePath,
     names::{Match, Pattern},
     operator::{Op, Scalar, Test, TestKind},
-    path::{Factor, Path, PathStep, Root},
+    path::{PathStep, Root},
+    period::Period,
 };
 
 use crate::Number;
@@ -53,8 +62,18 @@ use crate::mcp::{ListKind, ResultFilter};
 #[derive(Debug, Default)]
 pub struct Policy {
     pub(crate) hash: String,
+    /// The files that it extends at any depth, in the order in which their rules apply. They have
+    /// no bases of their own here. The fields below are of one file: see [`Self::files`].
+    pub(crate) bases: Vec<Policy>,
+    /// What the file's rules are reported under: nothing, or such as `/extends/0`.
+    pub(crate) root: Pointer,
+    /// The name of the file's text, unless it stands inside another's.
+    pub(crate) source: Option<String>,
     pub(crate) allows_by_default: bool,
+    /// `Shadow` only if every file of the policy says so.
     pub(crate) mode: Mode,
+    /// Whether this file is in shadow mode while another is enforced.
+    pub(crate) only_watches: bool,
     /// Each pattern's `owner` is the index of its item in `hide`.
     pub(crate) hide: Names,
     pub(crate) hide_denied: bool,
@@ -69,7 +88,7 @@ pub struct Policy {
     pub(crate) methods: Access,
     pub(crate) pins: Option<Pins>,
     pub(crate) redact: Vec<Redaction>,
-    /// An index of the history and `void_after` rules in `all_tools` and `tools`.
+    /// An index of the history and `void_after` rules of every file.
     pub(crate) history_index: HistoryIndex,
 }
 
@@ -90,7 +109,7 @@ impl Policy {
     /// Whether the policy names this tool itself, not by a glob. A caller cannot invent such names,
     /// so they are safe as labels of metrics.
     pub(crate) fn names_tool(&self, name: &str) -> bool {
-        self.tool_names.has_literal(name) || self.hide.has_literal(name)
+        self.files().any(|file| file.tool_names.has_literal(name) || file.hide.has_literal(name))
     }
 
     /// Whether some result could be changed, or in shadow mode be recorded as one that would be.
@@ -111,8 +130,19 @@ impl Policy {
         self.all_rules().filter(|_| self.mode == Mode::Enforce).find_map(Rules::approval_rule)
     }
 
+    /// Every entry of every file.
     pub(crate) fn all_rules(&self) -> impl Iterator<Item = &Rules> {
-        self.all_tools.iter().chain(&self.tools)
+        self.files().flat_map(|file| file.all_tools.iter().chain(&file.tools))
+    }
+
+    /// The files that it extends, and then its own.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Self> + Clone {
+        self.bases.iter().chain([self])
+    }
+
+    /// Its files, without those that only watch.
+    pub(crate) fn enforced_files(&self) -> impl Iterator<Item = &Self> + Clone {
+        self.files().filter(|file| !file.only_watches)
     }
 }
 
@@ -123,7 +153,9 @@ pub(crate) struct Rules {
     /// `None` if it was left out, which permits a literal name but not a glob.
     pub(crate) action: Option<Action>,
     pub(crate) reason: Option<String>,
-    pub(crate) allowed_args: Option<Vec<String>>,
+    /// `Shadow` if its file only watches. Each of its rules then has that mode too.
+    pub(crate) mode: Mode,
+    pub(crate) allowed_args: Vec<AllowedKeys>,
     pub(crate) require: Vec<Predicate>,
     pub(crate) deny_if: Vec<Predicate>,
     pub(crate) approve_if: Vec<Predicate>,
@@ -137,12 +169,50 @@ pub(crate) struct Rules {
 impl Rules {
     /// The first enforced rule of this entry that can ask a person.
     pub(crate) fn approval_rule(&self) -> Option<Pointer> {
-        if self.action == Some(Action::RequireApproval) {
+        if self.mode == Mode::Shadow {
+            return None;
+        } else if self.action == Some(Action::RequireApproval) {
             return Some(self.rule.join("action"));
         }
         let predicates = self.approve_if.iter().filter(|it| it.mode == Mode::Enforce);
         let history = self.history.iter().filter(|it| it.asks);
         predicates.map(|it| &it.rule).chain(history.map(|it| &it.rule)).next().cloned()
+    }
+
+    /// Its `require`, `deny_if` and `approve_if`.
+    pub(crate) fn predicates(&self) -> impl Iterator<Item = &Predicate> {
+        self.require.iter().chain(&self.deny_if).chain(&self.approve_if)
+    }
+
+    /// Every condition that decides whether one of its rules stops a call.
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        let predicates = self.predicates().flat_map(|it| &it.conditions);
+        let limits = self.limits.iter().flat_map(|it| &it.when);
+        predicates.chain(limits).chain(self.history.iter().flat_map(|it| &it.when))
+    }
+
+    /// Every path that is read to judge a call by this entry.
+    pub(crate) fn paths(&self) -> Vec<&Path> {
+        let mut paths = Vec::from_iter(self.conditions().flat_map(Condition::paths));
+        paths.extend(
+            self.limits.iter().flat_map(|limit| limit.exprs()).flat_map(|(_, it)| it.paths()),
+        );
+        let objects = self.allowed_args.iter().map(|allowed| &allowed.object);
+        paths.extend(objects.filter(|it| !it.steps.is_empty()).flat_map(Path::with_lookups));
+        paths
+    }
+
+    /// Puts each rule in shadow mode. The loader calls this before any rule is shared.
+    fn watch_only(&mut self) {
+        let predicates =
+            self.require.iter_mut().chain(&mut self.deny_if).chain(&mut self.approve_if);
+        let limits = self.limits.iter_mut().filter_map(Arc::get_mut).map(|it| &mut it.mode);
+        let history = self.history.iter_mut().filter_map(Arc::get_mut).map(|it| &mut it.mode);
+        for mode in predicates.map(|it| &mut it.mode).chain(limits).chain(history) {
+            *mode = Mode::Shadow;
+        }
+        self.mode = Mode::Shadow;
+        self.approval = None;
     }
 }
 
@@ -184,10 +254,18 @@ pub(crate) struct Limit {
     pub(crate) mode: Mode,
 }
 
+impl Limit {
+    /// What it works out from a call apart from its `when`, each with its key.
+    pub(crate) fn exprs(&self) -> impl Iterator<Item = (&'static str, &Expr)> {
+        let amount = if let Increment::From(expr) = &self.increment { Some(expr) } else { None };
+        amount.into_iter().map(|expr| ("increment_from", expr))
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum Increment {
     Fixed(Number),
-    From(Product),
+    From(Expr),
 }
 
 /// Who shares a counter.

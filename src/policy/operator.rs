@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
 
 use super::Truth;
-use super::location::{FilePath, HostPattern, url_host};
+use super::location::{Directories, FilePath, Hosts, url_host};
 use super::path::Actual;
+use super::text_set::TextSet;
 use crate::Number;
 use crate::text::{fold_case, quote};
 
@@ -30,10 +32,11 @@ pub(crate) enum Op {
     EndsWith,
     PathWithin,
     HostIn,
+    During,
 }
 
 impl Op {
-    pub(crate) const ALL: [(&str, Self); 16] = [
+    pub(crate) const ALL: [(&str, Self); 17] = [
         ("eq", Self::Eq),
         ("neq", Self::Neq),
         ("in", Self::In),
@@ -50,6 +53,7 @@ impl Op {
         ("ends_with", Self::EndsWith),
         ("path_within", Self::PathWithin),
         ("host_in", Self::HostIn),
+        ("during", Self::During),
     ];
 
     /// How it reads between a path and a value.
@@ -71,6 +75,7 @@ impl Op {
             Self::EndsWith => "ends with",
             Self::PathWithin => "is a path within",
             Self::HostIn => "is a URL on",
+            Self::During => "is during",
         }
     }
 
@@ -89,6 +94,7 @@ impl Op {
             Self::MaxLength => "a whole number",
             Self::StartsWith | Self::EndsWith => "text",
             Self::PathWithin => "a POSIX directory without \\ or a leading ~, or a list of them",
+            Self::During => "a period, such as {\"zone\": \"UTC\", \"days\": [\"mon-fri\"]}",
             Self::HostIn => {
                 "a list of ASCII hosts without scheme or port, such as \"*.example.com\""
             }
@@ -111,19 +117,24 @@ pub(crate) enum Operand {
 }
 
 /// An operator and a value that suits it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Test {
     pub(crate) kind: TestKind,
     /// The strings in `kind` are case-folded, and the argument must be too.
     pub(crate) ignore_case: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum TestKind {
     /// `eq` and `in`. The scalars are of one type.
     OneOf(Vec<Scalar>),
     /// `neq` and `not_in`.
     NoneOf(Vec<Scalar>),
+    /// `in`, or with `is_negated` `not_in`, against one of the policy's `lists`.
+    Listed {
+        entries: Arc<TextSet>,
+        is_negated: bool,
+    },
     Compare(Op, Number),
     Exists(bool),
     Regex(Regex),
@@ -131,8 +142,8 @@ pub(crate) enum TestKind {
     Contains(Scalar),
     StartsWith(String),
     EndsWith(String),
-    PathWithin(Vec<FilePath>),
-    HostIn(Vec<HostPattern>),
+    PathWithin(Arc<Directories>),
+    HostIn(Arc<Hosts>),
 }
 
 pub(crate) enum Unsuitable {
@@ -165,19 +176,38 @@ impl Test {
             (Op::Contains, One(value)) => K::Contains(value),
             (Op::StartsWith, One(S::String(start))) => K::StartsWith(start),
             (Op::EndsWith, One(S::String(end))) => K::EndsWith(end),
-            (Op::PathWithin, operand) => {
-                K::PathWithin(operand.parse_each(FilePath::parse_directory)?)
-            }
-            (Op::HostIn, operand) => K::HostIn(operand.parse_each(HostPattern::parse)?),
+            (Op::PathWithin, operand) => K::PathWithin(
+                Directories::new(&operand.parse_each(FilePath::parse_directory)?).into(),
+            ),
+            (Op::HostIn, operand) => K::HostIn(
+                Hosts(operand.parse_each(Hosts::parse_entry)?.into_iter().collect()).into(),
+            ),
             _ => return Err(Unsuitable::Type),
         };
         Ok(Self { kind, ignore_case })
     }
 
+    /// A test against the entries of one of the policy's `lists`.
+    pub(crate) fn of_list(
+        op: Op,
+        entries: &[String],
+        ignore_case: bool,
+    ) -> Result<Self, Unsuitable> {
+        if !matches!(op, Op::In | Op::NotIn) {
+            let operand = Operand::List(entries.iter().cloned().map(Scalar::String).collect());
+            return Self::new(op, operand, ignore_case);
+        }
+        let cased =
+            |entry: &String| if ignore_case { fold_case(entry).into() } else { entry.clone() };
+        let entries = Arc::new(entries.iter().map(cased).collect());
+        Ok(Self { kind: TestKind::Listed { entries, is_negated: op == Op::NotIn }, ignore_case })
+    }
+
     pub(crate) fn judge(&self, actual: &Actual<'_>) -> Truth {
         use TestKind as K;
         match (&self.kind, actual) {
-            (_, Actual::Blocked(_)) | (K::NoneOf(_), Actual::Absent) => Truth::Unknown,
+            (_, Actual::Blocked(_))
+            | (K::NoneOf(_) | K::Listed { is_negated: true, .. }, Actual::Absent) => Truth::Unknown,
             (K::Exists(wanted), _) => Truth::from(matches!(actual, Actual::Absent) != *wanted),
             (_, Actual::Absent) => Truth::False,
             (K::OneOf(values), _) => self.is_one_of(actual, values),
@@ -198,8 +228,8 @@ impl Test {
                 }))
             }
             (K::Regex(regex), Actual::String(text)) => regex.is_match(text).into(),
-            (K::HostIn(patterns), Actual::String(url)) => {
-                url_host(url).map(|host| patterns.iter().any(|p| p.matches(&host))).into()
+            (K::HostIn(hosts), Actual::String(url)) => {
+                url_host(url).map(|host| hosts.contain(&host)).into()
             }
             (_, Actual::String(text)) => self.judge_text(&self.cased(text)),
             _ => Truth::Unknown,
@@ -212,9 +242,11 @@ impl Test {
             TestKind::StartsWith(start) => text.starts_with(start).into(),
             TestKind::EndsWith(end) => text.ends_with(end).into(),
             TestKind::PathWithin(directories) => {
-                FilePath::parse(text).map_or(Truth::Unknown, |path| {
-                    Truth::any(directories.iter().map(|directory| path.is_within(directory).into()))
-                })
+                FilePath::parse(text).and_then(|path| directories.contain(&path)).into()
+            }
+            // Entries are trimmed, and a server may trim an argument too.
+            TestKind::Listed { entries, is_negated } if text.trim() == text => {
+                (entries.contains(text) != *is_negated).into()
             }
             _ => Truth::Unknown,
         }
@@ -246,6 +278,7 @@ impl Test {
                 Some(Scalar::Bool(_)) => "true or false",
                 _ => "a string",
             },
+            TestKind::Listed { .. } => "a string with no space around it",
             TestKind::Compare(..) => NUMBER,
             TestKind::Exists(_) => "a value or nothing",
             TestKind::Regex(_) | TestKind::StartsWith(_) | TestKind::EndsWith(_) => "a string",
@@ -282,7 +315,7 @@ impl Operand {
         let scalar = |actual: &Actual<'_>| match actual {
             _ if op.is_ordering() || op == Op::MaxLength => actual.to_number().map(Scalar::Number),
             Actual::Bool(value) => Some(Scalar::Bool(*value)),
-            Actual::Number(number) => Some(Scalar::Number(*number)),
+            Actual::Number(number) | Actual::Rounded(number) => Some(Scalar::Number(*number)),
             Actual::String(text) => Some(Scalar::String(text.to_string())),
             _ => None,
         };

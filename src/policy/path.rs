@@ -4,43 +4,42 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::ControlFlow;
 
-use crate::Number;
 use crate::mcp::json::{Kind, Lookalike, Node};
-use crate::text::{clip, quote};
+use crate::text::{clip, json_string, quote};
+use crate::{Number, Timestamp};
 
-/// What a path can reach.
+/// How deep `any`, `all`, forms, the indexes of a path and `extends` may each be nested.
+pub(super) const MAX_NESTING: usize = 8;
+
+/// All that a condition can read.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub(crate) arguments: Option<Node<'a>>,
-    pub(crate) caller: Who<'a>,
+    pub(crate) context: &'a Context<'a>,
 }
 
-/// The caller, as conditions see it.
-#[derive(Clone, Copy)]
-pub(crate) struct Who<'a> {
-    pub(crate) id: &'a str,
-    /// Those of a verified JWT.
+/// What is known of a message, beside its own content.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Context<'a> {
+    pub(crate) caller_id: &'a str,
+    /// The claims of the caller's verified JWT.
     pub(crate) claims: Option<Node<'a>>,
+    pub(crate) now: Timestamp,
 }
 
-impl<'a> From<&'a str> for Who<'a> {
-    fn from(id: &'a str) -> Self {
-        Self { id, claims: None }
-    }
-}
-
-#[derive(Debug)]
+#[derive(Clone)]
 pub(crate) struct Path {
     /// As the policy spells it.
     text: String,
     pub(crate) root: Root,
+    pub(crate) steps: Vec<PathStep>,
 }
 
-#[derive(Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) enum Root {
-    Args(Vec<PathStep>),
+    Args,
     CallerId,
-    Claims(Vec<PathStep>),
+    Claims,
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -49,128 +48,221 @@ pub(crate) enum PathStep {
     Index(usize),
     /// `[*]`
     Each,
+    /// `[args.symbol]`: the key or index that another path finds.
+    Lookup(Box<Path>),
 }
 
-/// What a path found.
+/// What a path or a form found.
 #[derive(Clone)]
 pub(crate) enum Actual<'a> {
     /// No such key or index, or `null`.
     Absent,
-    /// The path cannot be followed, and what is in its way.
+    /// The value is unknown, and this is in its way.
     Blocked(String),
     Bool(bool),
     Number(Number),
+    /// A number with a fraction or an exponent and over 15 digits, which most servers round.
+    Rounded(Number),
     /// The text of a number that 28 digits cannot hold.
     Inexact(&'a str),
     String(Cow<'a, str>),
     List(Node<'a>),
-    Object,
+    Object(Node<'a>),
 }
+
+/// Takes each value that is found, and breaks off once it has seen enough.
+pub(super) type Visitor<'v> = &'v mut dyn FnMut(Actual<'_>) -> ControlFlow<()>;
 
 impl Path {
     /// Reads a path, or says what is wrong with it.
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        let below = |root| {
-            text.strip_prefix(root)
-                .filter(|steps| steps.is_empty() || steps.starts_with(['.', '[']))
-        };
-        let root = match (below("args"), below("caller.claims")) {
-            (Some(steps), _) => Root::Args(parse_steps(steps)?),
-            (_, Some(steps)) => Root::Claims(parse_steps(steps)?),
-            _ if text == "caller.id" => Root::CallerId,
-            _ if text.starts_with("caller.") => {
-                return Err("of the caller, only id and claims are known");
-            }
-            _ => return Err("it must start with args or caller"),
-        };
-        Ok(Self { text: text.into(), root })
+        Self::parse_nested(text, 0)
+    }
+
+    /// The path of all the arguments.
+    pub(super) fn arguments() -> Self {
+        Self { text: "args".into(), root: Root::Args, steps: Vec::new() }
     }
 
     pub(crate) fn has_each(&self) -> bool {
-        matches!(&self.root, Root::Args(steps) | Root::Claims(steps) if steps.contains(&PathStep::Each))
+        self.steps.contains(&PathStep::Each)
     }
 
-    /// Visits the value, or with `[*]` each of them, until `visit` breaks.
-    pub(crate) fn for_each<'a, B>(
+    /// This path, and at any depth those that it indexes by.
+    pub(crate) fn with_lookups(&self) -> Vec<&Self> {
+        let inner = self.steps.iter().flat_map(|step| match step {
+            PathStep::Lookup(path) => path.with_lookups(),
+            _ => Vec::new(),
+        });
+        std::iter::once(self).chain(inner).collect()
+    }
+
+    /// Visits the value, or with `[*]` each of them.
+    pub(super) fn for_each(&self, call: Call<'_>, visit: Visitor<'_>) -> ControlFlow<()> {
+        let start = match &self.root {
+            Root::Args => call.arguments,
+            Root::Claims => call.context.claims,
+            Root::CallerId => return visit(Actual::String(call.context.caller_id.into())),
+        };
+        self.walk(start, &self.steps, call, visit)
+    }
+
+    /// The text or number at this path as a key, or else what is there.
+    pub(crate) fn key(&self, call: Call<'_>) -> Result<String, String> {
+        let mut key = Err(String::new());
+        let _ = self.for_each(call, &mut |actual| {
+            key = actual.to_key().ok_or_else(|| format!("{actual} for the key {self}"));
+            ControlFlow::Break(())
+        });
+        key
+    }
+
+    fn walk(
         &self,
-        call: Call<'a>,
-        visit: &mut dyn FnMut(Actual<'a>) -> ControlFlow<B>,
-    ) -> ControlFlow<B> {
-        match &self.root {
-            Root::Args(steps) => walk(call.arguments, steps, visit),
-            Root::CallerId => visit(Actual::String(call.caller.id.into())),
-            Root::Claims(steps) => walk(call.caller.claims, steps, visit),
-        }
+        node: Option<Node<'_>>,
+        steps: &[PathStep],
+        call: Call<'_>,
+        visit: Visitor<'_>,
+    ) -> ControlFlow<()> {
+        let node = node.filter(|node| node.kind() != Kind::Null);
+        let Some((step, rest)) = steps.split_first() else {
+            return visit(node.map_or(Actual::Absent, Actual::from));
+        };
+        let looked_up;
+        let step = match step {
+            PathStep::Lookup(path) => {
+                let key = match path.key(call) {
+                    Ok(key) => key,
+                    Err(obstacle) => return visit(Actual::Blocked(obstacle)),
+                };
+                let is_list = node.is_some_and(|node| node.kind() == Kind::List);
+                let index = key.parse().ok().filter(|it: &usize| is_list && it.to_string() == key);
+                looked_up = index.map_or(PathStep::Key(key), PathStep::Index);
+                &looked_up
+            }
+            step => step,
+        };
+        // A later lookup that has no key makes the path unknown even though nothing is here.
+        let Some(node) = node else { return self.walk(None, rest, call, visit) };
+        let obstacle = match (step, node.kind()) {
+            (PathStep::Key(key), Kind::Object) => match node.get(key) {
+                Ok(value) => return self.walk(value, rest, call, visit),
+                Err(Lookalike(other)) => format!("the key {other}, a variant of {}", quote(key)),
+            },
+            (PathStep::Index(index), Kind::List) => {
+                return self.walk(node.items().nth(*index), rest, call, visit);
+            }
+            (PathStep::Each, Kind::List) => {
+                return node.items().try_for_each(|item| self.walk(Some(item), rest, call, visit));
+            }
+            (PathStep::Key(_), _) => format!("{} in place of an object", Actual::from(node)),
+            (_, _) => format!("{} in place of a list", Actual::from(node)),
+        };
+        visit(Actual::Blocked(obstacle))
     }
 
-    /// The value of a path without `[*]`.
-    pub(crate) fn single<'a>(&self, call: Call<'a>) -> Actual<'a> {
-        self.for_each(call, &mut ControlFlow::Break).break_value().unwrap_or(Actual::Absent)
+    fn parse_nested(text: &str, depth: usize) -> Result<Self, &'static str> {
+        if depth > MAX_NESTING {
+            return Err("its indexes are nested more than 8 deep");
+        }
+        let (first, rest) = split_key(text);
+        let (root, rest) = match (first, rest.strip_prefix('.').map(split_key)) {
+            ("args", _) => (Root::Args, rest),
+            ("caller", Some(("claims", rest))) => (Root::Claims, rest),
+            ("caller", Some(("id", ""))) => (Root::CallerId, ""),
+            ("caller", _) => return Err("of the caller, only id and claims are known"),
+            ("now", _) => return Err("now stands only as the path of the operator \"during\""),
+            ("lists", _) => return Err("a list stands only in \"value_from\" and \"except\""),
+            _ => return Err("it must start with args or caller"),
+        };
+        Ok(Self { text: text.into(), root, steps: parse_steps(rest, depth)? })
     }
 }
 
-fn walk<'a, B>(
-    node: Option<Node<'a>>,
-    steps: &[PathStep],
-    visit: &mut dyn FnMut(Actual<'a>) -> ControlFlow<B>,
-) -> ControlFlow<B> {
-    let Some(node) = node.filter(|node| node.kind() != Kind::Null) else {
-        return visit(Actual::Absent);
-    };
-    let Some((step, rest)) = steps.split_first() else { return visit(node.into()) };
-    let obstacle = match (step, node.kind()) {
-        (PathStep::Key(key), Kind::Object) => match node.get(key) {
-            Ok(value) => return walk(value, rest, visit),
-            Err(Lookalike(other)) => format!("the key {other}, a variant of {}", quote(key)),
-        },
-        (PathStep::Index(index), Kind::List) => return walk(node.items().nth(*index), rest, visit),
-        (PathStep::Each, Kind::List) => {
-            return node.items().try_for_each(|item| walk(Some(item), rest, visit));
-        }
-        (PathStep::Key(_), _) => format!("{} in place of an object", Actual::from(node)),
-        (_, _) => format!("{} in place of a list", Actual::from(node)),
-    };
-    visit(Actual::Blocked(obstacle))
+/// Splits the text before its first dot or bracket.
+fn split_key(text: &str) -> (&str, &str) {
+    text.split_at(text.find(['.', '[']).unwrap_or(text.len()))
 }
 
-fn parse_steps(mut rest: &str) -> Result<Vec<PathStep>, &'static str> {
-    const BAD_BRACKETS: &str = "brackets must hold an index, a * or a key in double quotes";
+fn parse_steps(mut rest: &str, depth: usize) -> Result<Vec<PathStep>, &'static str> {
+    const BAD_BRACKETS: &str = "brackets must hold an index, a *, a path or a key in double quotes";
     let mut steps = Vec::new();
     while !rest.is_empty() {
         if let Some(after) = rest.strip_prefix('.') {
-            let key;
-            (key, rest) = after.split_at(after.find(['.', '[']).unwrap_or(after.len()));
+            let (key, after) = split_key(after);
             if key.is_empty() || key.trim() != key || key.contains([']', '*', '"']) {
                 return Err("a dot must be followed by a plain key");
             }
             steps.push(PathStep::Key(key.into()));
+            rest = after;
             continue;
         }
-        let inside = rest.strip_prefix('[').ok_or("a dot or a bracket must follow a bracket")?;
-        let (step, after) = if inside.starts_with('"') {
-            let mut strings = serde_json::Deserializer::from_str(inside).into_iter();
-            let key = strings.next().and_then(Result::ok).ok_or(BAD_BRACKETS)?;
-            (PathStep::Key(key), inside.get(strings.byte_offset()..).unwrap_or_default())
-        } else {
-            match inside.split_at(inside.find(']').ok_or(BAD_BRACKETS)?) {
-                ("*", after) => (PathStep::Each, after),
-                (index, after) => {
-                    (PathStep::Index(index.parse().map_err(|_| BAD_BRACKETS)?), after)
-                }
+        let opened = rest.strip_prefix('[').ok_or("a dot or a bracket must follow a bracket")?;
+        let (inside, after) = split_brackets(opened).ok_or(BAD_BRACKETS)?;
+        steps.push(if inside == "*" {
+            PathStep::Each
+        } else if inside.starts_with('"') && inside.ends_with('"') {
+            PathStep::Key(serde_json::from_str(inside).map_err(|_| BAD_BRACKETS)?)
+        } else if inside.contains(['.', '[']) || inside == "name" || inside == "item" {
+            let path = Path::parse_nested(inside, depth + 1)?;
+            if path.has_each() {
+                return Err("a path that is an index cannot have a [*]");
             }
-        };
-        steps.push(step);
-        rest = after.strip_prefix(']').ok_or(BAD_BRACKETS)?;
+            PathStep::Lookup(path.into())
+        } else {
+            PathStep::Index(inside.parse().map_err(|_| BAD_BRACKETS)?)
+        });
+        rest = after;
     }
     Ok(steps)
+}
+
+/// Splits the text after a `[` at the matching `]`. Brackets in double quotes do not count.
+fn split_brackets(text: &str) -> Option<(&str, &str)> {
+    let mut depth = 0;
+    let mut is_quoted = false;
+    let mut bytes = text.bytes().enumerate();
+    while let Some((at, byte)) = bytes.next() {
+        match (byte, is_quoted) {
+            (b'\\', true) => drop(bytes.next()),
+            (b'"', _) => is_quoted = !is_quoted,
+            (b'[', false) => depth += 1,
+            (b']', false) if depth == 0 => return text.get(..at).zip(text.get(at + 1..)),
+            (b']', false) => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 impl Actual<'_> {
     /// A number, or a string that counts as one.
     pub(crate) fn to_number(&self) -> Option<Number> {
         match self {
-            Self::Number(number) => Some(*number),
+            Self::Number(number) | Self::Rounded(number) => Some(*number),
             Self::String(text) if Number::is_numeric(text) => Number::parse(text),
+            _ => None,
+        }
+    }
+
+    /// The value as JSON, if there is one.
+    pub(crate) fn to_json(&self) -> Option<String> {
+        match self {
+            Self::Absent | Self::Blocked(_) => None,
+            Self::Bool(_) | Self::Number(_) => Some(self.to_string()),
+            Self::Rounded(number) => Some(format!("{number}e0")),
+            Self::Inexact(text) => Some((*text).into()),
+            Self::String(text) => Some(json_string(text)),
+            Self::List(node) | Self::Object(node) => Some(node.raw().into()),
+        }
+    }
+
+    /// Text as it is, or a number's shortest decimal text. A number that servers round is no key:
+    /// `1234567890123456789.0` names another order than `1234567890123456789` does.
+    pub(super) fn to_key(&self) -> Option<String> {
+        match self {
+            Self::String(text) => Some(text.to_string()),
+            Self::Number(number) => Some(number.to_string()),
             _ => None,
         }
     }
@@ -181,92 +273,38 @@ impl<'a> From<Node<'a>> for Actual<'a> {
         match node.kind() {
             Kind::Null => Self::Absent,
             Kind::Bool => Self::Bool(node.as_bool() == Some(true)),
-            Kind::Number => {
-                Number::parse(node.raw()).map_or(Self::Inexact(node.raw()), Self::Number)
-            }
+            Kind::Number => match Number::parse(node.raw()) {
+                Some(number) if number.survives_f64() => Self::Number(number),
+                Some(number) if node.raw().contains(['.', 'e', 'E']) => Self::Rounded(number),
+                Some(number) => Self::Number(number),
+                None => Self::Inexact(node.raw()),
+            },
             Kind::String => Self::String(node.as_str().unwrap_or_default()),
             Kind::List => Self::List(node),
-            Kind::Object => Self::Object,
+            Kind::Object => Self::Object(node),
         }
     }
 }
 
-/// Paths and numbers to multiply.
-#[derive(Debug)]
-pub(crate) struct Product(pub(crate) Vec<Factor>);
-
-#[derive(Debug)]
-pub(crate) enum Factor {
-    Path(Path),
-    Number(Number),
-}
-
-impl Product {
-    /// The product of whatever numbers the paths find, or what stands in its way.
-    pub(crate) fn value(&self, call: Call<'_>) -> Result<Number, String> {
-        self.multiply(call, |_| true)
-    }
-
-    /// The product as something to charge: nothing may make a call free, or give budget back.
-    pub(crate) fn amount(&self, call: Call<'_>) -> Result<Number, String> {
-        self.multiply(call, |number| number > Number::ZERO)
-    }
-
-    #[cfg(feature = "authoring")]
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter_map(|it| if let Factor::Path(path) = it { Some(path) } else { None })
-    }
-
-    /// How many of the factors are sums over a `[*]`.
-    pub(crate) fn sums(&self) -> usize {
-        self.0.iter().filter(|factor| matches!(factor, Factor::Path(p) if p.has_each())).count()
-    }
-
-    fn multiply(&self, call: Call<'_>, accept: fn(Number) -> bool) -> Result<Number, String> {
-        self.0.iter().try_fold(Number::ONE, |product, factor| {
-            let factor = match factor {
-                Factor::Number(number) => *number,
-                Factor::Path(path) => sum(path, call, accept)?,
-            };
-            product.checked_mul(factor).ok_or_else(|| "a product of over 28 digits".into())
-        })
+/// Two spellings of a path, such as `args.a` and `args["a"]`, are equal.
+impl PartialEq for Path {
+    fn eq(&self, other: &Self) -> bool {
+        self.root == other.root && self.steps == other.steps
     }
 }
 
-fn sum(path: &Path, call: Call<'_>, accept: fn(Number) -> bool) -> Result<Number, String> {
-    let mut sum = Number::ZERO;
-    let stopped = path.for_each(call, &mut |actual| {
-        let Some(number) = actual.to_number().filter(|number| accept(*number)) else {
-            return ControlFlow::Break(actual.to_string());
-        };
-        let Some(next) = sum.checked_add(number) else {
-            return ControlFlow::Break("a sum of over 28 digits".into());
-        };
-        sum = next;
-        ControlFlow::Continue(())
-    });
-    match stopped.break_value() {
-        Some(obstacle) => Err(format!("{obstacle} at {path}")),
-        None if !accept(sum) => Err(format!("an empty list at {path}")),
-        None => Ok(sum),
+impl Eq for Path {}
+
+/// The same for every spelling of a path, since the solver tells paths apart by it.
+impl fmt::Debug for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}{:?}", self.root, self.steps)
     }
 }
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
-    }
-}
-
-impl fmt::Display for Product {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(i, factor)| {
-            f.write_str(if i == 0 { "" } else { " × " })?;
-            match factor {
-                Factor::Path(path) => path.fmt(f),
-                Factor::Number(number) => number.fmt(f),
-            }
-        })
     }
 }
 
@@ -277,11 +315,11 @@ impl fmt::Display for Actual<'_> {
             Self::Absent => f.write_str("nothing"),
             Self::Blocked(obstacle) => f.write_str(obstacle),
             Self::Bool(value) => value.fmt(f),
-            Self::Number(number) => number.fmt(f),
+            Self::Number(number) | Self::Rounded(number) => number.fmt(f),
             Self::Inexact(text) => write!(f, "{}, which needs over 28 digits", clip(text, 40)),
             Self::String(text) => write!(f, "the string {}", quote(text)),
             Self::List(list) => write!(f, "a list of {}", list.items().count()),
-            Self::Object => f.write_str("an object"),
+            Self::Object(_) => f.write_str("an object"),
         }
     }
 }

@@ -72,7 +72,10 @@ impl Detector {
 }
 
 /// The bytes of `text` to mask, in order and apart.
-pub(super) fn find(redactions: &[Redaction], text: &str) -> Vec<Range<usize>> {
+pub(super) fn find<'p>(
+    redactions: impl IntoIterator<Item = &'p Redaction>,
+    text: &str,
+) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for Redaction { detector, regex } in redactions {
         for range in regex.find_iter(text).map(|it| it.range()).filter(|it| !it.is_empty()) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::condition::{self, Quantifier};
 use super::names::{Glob, Names};
-use super::{Call, Condition, Rules, Ruling, Truth};
+use super::{Call, Condition, Mode, Rules, Ruling, Truth};
 use crate::clock::describe_period;
 use crate::document::Pointer;
 
@@ -24,6 +24,8 @@ pub(crate) struct History {
     /// `action: require_approval`: the rule asks a person, in place of denying.
     pub(crate) asks: bool,
     pub(crate) on_deny: Option<String>,
+    /// `Shadow` if its file only watches.
+    pub(crate) mode: Mode,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -137,7 +139,8 @@ impl HistoryIndex {
                 HistoryKind::OnlyAfter => found.is_exact && truth(Quantifier::Every) == Truth::True,
             };
             let is_same = |other: &Arc<History>| {
-                (&other.event, other.within) == (&history.event, history.within)
+                (&other.event, other.within, other.mode)
+                    == (&history.event, history.within, history.mode)
             };
             if counts && !remembering.iter().any(is_same) {
                 remembering.push(history.clone());

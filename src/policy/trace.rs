@@ -154,6 +154,11 @@ impl Tracer {
         }
     }
 
+    /// Drops the traces so far, because the message is judged again.
+    pub(crate) fn clear(&mut self) {
+        self.0.iter_mut().for_each(Vec::clear);
+    }
+
     pub(crate) fn finish(self) -> Vec<RuleTrace> {
         self.0.unwrap_or_default()
     }

@@ -9,7 +9,7 @@ const PATTERNS: [&str; 9] =
     ["get", "put", "Get", "get_all", "get*", "*_all", "*", "get, put", "put, *t_*"];
 const NAMES: [&str; 10] =
     ["get", "get", "put", "put", "get_all", "put_all", "Get", "PUT", " get", "other"];
-const PATHS: [&str; 10] = [
+const PATHS: [&str; 11] = [
     "args.a",
     "args.a",
     "args.a",
@@ -19,10 +19,11 @@ const PATHS: [&str; 10] = [
     "args.c[0]",
     "args.c[*]",
     "args.c[*].a",
+    "args.c[args.b]",
     "caller.id",
 ];
 pub(crate) const APPROVERS: [&str; 2] = ["ann", "bob"];
-const TEXTS: [&str; 7] = ["", "x", "X", "xy", "yx", "2", "1.5"];
+const TEXTS: [&str; 9] = ["", "x", "X", "xy", "yx", "2", "1.5", "a", " x"];
 const PLACES: [&str; 15] = [
     "/srv",
     "/srv/x",
@@ -41,8 +42,30 @@ const PLACES: [&str; 15] = [
     "ftp://a.test",
 ];
 
-/// A policy that loads.
+/// Midnight in UTC on Tuesday, 1 January 2030.
+pub(crate) const NEW_YEAR_MS: u64 = 1_893_456_000_000;
+pub(crate) const HOUR_MS: u64 = 3_600_000;
+
+/// The `lists` of every policy.
+pub(crate) fn lists() -> Value {
+    json!({"names": ["x", "2", "Xy"], "folders": ["/srv/x", "srv"], "hosts": ["*.a.test"]})
+}
+
+/// A policy that loads. It may extend another, and then one of the two may be in shadow mode.
 pub(crate) fn policy() -> impl Strategy<Value = Value> {
+    let whole = || file().prop_map(|file| merge((file, json!({"lists": lists()}))));
+    let extending = (whole(), file(), 0..6).prop_map(|(mut base, mut own, shadowed)| {
+        match shadowed {
+            0 => base["mode"] = "shadow".into(),
+            1 => own["mode"] = "shadow".into(),
+            _ => {}
+        }
+        merge((own, json!({"extends": [base]})))
+    });
+    prop_oneof![4 => whole(), 1 => extending]
+}
+
+fn file() -> impl Strategy<Value = Value> {
     let list = || {
         let patterns: Vec<_> = PATTERNS.into_iter().filter(|key| !key.contains(',')).collect();
         select(patterns).prop_map(|pattern| json!([pattern]))
@@ -55,7 +78,7 @@ pub(crate) fn policy() -> impl Strategy<Value = Value> {
     (base, rest.prop_map(merge)).prop_map(merge)
 }
 
-/// A tool's name, and `{"args": ..., "caller": {"id": ...}}`.
+/// A tool's name, and `{"args": ..., "caller": {"id": ...}, "now": ...}`.
 pub(crate) fn call() -> impl Strategy<Value = (&'static str, Value)> {
     let object = || (sometimes(0.9, "a", scalar()), sometimes(0.1, "A", scalar())).prop_map(merge);
     let list = || vec(scalar(), 0..3).prop_map(Value::from);
@@ -68,8 +91,11 @@ pub(crate) fn call() -> impl Strategy<Value = (&'static str, Value)> {
         sometimes(0.04, "B", scalar()),
     ];
     let args = prop_oneof![15 => parts.prop_map(merge_all), 1 => Just(Value::Null)];
-    let call = (args, select(&TEXTS[1..]))
-        .prop_map(|(args, caller)| json!({"args": args, "caller": {"id": caller}}));
+    let now = (0..8_u64, select(&[0, 3, 9, 14, 16, 21, 22]))
+        .prop_map(|(day, hour)| NEW_YEAR_MS + (day * 24 + hour) * HOUR_MS);
+    let call = (args, select(&TEXTS[1..]), now).prop_map(
+        |(args, caller, now)| json!({"args": args, "caller": {"id": caller}, "now": now}),
+    );
     (select(&NAMES), call)
 }
 
@@ -87,7 +113,13 @@ pub(crate) fn rules() -> impl Strategy<Value = Value> {
         vec((predicate, shadow()).prop_map(merge), 1..3).prop_map(Value::from)
     };
     let actions = select(&["allow", "allow", "allow", "deny", "require_approval"]);
-    let allowed = select(vec![json!(["a", "b"]), json!(["a", "b", "c"]), json!([])]);
+    let allowed = select(vec![
+        json!(["a", "b"]),
+        json!(["a", "b", "c"]),
+        json!([]),
+        json!({"args.c": ["a"]}),
+        json!({"args": ["a", "c"], "args.c[*]": ["A"]}),
+    ]);
     let parts = vec![
         sometimes(0.4, "action", actions.prop_map(Value::from)),
         sometimes(0.1, "allowed_args", allowed),
@@ -109,14 +141,56 @@ pub(crate) fn limit() -> impl Strategy<Value = Value> {
         json!({"increment_from": ["args.a", "args.b"]}),
         json!({"increment_from": ["args.c[*]", 2]}),
     ];
+    let increments = prop_oneof![
+        3 => select(increments),
+        1 => form().prop_map(|form| json!({"increment_from": [form, 2]})),
+    ];
     let base = (select(&["m", "n"]), select(&["minute", "hour"]), 0..6).prop_map(
         |(counter, window, max)| json!({"counter": counter, "window": window, "max": max}),
     );
     let when = sometimes(0.3, "when", condition().prop_map(|one| json!([one])));
-    vec![base.boxed(), select(increments).boxed(), when, shadow()].prop_map(merge_all)
+    vec![base.boxed(), increments.boxed(), when, shadow()].prop_map(merge_all)
 }
 
 pub(crate) fn condition() -> BoxedStrategy<Value> {
+    let leaf = || prop_oneof![12 => comparison(), 1 => during()];
+    let group = |member: BoxedStrategy<Value>| {
+        (select(&["any", "any", "all"]), vec(member, 1..3)).prop_map(|(key, all)| json!({key: all}))
+    };
+    let member = prop_oneof![3 => leaf(), 1 => group(leaf().boxed())];
+    prop_oneof![6 => leaf(), 1 => group(member.boxed())].boxed()
+}
+
+fn during() -> impl Strategy<Value = Value> {
+    let parts = vec![
+        select(&["UTC", "UTC", "Etc/GMT+5"]).prop_map(|zone| json!({"zone": zone})).boxed(),
+        sometimes(0.5, "days", select(&["mon-fri", "sat-tue", "wed"]).prop_map(|it| json!([it]))),
+        sometimes(0.7, "from", select(&["09:00", "22:00"]).prop_map(Value::from)),
+        sometimes(0.7, "to", select(&["03:00", "16:00"]).prop_map(Value::from)),
+        sometimes(0.3, "except", Just(json!(["2030-01-02"]))),
+    ];
+    parts.prop_map(|parts| json!({"path": "now", "op": "during", "value": merge_all(parts)}))
+}
+
+/// A form that can give a number.
+fn form() -> BoxedStrategy<Value> {
+    let path = || select(&["args.a", "args.b", "args.c.a"]).prop_map(Value::from);
+    let around = |part: BoxedStrategy<Value>| {
+        let second = prop_oneof![path(), number(), Just(json!(["args.a", "args.b"]))];
+        prop_oneof![
+            1 => part.clone().prop_map(|part| json!({"abs": part})),
+            4 => (select(&["max", "min", "sum", "first"]), part, second)
+                .prop_map(|(name, first, second)| json!({name: [first, second]})),
+        ]
+    };
+    let of_lists = vec![json!({"sum": ["args.c[*]"]}), json!({"max": [{"abs": "args.c[*]"}, 1]})];
+    let digit = json!({"capture": "([0-9.]+)", "from": "args.a", "drop": "."});
+    let inner =
+        prop_oneof![4 => around(path().boxed()), 1 => select(of_lists), 1 => Just(digit)].boxed();
+    prop_oneof![2 => inner.clone(), 1 => around(inner)].boxed()
+}
+
+fn comparison() -> BoxedStrategy<Value> {
     let ordering = || select(&["lt", "lte", "gt", "gte"]);
     let with = |(op, value): (&str, Value)| json!({"op": op, "value": value});
     let comparable = prop_oneof![number(), text(), any::<bool>().prop_map(Value::from)];
@@ -132,6 +206,10 @@ pub(crate) fn condition() -> BoxedStrategy<Value> {
         json!({"op": "path_within", "value": "/srv"}),
         json!({"op": "path_within", "value": ["/srv/x", "srv"]}),
         json!({"op": "path_within", "value": ["srv", "../x"]}),
+        json!({"op": "in", "value_from": "lists.names"}),
+        json!({"op": "not_in", "value_from": "lists.names"}),
+        json!({"op": "path_within", "value_from": "lists.folders"}),
+        json!({"op": "host_in", "value_from": "lists.hosts"}),
         json!({"op": "host_in", "value": ["a.test"]}),
         json!({"op": "host_in", "value": ["*.a.test", "b.test"]}),
     ];
@@ -149,12 +227,26 @@ pub(crate) fn condition() -> BoxedStrategy<Value> {
         2 => (select(relations.to_vec()), select(&["args.b", "args.c", "caller.id"]))
             .prop_map(|(op, path)| json!({"op": op, "value_from": path})),
     ];
+    let test = test.boxed();
+    let texts = vec![
+        json!({"capture": "([xy])", "from": "args.a"}),
+        json!({"capture": "^(.*)x$", "from": "args.c[*]"}),
+        json!({"first": ["args.a", "args.b"]}),
+    ];
+    let of_text =
+        (select(texts), test.clone().prop_filter("no default", |it| it["default"].is_null()))
+            .prop_map(|(path, test)| merge((test, json!({"path": path}))));
+    let of_number =
+        (form(), ordering(), number(), 0..4).prop_map(|(form, op, value, side)| match side {
+            0 => json!({"path": "args.b", "op": op, "value_from": form}),
+            _ => json!({"path": form, "op": op, "value": value}),
+        });
     let path = select(&PATHS).prop_map(|path| json!({"path": path}));
-    let parts = vec![path.boxed(), test.boxed(), sometimes(0.2, "ignore_case", Just(json!(true)))];
+    let parts = vec![path.boxed(), test, sometimes(0.2, "ignore_case", Just(json!(true)))];
     let factors = select(vec![json!(["args.a", "args.b"]), json!(["args.a", 2])]);
     let product = (factors, ordering(), number())
         .prop_map(|(path, op, value)| json!({"path": path, "op": op, "value": value}));
-    prop_oneof![9 => parts.prop_map(merge_all), 1 => product].boxed()
+    prop_oneof![9 => parts.prop_map(merge_all), 1 => product, 1 => of_text, 2 => of_number].boxed()
 }
 
 /// Halves, which a double holds and multiplies exactly.

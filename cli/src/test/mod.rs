@@ -89,12 +89,16 @@ fn discover(path: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
 
 fn load(path: &Path) -> Result<Suite> {
     let source = files::read_source(path)?;
-    let suite = Suite::load(&source, |name| {
-        let policy = path.with_file_name("").join(name);
+    let beside = |name: &str| path.with_file_name("").join(name);
+    let load_config = |name: &str| {
+        let policy = beside(name);
         let config =
             files::read_source(&policy).and_then(|it| files::load_without_warnings(it, &policy));
         config.map_err(|error| format!("{error:#}"))
-    });
+    };
+    let include =
+        |name: &str| files::read_source(&beside(name)).map_err(|it| it.root_cause().to_string());
+    let suite = Suite::load(&source, load_config, include);
     suite.map_err(|errors| {
         anstream::eprint!("{}", Excerpts(&errors, &[source]));
         anyhow::anyhow!("{} does not load", shown(path))

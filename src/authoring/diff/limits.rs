@@ -12,7 +12,7 @@ use super::{Direction, Evidence};
 use crate::Number;
 use crate::authoring::solve::{Solver, ToolConstraints, counter_name, negate};
 use crate::clock::Window;
-use crate::policy::{Factor, Increment, Limit, Mode, Scope};
+use crate::policy::{Expr, Increment, Limit, Mode, Scope};
 use crate::text::quote;
 
 /// A limit that was added, removed or changed.
@@ -153,16 +153,17 @@ impl<'a, 'p: 'a> LimitUse<'_, 'a, 'p> {
 /// Whether each call takes as large a share of `room` under `a` as of `other_room` under `b`.
 fn fills_as_fast(a: &Limit, room: Number, b: &Limit, other_room: Number) -> bool {
     let share = |limit: &Limit, scale: Number| {
-        let (mut paths, mut constant) = (Vec::new(), Some(scale));
+        let mut variables = Vec::new();
+        let mut constant = Some(scale);
         match &limit.increment {
             Increment::Fixed(amount) => constant = scale.checked_mul(*amount),
-            Increment::From(product) => product.0.iter().for_each(|factor| match factor {
-                Factor::Path(path) => paths.push(format!("{:?}", path.root)),
-                Factor::Number(number) => constant = constant.and_then(|c| c.checked_mul(*number)),
+            Increment::From(expr) => expr.factors().iter().for_each(|factor| match factor {
+                Expr::Number(number) => constant = constant.and_then(|c| c.checked_mul(*number)),
+                variable => variables.push(format!("{variable:?}")),
             }),
         }
-        paths.sort_unstable();
-        constant.map(|constant| (paths, constant))
+        variables.sort_unstable();
+        constant.map(|constant| (variables, constant))
     };
     let shares = share(a, other_room).zip(share(b, room));
     (b.refund_on_error || !a.refund_on_error)
@@ -172,16 +173,25 @@ fn fills_as_fast(a: &Limit, room: Number, b: &Limit, other_room: Number) -> bool
 /// How many windows of the first kind it can take to cover one of the second.
 fn windows_to_cover(tile: Window, window: Window) -> u64 {
     const DAY: u32 = 86_400;
-    let seconds = |window, month| match window {
-        Window::Rolling(seconds) | Window::Calendar(seconds) => seconds,
-        Window::Month => month * DAY,
+    // The shortest and the longest that a window can be, in seconds. A change of the clocks moves
+    // the end of a window in a zone by up to two hours.
+    let lengths = |window| match window {
+        Window::Rolling(seconds) | Window::Calendar(seconds) => (seconds, seconds),
+        Window::Month => (28 * DAY, 31 * DAY),
+        Window::ZonedCalendar(DAY, _) => (DAY - 7_200, DAY + 7_200),
+        Window::ZonedCalendar(seconds, _) => (seconds / 2, seconds),
+        Window::ZonedMonth(_) => (28 * DAY - 7_200, 31 * DAY + 7_200),
     };
-    let whole = u64::from(seconds(window, 31).div_ceil(seconds(tile, 28).max(1)));
-    match (tile, window) {
-        (Window::Month, Window::Month) => 1,
-        (Window::Calendar(_) | Window::Month, Window::Rolling(_)) => whole + 1,
-        _ => whole,
-    }
+    let whole = u64::from(lengths(window).1.div_ceil(lengths(tile).0.max(1)));
+    let is_aligned = match (tile, window) {
+        _ if tile == window => return 1,
+        (Window::Rolling(_), _) => true,
+        (Window::Calendar(_) | Window::Month, Window::Calendar(_) | Window::Month) => true,
+        (Window::ZonedMonth(ours), Window::ZonedCalendar(_, theirs)) => ours == theirs,
+        (Window::ZonedCalendar(DAY, ours), Window::ZonedCalendar(_, theirs)) => ours == theirs,
+        _ => false,
+    };
+    whole + u64::from(!is_aligned)
 }
 
 /// Whether all who share a counter of the second scope also share one of the first.
@@ -247,13 +257,15 @@ fn describe(limit: &Limit) -> String {
     let mut parts = vec![match increment {
         Increment::Fixed(amount) if *amount == Number::ONE => format!("{max} per {window}"),
         Increment::Fixed(amount) => format!("{max} per {window} at {amount} a call"),
-        Increment::From(product) => format!("{max} of {product} per {window}"),
+        Increment::From(expr) => format!("{max} of {expr} per {window}"),
     }];
     parts.extend(counter.as_deref().map(|name| format!("counter {}", quote(name))));
     parts.extend((*scope != Scope::Grant).then(|| format!("scope {}", scope.name())));
-    parts.extend(when.iter().map(|condition| match &condition.default {
-        Some(default) => format!("when {} (by default {default})", condition.text),
-        None => format!("when {}", condition.text),
+    parts.extend(when.iter().map(|condition| {
+        match condition.comparison().and_then(|it| it.default.as_ref()) {
+            Some(default) => format!("when {} (by default {default})", condition.text),
+            None => format!("when {}", condition.text),
+        }
     }));
     parts.extend(refund_on_error.then(|| "refunded on error".into()));
     parts.extend((*mode == Mode::Shadow).then(|| "in shadow mode".into()));

@@ -59,7 +59,7 @@ fn spellings(views: &[View], name: &str) -> Vec<String> {
 
 pub(super) fn of_tools(policies: Pair<&Policy>) -> Classes {
     let mut lists = Vec::new();
-    for policy in policies.both() {
+    for policy in policies.both().into_iter().flat_map(Policy::files) {
         lists.extend([
             List { names: &policy.tool_names, by_entry: true, views: &[View::Folded] },
             List { names: &policy.hide, by_entry: false, views: &[View::Folded] },
@@ -79,29 +79,29 @@ pub(super) fn of_tools(policies: Pair<&Policy>) -> Classes {
     classes
 }
 
-pub(super) fn of_prompts(access: Pair<&Access>) -> Classes {
+pub(super) fn of_prompts(access: &[&Access]) -> Classes {
     classes(&access_lists(access, &[View::Folded]), None)
 }
 
-pub(super) fn of_methods(access: Pair<&Access>) -> Classes {
+pub(super) fn of_methods(access: &[&Access]) -> Classes {
     classes(&access_lists(access, &[View::Folded]), Some((&protocol_methods(), View::Folded)))
 }
 
 /// URIs, as they are once decoded.
-pub(super) fn of_uris(access: Pair<&Access>) -> Classes {
+pub(super) fn of_uris(access: &[&Access]) -> Classes {
     let lists = access_lists(access, &[View::Uri, View::UriPath]);
     let is_examined = lists.iter().any(|list| !list.names.is_empty());
     classes(&lists, is_examined.then_some((AMBIGUOUS_URI, View::Exact)))
 }
 
-fn access_lists<'p>(access: Pair<&'p Access>, views: &'static [View]) -> Vec<List<'p>> {
+fn access_lists<'p>(access: &[&'p Access], views: &'static [View]) -> Vec<List<'p>> {
     let lists = |Access { allow, deny }: &'p Access| {
         [
             List { names: allow, by_entry: false, views: &[] },
             List { names: deny, by_entry: false, views },
         ]
     };
-    access.both().into_iter().flat_map(lists).collect()
+    access.iter().copied().flat_map(lists).collect()
 }
 
 /// `apart` is a pattern for names that are treated in some way of their own.

@@ -86,8 +86,18 @@ fn includes(globs: &[String], others: &[String]) -> bool {
 }
 
 fn describe(history: &History) -> String {
-    let History { rule: _, kind, event: _, tools, within, earlier_call, when, asks, on_deny: _ } =
-        history;
+    let History {
+        rule: _,
+        kind,
+        event: _,
+        tools,
+        within,
+        earlier_call,
+        when,
+        asks,
+        on_deny: _,
+        mode: _,
+    } = history;
     let (tools, period) = (tools.join(" or "), describe_period((*within).into()));
     let mut parts = vec![format!("{} {tools} in the last {period}", kind.key())];
     parts.extend(earlier_call.iter().map(|condition| format!("where {}", condition.text)));

@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 use super::names::{self, Classes, MISSPELT};
 use super::{Direction, EntryBuilder, Evidence, Pair, Side, Witness, calls};
 use crate::mcp::{ListKind, ResultFilter};
-use crate::policy::{Detector, Mode, Policy, Redaction};
+use crate::policy::{Detector, Mode, Pins, Policy, Redaction};
 use crate::text::quote;
 
 /// The changed rows of `resources`, `prompts` and `methods`.
 pub(super) fn access(sides: Pair<Side<'_>>) -> [Vec<EntryBuilder>; 3] {
-    let policies = sides.map(|side| side.policy);
-    let uris = names::of_uris(policies.map(|policy| &policy.resources));
-    let prompts = names::of_prompts(policies.map(|policy| &policy.prompts));
-    let methods = names::of_methods(policies.map(|policy| &policy.methods));
+    let files = || sides.both().into_iter().flat_map(|side| side.policy.files());
+    let uris = names::of_uris(&Vec::from_iter(files().map(|file| &file.resources)));
+    let prompts = names::of_prompts(&Vec::from_iter(files().map(|file| &file.prompts)));
+    let methods = names::of_methods(&Vec::from_iter(files().map(|file| &file.methods)));
     [
         rows(sides, &uris, |uri| ("resources/read", json!({"uri": uri.replace('%', "%25")}))),
         rows(sides, &prompts, |name| ("prompts/get", json!({"name": name}))),
@@ -43,6 +43,10 @@ pub(super) fn others(sides: Pair<Side<'_>>, tools: &Classes) -> Vec<EntryBuilder
     // Every field is named, so that a new key cannot be overlooked here.
     let Policy {
         hash: _,
+        bases: _,
+        root: _,
+        source: _,
+        only_watches: _,
         allows_by_default: _,
         mode,
         hide: _,
@@ -98,7 +102,7 @@ fn listing(sides: Pair<Side<'_>>, tools: &Classes) -> EntryBuilder {
 fn pins(sides: Pair<Side<'_>>) -> EntryBuilder {
     let mut row = EntryBuilder::new("pins");
     for direction in Direction::BOTH {
-        let pins = sides.map(|side| side.policy.pins.as_ref().filter(|_| !side.lets_all_through));
+        let pins = sides.map(accepted_pins);
         let note = match (pins.strict_and_lax(direction), direction) {
             ((None, _), _) => continue,
             ((Some(_), None), Direction::Looser) => "definitions are no longer checked".into(),
@@ -122,6 +126,20 @@ fn pins(sides: Pair<Side<'_>>) -> EntryBuilder {
     row
 }
 
+/// The definitions that the pins of every file accept, if any file has pins.
+fn accepted_pins(side: Side<'_>) -> Option<Pins> {
+    let files = side.policy.enforced_files().filter(|_| !side.lets_all_through);
+    let mut all = files.flat_map(|file| &file.pins);
+    let mut accepted = all.next()?.0.clone();
+    for Pins(also) in all {
+        accepted.retain(|name, hashes| {
+            hashes.retain(|hash| also.get(name).is_some_and(|theirs| theirs.contains(hash)));
+            !hashes.is_empty()
+        });
+    }
+    Some(Pins(accepted))
+}
+
 /// An item counts as gone unless the other policy has the very same.
 fn redaction(sides: Pair<Side<'_>>) -> EntryBuilder {
     let mut row = EntryBuilder::new("redact");
@@ -130,8 +148,10 @@ fn redaction(sides: Pair<Side<'_>>) -> EntryBuilder {
         known.map_or(regex.as_str(), |(name, _)| name).to_owned()
     };
     for direction in Direction::BOTH {
-        let items =
-            sides.map(|side| if side.lets_all_through { &[][..] } else { &side.policy.redact });
+        let items = sides.map(|side| {
+            let files = side.policy.enforced_files().filter(|_| !side.lets_all_through);
+            Vec::from_iter(files.flat_map(|file| &file.redact))
+        });
         let (strict, lax) = items.strict_and_lax(direction);
         let verb = if direction == Direction::Looser { "no longer masked" } else { "now masked" };
         for item in

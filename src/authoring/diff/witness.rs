@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::{Direction, Pair, Side};
 use crate::authoring::solve::{Example, counter_name};
 use crate::mcp::Message;
-use crate::policy::{AppliedLimit, Decision, Mode, Tracer, Who};
+use crate::policy::{AppliedLimit, Condition, Context, Decision, Mode, Tracer};
 use crate::text::json_string;
 
 /// A request that two policies decide differently, when no limit has been used and no history rule
@@ -33,6 +33,9 @@ pub struct Witness {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(type = "string | null"))]
     pub claims: Option<Box<RawValue>>,
+    /// When it must be sent, if a rule of its tool reads the time. In RFC 3339.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
 }
 
 impl Witness {
@@ -40,13 +43,17 @@ impl Witness {
         let params =
             format!(r#"{{"name":{},"arguments":{}}}"#, json_string(tool), example.arguments);
         let witness = example
-            .examine(|call| Self::check(sides, "tools/call", &params, tool, call.caller))??;
+            .examine(|call| Self::check(sides, "tools/call", &params, tool, call.context))??;
         let claims = example.claims.clone().map(RawValue::from_string).transpose().ok()?;
-        Some(Self { caller: example.caller.clone(), claims, ..witness })
+        let permits = sides.both().into_iter().filter_map(|side| side.policy.permit(tool).ok());
+        let conditions = permits.flat_map(|(_, entries)| entries).flat_map(|it| it.conditions());
+        let reads_time = conditions.flat_map(Condition::leaves).any(|it| it.period().is_some());
+        let time = reads_time.then(|| example.time.unwrap_or(Example::USUAL_TIME).to_string());
+        Some(Self { caller: example.caller.clone(), claims, time, ..witness })
     }
 
     pub(super) fn of_request(sides: Pair<Side<'_>>, method: &str, params: &str) -> Option<Self> {
-        Self::check(sides, method, params, "", "".into())
+        Self::check(sides, method, params, "", &Context::default())
     }
 
     pub(super) fn direction(&self) -> Direction {
@@ -63,14 +70,14 @@ impl Witness {
         method: &str,
         params: &str,
         tool: &str,
-        caller: Who<'_>,
+        context: &Context<'_>,
     ) -> Option<Self> {
         let method = json_string(method);
         let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":{method},"params":{params}}}"#);
         let json = Message::index(body.as_bytes()).ok()?;
         let message = Message::read(&json).ok()?;
         let Pair { old: (old, old_rule), new: (new, new_rule) } = sides.map(|side| {
-            let verdict = side.policy.judge(&message, caller, &mut Tracer::default());
+            let verdict = side.policy.judge(&message, context, &mut Tracer::default());
             let (decision, rule) = match overdrawn(&verdict.limits, tool) {
                 _ if side.lets_all_through => (Decision::Allow, None),
                 Some(applied) => (Decision::Deny, Some(&applied.limit.rule)),
@@ -79,7 +86,7 @@ impl Witness {
             (decision, rule.map(|rule| rule.as_str().to_owned()))
         });
         let message = RawValue::from_string(body.clone()).ok().filter(|_| old != new)?;
-        Some(Self { message, old, new, old_rule, new_rule, caller: None, claims: None })
+        Some(Self { message, old, new, old_rule, new_rule, caller: None, claims: None, time: None })
     }
 }
 

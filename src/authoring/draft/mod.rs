@@ -248,5 +248,5 @@ fn own_rate(rules: &Rules) -> Option<&Limit> {
 
 fn rule_count(rules: &Rules) -> usize {
     let predicates = rules.require.len() + rules.deny_if.len() + rules.approve_if.len();
-    predicates + rules.limits.len() + rules.history.len() + rules.allowed_args.iter().len()
+    predicates + rules.limits.len() + rules.history.len() + rules.allowed_args.len().min(1)
 }

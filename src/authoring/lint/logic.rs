@@ -2,14 +2,14 @@
 
 use regex_syntax::hir::Look;
 
-use super::{Findings, conditions_of, objections};
+use super::{Findings, comparisons_of, objections};
 use crate::authoring::solve::{Clause, Solver};
-use crate::policy::{Action, Against, Condition, Mode, Policy, Quantifier, Rules, TestKind};
+use crate::policy::{Action, Against, Comparison, Mode, Policy, Quantifier, Rules, TestKind};
 
 pub(super) fn check(policy: &Policy, findings: &mut Findings<'_>) {
     for rules in policy.all_rules() {
         contradictions(rules, findings);
-        for (at, condition) in rules.require.iter().flat_map(conditions_of) {
+        for (at, condition) in rules.require.iter().flat_map(comparisons_of) {
             if is_unanchored(condition) {
                 findings.warn(
                     &at.join("value"),
@@ -19,8 +19,10 @@ pub(super) fn check(policy: &Policy, findings: &mut Findings<'_>) {
             }
         }
     }
-    for (index, rules) in policy.tools.iter().enumerate().filter(|(_, rules)| has_checks(rules)) {
-        let mut names = policy.tool_names.patterns().filter(|pattern| pattern.owner == index);
+    let entries =
+        policy.files().flat_map(|file| file.tools.iter().enumerate().map(move |it| (file, it)));
+    for (file, (index, rules)) in entries.filter(|(_, (_, rules))| has_checks(rules)) {
+        let mut names = file.tool_names.patterns().filter(|pattern| pattern.owner == index);
         let stopped_by = |name: &str| policy.permit(name).err()?.rule;
         let stops =
             names.try_fold(None, |_, pattern| stopped_by(pattern.glob.literal()?).map(Some));
@@ -52,7 +54,7 @@ fn contradictions<'p>(rules: &'p Rules, findings: &mut Findings<'_>) {
     for predicate in objections(rules) {
         let fires = solver.all_true(&predicate.conditions, Quantifier::Some);
         if solver.find(&fires, &[]).is_impossible() {
-            let help = "all must be true at once: for either one, write two predicates";
+            let help = "all must be true at once: for either one, put them under \"any\"";
             findings.warn(&predicate.rule, "these conditions can never all be true", help);
         } else if solver.find(&fires, &passed).is_impossible() {
             let message =
@@ -67,7 +69,7 @@ fn contradictions<'p>(rules: &'p Rules, findings: &mut Findings<'_>) {
     }
 }
 
-fn is_unanchored(condition: &Condition) -> bool {
+fn is_unanchored(condition: &Comparison) -> bool {
     let Against::Value(test) = &condition.against else { return false };
     let TestKind::Regex(regex) = &test.kind else { return false };
     regex_syntax::parse(regex.as_str()).is_ok_and(|pattern| {

@@ -8,32 +8,43 @@ use super::draft::Draft;
 use super::pins::Listing;
 use crate::config::{BUILT_IN_ADMIN, Config, Role};
 use crate::document::{Diagnostic, Pointer, Reader, Source, suggest};
-use crate::policy::{Condition, Policy, Predicate, Rules};
+use crate::policy::{Comparison, Condition, ConditionKind, Policy, Predicate, Rules};
 use crate::text::quote;
 
 /// Warnings about each policy of a config, by itself and against a server's tools.
 ///
-/// `sources` are the config's own text, and then each that it included, in the order asked for.
+/// `sources` are the config's own text, and then each file that it included.
 pub fn lint(config: &Config, sources: &[Source], listing: Option<&Listing>) -> Vec<Diagnostic> {
-    let mut drafts = sources.iter().filter_map(|source| Draft::parse(source.clone()).ok());
-    let Some(own) = drafts.next() else { return Vec::new() };
+    let draft_of = |name: &str| {
+        let source = sources.iter().find(|source| source.name() == name)?;
+        Draft::parse(source.clone()).ok()
+    };
+    let Some(own) = sources.first().and_then(|it| draft_of(it.name())) else { return Vec::new() };
     let mut diagnostics = Vec::new();
     for (name, policy) in config.policies() {
-        let written = own.root.get("policies").and_then(|policies| policies.get(name));
-        let included = written.and_then(|node| node.as_str()).and_then(|_| drafts.next());
-        let (draft, base) = match &included {
-            Some(included) => (included, Pointer::default()),
-            None if config.is_bare() => (&own, Pointer::default()),
-            None => (&own, Pointer::to("policies").join(name)),
-        };
-        let mut findings = Findings { draft, base, reader: Reader::new(&draft.source) };
+        let included = policy.files().filter_map(|it| Some((it, draft_of(it.source.as_ref()?)?)));
+        let included = Vec::from_iter(included);
+        let mut texts = Vec::from_iter(
+            included
+                .iter()
+                .map(|(file, draft)| Text::new(draft, file.root.clone(), Pointer::default())),
+        );
+        let base =
+            if config.is_bare() { Pointer::default() } else { Pointer::to("policies").join(name) };
+        texts.push(Text::new(&own, Pointer::default(), base));
+
+        let mut findings = Findings(texts);
         logic::check(policy, &mut findings);
         unworkable::check(policy, &mut findings);
         powerless_approvers(config, policy, &mut findings);
         if let Some(listing) = listing {
             tools::check(policy, listing, &mut findings);
         }
-        diagnostics.extend(findings.reader.finish(Some(())).into_iter().flat_map(|((), all)| all));
+        let found = findings.0.into_iter().flat_map(|text| text.reader.finish(Some(())));
+        // Several policies may extend one file.
+        let fresh =
+            Vec::from_iter(found.flat_map(|((), all)| all).filter(|it| !diagnostics.contains(it)));
+        diagnostics.extend(fresh);
     }
     diagnostics
 }
@@ -58,34 +69,64 @@ fn powerless_approvers(config: &Config, policy: &Policy, findings: &mut Findings
     }
 }
 
-struct Findings<'d> {
+/// The texts that one policy is written in. An extended file comes before the one that extends it.
+struct Findings<'d>(Vec<Text<'d>>);
+
+struct Text<'d> {
     draft: &'d Draft,
-    /// Where the policy stands in the draft.
+    /// What the rules of this text are reported under.
+    root: Pointer,
+    /// Where they stand in the draft.
     base: Pointer,
     reader: Reader<'d>,
+}
+
+impl<'d> Text<'d> {
+    fn new(draft: &'d Draft, root: Pointer, base: Pointer) -> Self {
+        Self { draft, root, base, reader: Reader::new(&draft.source) }
+    }
+
+    fn has(&self, rule: &Pointer) -> bool {
+        self.place_of(rule).is_some_and(|place| self.draft.root.pointer(&place).is_some())
+    }
+
+    /// The pointer into the draft for a rule of the policy, if the rule is in this text.
+    fn place_of(&self, rule: &Pointer) -> Option<String> {
+        let inside = rule.as_str().strip_prefix(self.root.as_str())?;
+        inside.starts_with('/').then(|| format!("{}{inside}", self.base.as_str()))
+    }
 }
 
 impl Findings<'_> {
     /// Where a name stands in a list as it was written. The loader sorts such lists.
     fn item(&self, list: &Pointer, name: &str) -> Pointer {
-        let written = self.draft.root.pointer(&format!("{}{}", self.base.as_str(), list.as_str()));
+        let written = self.0.iter().find_map(|it| it.draft.root.pointer(&it.place_of(list)?));
         let mut items = written.into_iter().flat_map(|list| list.items());
         list.join(items.position(|item| item.as_str().map(str::trim) == Some(name)).unwrap_or(0))
     }
 
     fn warn(&mut self, at: &Pointer, message: impl Into<String>, help: impl Into<String>) {
-        let span = self.draft.locate(&format!("{}{}", self.base.as_str(), at.as_str()));
-        self.reader.warning(&span.unwrap_or_default(), message).help(help);
+        if let Some((place, text)) = self.0.iter_mut().find_map(|it| Some((it.place_of(at)?, it))) {
+            let span = text.draft.locate(&place).unwrap_or_default();
+            text.reader.warning(&span, message).help(help);
+        }
     }
 }
 
-/// A predicate's conditions, each with its place.
-fn conditions_of(predicate: &Predicate) -> impl Iterator<Item = (Pointer, &Condition)> {
-    listed(predicate.rule.join("conditions"), &predicate.conditions)
+/// The comparisons among a predicate's conditions, each with its place.
+fn comparisons_of(predicate: &Predicate) -> Vec<(Pointer, &Comparison)> {
+    comparisons(&predicate.rule.join("conditions"), &predicate.conditions)
 }
 
-fn listed(list: Pointer, conditions: &[Condition]) -> impl Iterator<Item = (Pointer, &Condition)> {
-    conditions.iter().enumerate().map(move |(index, condition)| (list.join(index), condition))
+/// The comparisons in a list of conditions, those inside `any` and `all` included.
+fn comparisons<'p>(list: &Pointer, conditions: &'p [Condition]) -> Vec<(Pointer, &'p Comparison)> {
+    let each = conditions.iter().enumerate().flat_map(|(index, it)| match &it.kind {
+        ConditionKind::Compare(comparison) => vec![(list.join(index), comparison)],
+        ConditionKind::During(_) => Vec::new(),
+        ConditionKind::Any(members) => comparisons(&list.join(index).join("any"), members),
+        ConditionKind::All(members) => comparisons(&list.join(index).join("all"), members),
+    });
+    each.collect()
 }
 
 /// The predicates that stop a call unless they are false.

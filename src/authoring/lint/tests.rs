@@ -207,3 +207,30 @@ fn a_rule_that_can_never_work_is_reported() {
     let shared = "tools: {'t*': {approval: {wait: 5}}, top: {action: require_approval}}";
     assert_eq!(own_warnings(shared), [""; 0]);
 }
+
+#[test]
+fn a_name_in_allowed_args_that_the_schema_lacks_is_found() {
+    assert_warns(
+        "tools: {delete: {allowed_args: [path, size]}}",
+        &["3:39: warning: no tool under this rule has the argument \"size\""],
+    );
+    assert_warns("tools: {delete: {allowed_args: {args: [path, env], args.env: [size]}}}", &[]);
+}
+
+#[test]
+fn lints_reach_into_groups_forms_and_extended_files() {
+    let firm = "version: 1\ndefault: allow\ntools:\n  delete:\n    require:\n    - conditions:\n      - any:\n        - {path: {abs: args.sise}, op: lt, value: 1}";
+    let sources = [
+        Source::new("desk", "version: 1\ndefault: allow\nextends: firm"),
+        Source::new("firm", firm),
+    ];
+    let (config, _) = Config::load_with(&sources[0], |_| Ok(sources[1].clone())).unwrap();
+    let found = lint(&config, &sources, Some(&Listing::parse(TOOLS).unwrap()));
+    assert!(
+        found.len() == 1
+            && found[0]
+                .to_string()
+                .starts_with("firm:8:11: warning: no tool under this rule has args.sise"),
+        "{found:?}"
+    );
+}

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Findings, conditions_of, listed, objections};
+use super::{Findings, comparisons, comparisons_of, objections};
 use crate::authoring::Tool;
 use crate::authoring::pins::{Drift, Listing};
 use crate::authoring::schema::{self, Argument, Reach};
 use crate::document::{Pointer, suggest};
 use crate::mcp::{ListKind, ResultFilter};
 use crate::policy::{
-    Against, Condition, Glob, Increment, Path, Policy, Root, Rules, Subject, Truth, judge_json,
+    Against, Comparison, Condition, Expr, Glob, Path, PathStep, Policy, Root, Rules, Truth,
+    judge_json,
 };
 use crate::text::{json_string, quote};
 
@@ -26,7 +27,7 @@ pub(super) fn check(policy: &Policy, listing: &Listing, findings: &mut Findings<
             continue;
         }
         unknown_paths(rules, &tools, findings);
-        for (at, condition) in objections(rules).flat_map(conditions_of) {
+        for (at, condition) in objections(rules).flat_map(comparisons_of) {
             if tools.iter().all(|tool| is_never_true(condition, tool)) {
                 let message = "this can never fire: it is true of no value that the schema allows";
                 findings.warn(&at, message, "check its value against the schema");
@@ -41,7 +42,8 @@ pub(super) fn check(policy: &Policy, listing: &Listing, findings: &mut Findings<
                 );
             }
         }
-        tools.iter().for_each(|tool| allowed_args(rules, tool, findings));
+        tools.iter().for_each(|tool| forbidden_required_argument(rules, tool, findings));
+        unknown_allowed_args(rules, &tools, findings);
     }
     if policy.pins.is_some() {
         drift(policy, listing, findings);
@@ -50,15 +52,19 @@ pub(super) fn check(policy: &Policy, listing: &Listing, findings: &mut Findings<
 
 fn unknown_tools(policy: &Policy, tools: &[Tool], findings: &mut Findings<'_>) {
     let mut named = Vec::new();
-    for (names, list) in [
-        (&policy.hide, Pointer::to("hide")),
-        (&policy.except, Pointer::to("all_tools").join("except")),
-    ] {
-        named.extend(names.patterns().map(|it| (list.join(it.owner), it.glob.parts().join("*"))));
-    }
-    for pattern in policy.tool_names.patterns() {
-        let entry = policy.tools.get(pattern.owner);
-        named.extend(entry.map(|rules| (rules.rule.clone(), pattern.glob.parts().join("*"))));
+    for file in policy.files() {
+        for (names, list) in [
+            (&file.hide, file.root.join("hide")),
+            (&file.except, file.root.join("all_tools").join("except")),
+        ] {
+            named.extend(
+                names.patterns().map(|it| (list.join(it.owner), it.glob.parts().join("*"))),
+            );
+        }
+        for pattern in file.tool_names.patterns() {
+            let entry = file.tools.get(pattern.owner);
+            named.extend(entry.map(|rules| (rules.rule.clone(), pattern.glob.parts().join("*"))));
+        }
     }
     for rules in policy.all_rules() {
         for history in &rules.history {
@@ -79,26 +85,20 @@ fn unknown_tools(policy: &Policy, tools: &[Tool], findings: &mut Findings<'_>) {
 }
 
 fn unknown_paths(rules: &Rules, tools: &[&Tool], findings: &mut Findings<'_>) {
-    let mut conditions =
-        Vec::from_iter(rules.require.iter().chain(objections(rules)).flat_map(conditions_of));
-    conditions.extend(rules.limits.iter().flat_map(|it| listed(it.rule.join("when"), &it.when)));
-    conditions.extend(rules.history.iter().flat_map(|it| listed(it.rule.join("when"), &it.when)));
+    let mut all = Vec::from_iter(rules.predicates().flat_map(comparisons_of));
+    all.extend(rules.limits.iter().flat_map(|it| comparisons(&it.rule.join("when"), &it.when)));
+    all.extend(rules.history.iter().flat_map(|it| comparisons(&it.rule.join("when"), &it.when)));
     let mut paths = Vec::new();
-    for (at, condition) in conditions {
-        paths.extend(condition.paths().into_iter().map(|path| (at.clone(), path)));
+    for (at, comparison) in all {
+        paths.extend(comparison.exprs().flat_map(Expr::paths).map(|path| (at.clone(), path)));
     }
     for limit in &rules.limits {
-        if let Increment::From(product) = &limit.increment {
-            paths.extend(product.paths().map(|path| (limit.rule.join("increment_from"), path)));
-        }
+        let read =
+            limit.exprs().flat_map(|(key, it)| it.paths().into_iter().map(move |it| (key, it)));
+        paths.extend(read.map(|(key, path)| (limit.rule.join(key), path)));
     }
     for (at, path) in paths {
-        let helps = tools.iter().map(|tool| match reach(path, tool) {
-            Reach::Nowhere(help) => Some(help),
-            _ => None,
-        });
-        if let Some(help) = helps.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next())
-        {
+        if let Some(help) = lacking_everywhere(tools, |tool| reach(path, tool)) {
             findings.warn(&at, format!("no tool under this rule has {path} in its schema"), help);
         }
     }
@@ -106,18 +106,17 @@ fn unknown_paths(rules: &Rules, tools: &[&Tool], findings: &mut Findings<'_>) {
 
 fn reach<'t>(path: &Path, tool: &'t Tool) -> Reach<'t> {
     match &path.root {
-        Root::Args(steps) => schema::follow(&tool.input_schema, steps),
+        Root::Args => schema::follow(&tool.input_schema, &path.steps),
         _ => Reach::Unknown,
     }
 }
 
 /// The argument that a condition compares with a value, and its truth for some JSON there.
 fn probe<'c, 't>(
-    condition: &'c Condition,
+    condition: &'c Comparison,
     tool: &'t Tool,
 ) -> Option<(&'c Path, Argument<'t>, impl Fn(&str) -> Truth)> {
-    let (Subject::Path(path), Against::Value(test)) = (&condition.subject, &condition.against)
-    else {
+    let (Expr::Path(path), Against::Value(test)) = (&condition.subject, &condition.against) else {
         return None;
     };
     let Reach::Argument(argument) = reach(path, tool) else { return None };
@@ -127,7 +126,7 @@ fn probe<'c, 't>(
     Some((path, argument, truth))
 }
 
-fn is_never_true(condition: &Condition, tool: &Tool) -> bool {
+fn is_never_true(condition: &Comparison, tool: &Tool) -> bool {
     let Some((_, argument, truth)) = probe(condition, tool) else { return false };
     let mut values: Vec<_> = argument.choices().into_iter().map(Value::to_string).collect();
     if let (Against::Value(test), true) = (&condition.against, values.is_empty()) {
@@ -143,14 +142,14 @@ fn is_never_true(condition: &Condition, tool: &Tool) -> bool {
 }
 
 /// Whether leaving an argument out makes a condition false that the server's own value might not.
-fn slips(condition: &Condition, tool: &Tool, entries: &[&Rules]) -> bool {
+fn slips(condition: &Comparison, tool: &Tool, entries: &[&Rules]) -> bool {
     let Some((path, argument, truth)) = probe(condition, tool) else { return false };
-    let requires_it = |other: &Condition| {
+    let requires_it = |other: &Comparison| {
         probe(other, tool)
-            .is_some_and(|(own, _, truth)| own.root == path.root && truth("null") != Truth::True)
+            .is_some_and(|(own, _, truth)| own == path && truth("null") != Truth::True)
     };
-    let mut required =
-        entries.iter().flat_map(|rules| &rules.require).flat_map(|it| &it.conditions);
+    let required = entries.iter().flat_map(|rules| &rules.require).flat_map(|it| &it.conditions);
+    let mut required = required.filter_map(Condition::comparison);
     let servers_own =
         argument.note("default").filter(|value| !value.is_null()).map(Value::to_string);
     let is_guessed = servers_own.is_none() && condition.default.is_none();
@@ -164,15 +163,53 @@ fn slips(condition: &Condition, tool: &Tool, entries: &[&Rules]) -> bool {
         && !required.any(requires_it)
 }
 
-fn allowed_args(rules: &Rules, tool: &Tool, findings: &mut Findings<'_>) {
-    let Some(allowed) = &rules.allowed_args else { return };
+/// The names that `allowed_args` permits at the top level, and where they are written.
+fn top_level_names(rules: &Rules) -> Option<(&[String], Pointer)> {
+    let allowed = rules.allowed_args.iter().find(|allowed| allowed.object.steps.is_empty())?;
+    Some((&allowed.keys, rules.rule.join("allowed_args")))
+}
+
+/// A name that no schema has is misspelt, or is a key of some inner object, which the list form
+/// does not reach.
+fn unknown_allowed_args(rules: &Rules, tools: &[&Tool], findings: &mut Findings<'_>) {
+    let Some((allowed, list)) = top_level_names(rules) else { return };
+    for name in allowed {
+        let step = [PathStep::Key(name.clone())];
+        if let Some(help) = lacking_everywhere(tools, |it| schema::follow(&it.input_schema, &step))
+        {
+            let is_map = findings.0.iter().any(|it| it.has(&list.join("args")));
+            let at = findings.item(&if is_map { list.join("args") } else { list.clone() }, name);
+            let message = format!("no tool under this rule has the argument {}", quote(name));
+            findings.warn(
+                &at,
+                message,
+                format!("{help}; for the keys of an inner object, use a map"),
+            );
+        }
+    }
+}
+
+/// A suggestion, if every tool's schema certainly lacks something.
+fn lacking_everywhere<'t>(
+    tools: &[&'t Tool],
+    find: impl Fn(&'t Tool) -> Reach<'t>,
+) -> Option<String> {
+    let helps = tools.iter().map(|tool| match find(tool) {
+        Reach::Nowhere(help) => Some(help),
+        _ => None,
+    });
+    helps.collect::<Option<Vec<_>>>()?.into_iter().next()
+}
+
+fn forbidden_required_argument(rules: &Rules, tool: &Tool, findings: &mut Findings<'_>) {
+    let Some((allowed, list)) = top_level_names(rules) else { return };
     let arguments = schema::arguments(&tool.input_schema);
     if let Some(missing) =
         arguments.iter().find(|it| it.required && !allowed.iter().any(|name| name == it.name))
     {
         let (tool, name) = (quote(&tool.name), quote(missing.name));
         let message = format!("{tool} requires the argument {name}, so no valid call can pass");
-        findings.warn(&rules.rule.join("allowed_args"), message, "add it to the list");
+        findings.warn(&list, message, "add it to the list");
     }
 }
 

@@ -16,7 +16,8 @@ pub(super) fn check(policy: &Policy, findings: &mut Findings<'_>) {
         limits(rules, findings);
         rules.history.iter().for_each(|rule| history(policy, rule, findings));
     }
-    let names = policy.tool_names.patterns().filter_map(|pattern| pattern.glob.literal());
+    let patterns = policy.files().flat_map(|file| file.tool_names.patterns());
+    let names = patterns.filter_map(|pattern| pattern.glob.literal());
     for tool in BTreeSet::from_iter(names) {
         conflicting_entries(policy, tool, findings);
     }
@@ -24,9 +25,10 @@ pub(super) fn check(policy: &Policy, findings: &mut Findings<'_>) {
 
 /// The globs of the tools that an entry applies to.
 fn globs_of<'p>(policy: &'p Policy, rules: &'p Rules) -> impl Iterator<Item = &'p Glob> {
-    let is_own =
-        move |owner: usize| policy.tools.get(owner).is_some_and(|it| it.rule == rules.rule);
-    policy.tool_names.patterns().filter(move |it| is_own(it.owner)).map(|it| &it.glob)
+    policy.files().flat_map(move |file| {
+        let is_own = |owner: usize| file.tools.get(owner).is_some_and(|it| it.rule == rules.rule);
+        file.tool_names.patterns().filter(move |it| is_own(it.owner)).map(|it| &it.glob)
+    })
 }
 
 fn approval(policy: &Policy, rules: &Rules, findings: &mut Findings<'_>) {
@@ -61,7 +63,11 @@ fn limits(rules: &Rules, findings: &mut Findings<'_>) {
         let applies = solver.all_true(&limit.when, Quantifier::Some);
         if solver.find(&applies, &[]).is_impossible() {
             let message = "these conditions can never all be true";
-            findings.warn(&limit.rule.join("when"), message, "for either one, write two limits");
+            findings.warn(
+                &limit.rule.join("when"),
+                message,
+                "for either one, put them under \"any\"",
+            );
         }
     }
 }

@@ -28,7 +28,8 @@ fn decide(policy: &Policy, name: &str, arguments: Value) -> (Decision, Vec<Strin
     let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
     let body = body.to_string();
     let json = Message::index(body.as_bytes()).unwrap();
-    let verdict = policy.judge(&Message::read(&json).unwrap(), "agent", &mut Tracer::on());
+    let verdict =
+        policy.judge(&Message::read(&json).unwrap(), &Default::default(), &mut Tracer::on());
     (verdict.ruling.decision, verdict.limits.iter().map(|due| due.limit.max.to_string()).collect())
 }
 

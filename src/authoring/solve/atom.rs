@@ -1,42 +1,43 @@
 //! The single questions that rules ask of a call, and which of them must be answered together.
 
+use jiff::civil::{Date, Time};
+
 use super::cells::Cells;
 use super::example::Sample;
 use super::values;
 use crate::Number;
 use crate::policy::{
-    Against, Call, Condition, Path, PathStep, Product, Quantifier, Root, Subject, Test, Truth,
-    judge_json,
+    Against, AllowedKeys, Call, Comparison, Expr, Path, PathStep, Period, Quantifier, Root, Test,
+    Truth, judge_json,
 };
 use crate::text::folds_alike;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Atom<'p> {
-    Holds(&'p Condition, Quantifier),
-    /// The product is an amount that can be charged, and at most this much.
-    Fits(&'p Product, Number),
-    /// The call has no argument but these.
-    OnlyArgs(&'p [String]),
+    Holds(&'p Comparison, Quantifier),
+    /// The time of the call is in the period.
+    During(&'p Period),
+    /// The expression is an amount that can be charged, and at most this much.
+    Fits(&'p Expr, Number),
+    /// An object of the call has no key but these.
+    OnlyKeys(&'p AllowedKeys),
 }
 
 impl<'p> Atom<'p> {
     pub(super) fn truth(self, call: Call<'_>) -> Truth {
         match self {
-            Self::Holds(condition, quantifier) => condition.truth(call, quantifier),
-            Self::Fits(product, max) => product.amount(call).is_ok_and(|sum| sum <= max).into(),
-            Self::OnlyArgs(allowed) => {
-                let mut given = call.arguments.into_iter().flat_map(|given| given.members());
-                given.all(|(name, _)| allowed.iter().any(|allowed| *allowed == name)).into()
-            }
+            Self::Holds(comparison, quantifier) => comparison.truth(call, quantifier),
+            Self::During(period) => period.contains(call.context.now).into(),
+            Self::Fits(expr, max) => expr.amount(call).is_ok_and(|sum| sum <= max).into(),
+            Self::OnlyKeys(allowed) => allowed.violation(call).is_none().into(),
         }
     }
 
     /// Equal only for atoms that ask the same. A derived `Debug` cannot forget a field.
     pub(super) fn identity(self) -> String {
         match self {
-            Self::Holds(Condition { text: _, subject, against, default }, quantifier) => {
-                let has_each = matches!(subject, Subject::Path(path) if path.has_each());
-                format!("{subject:?} {against:?} {default:?} {:?}", has_each.then_some(quantifier))
+            Self::Holds(comparison, _) if !comparison.subject.has_each() => {
+                format!("{comparison:?}")
             }
             other => format!("{other:?}"),
         }
@@ -46,59 +47,61 @@ impl<'p> Atom<'p> {
     /// which can add cases that no call brings about, and loses none.
     pub(super) fn variable(self) -> String {
         match self {
-            Self::Holds(Condition { against: Against::Path { .. }, .. }, _) => self.identity(),
-            Self::Holds(Condition { subject: Subject::Path(path), .. }, _) => {
-                format!("{:?}", path.root)
-            }
-            Self::Holds(Condition { subject: Subject::Product(product), .. }, _) => {
-                format!("value of {product:?}")
-            }
-            Self::Fits(product, _) => format!("amount of {product:?}"),
-            Self::OnlyArgs(_) => "names".into(),
+            Self::Holds(Comparison { against: Against::Expr { .. }, .. }, _) => self.identity(),
+            Self::Holds(Comparison { subject, .. }, _) => format!("value of {subject:?}"),
+            Self::During(period) => format!("time in {}", period.zone),
+            Self::Fits(expr, _) => format!("amount of {expr:?}"),
+            Self::OnlyKeys(allowed) => format!("keys of {:?}", allowed.object),
         }
     }
 
-    /// Whether it looks only at an argument that a call with these names cannot have.
+    /// Whether it looks only at an argument that a call with these top-level names cannot have.
     pub(super) fn is_outside(self, allowed: &[String]) -> bool {
-        match self.path().map(|path| &path.root) {
-            Some(Root::Args(steps)) => {
-                matches!(steps.first(), Some(PathStep::Key(key)) if !allowed.iter().any(|a| folds_alike(a, key)))
-            }
-            _ => false,
-        }
+        let is_allowed = |key| allowed.iter().any(|name| folds_alike(name, key));
+        self.path().is_some_and(|path| {
+            path.root == Root::Args
+                && matches!(path.steps.first(), Some(PathStep::Key(key)) if !is_allowed(key))
+        })
     }
 
-    /// The path of a condition that compares one path with a value.
+    /// The path of a condition that compares one path with a value, unless it has a lookup.
     pub(super) fn path(self) -> Option<&'p Path> {
-        match self {
-            Self::Holds(
-                Condition { subject: Subject::Path(path), against: Against::Value(_), .. },
-                _,
-            ) => Some(path),
-            _ => None,
+        let Self::Holds(Comparison { subject, against: Against::Value(_), .. }, _) = self else {
+            return None;
+        };
+        if let Expr::Path(path) = subject {
+            Some(path).filter(|_| subject.paths().len() == 1)
+        } else {
+            None
         }
     }
 }
 
+/// A test, the `default` beside it, and how it combines the elements of a list.
+type Tested<'p> = (&'p Test, Option<&'p str>, Quantifier);
+
 /// The cells of atoms that share a variable, or `None` if they are too many or too hard to find.
 pub(super) fn cells(atoms: &[Atom<'_>]) -> Option<Cells<Sample>> {
-    let (mut tested, mut maxes, mut lists) = (Vec::new(), Vec::new(), Vec::new());
+    let mut tested = Vec::new();
+    let mut periods = Vec::new();
+    let mut maxes = Vec::new();
+    let mut lists = Vec::new();
     for atom in atoms {
         match *atom {
-            Atom::Holds(Condition { against: Against::Value(test), default, .. }, quantifier) => {
+            Atom::Holds(Comparison { against: Against::Value(test), default, .. }, quantifier) => {
                 tested.push((test, default.as_deref(), quantifier));
             }
             Atom::Holds(..) => return None,
+            Atom::During(period) => periods.push(period),
             Atom::Fits(_, max) => maxes.push(max),
-            Atom::OnlyArgs(allowed) => lists.push(allowed),
+            Atom::OnlyKeys(allowed) => lists.push(allowed.keys.as_slice()),
         }
     }
-    let first = atoms.first()?;
-    match (first, first.path()) {
-        (_, Some(path)) => of_path(path, &tested),
-        (Atom::Holds(..), None) => of_product(&Vec::from_iter(tested.iter().map(|t| t.0))),
-        (Atom::Fits(..), None) => of_amount(&maxes),
-        (Atom::OnlyArgs(_), None) => of_names(&lists),
+    match atoms.first()? {
+        Atom::Holds(comparison, _) => of_subject(&comparison.subject, &tested),
+        Atom::During(_) => of_time(&periods),
+        Atom::Fits(..) => of_amount(&maxes),
+        Atom::OnlyKeys(_) => of_keys(&lists),
     }
 }
 
@@ -111,30 +114,60 @@ pub(super) fn opaque() -> Cells<Sample> {
     cells
 }
 
-fn of_path(path: &Path, tested: &[(&Test, Option<&str>, Quantifier)]) -> Option<Cells<Sample>> {
+/// A form is taken to have any value of its type, whatever its parts are.
+fn of_subject(subject: &Expr, tested: &[Tested<'_>]) -> Option<Cells<Sample>> {
     let tests: Vec<_> = tested.iter().map(|(test, ..)| *test).collect();
-    if path.root == Root::CallerId {
-        return Some(values::any_string(&tests)?.map(Sample::Json));
+    let unknown = vec![Truth::Unknown; tests.len()];
+    let mut cells = Cells::new();
+    match subject {
+        Expr::Path(Path { root: Root::CallerId, .. }) => {
+            return Some(values::any_string(&tests)?.map(Sample::Json));
+        }
+        Expr::Capture(_) => {
+            cells = values::any_string(&tests)?.map(Sample::Json);
+            cells.add(unknown, Some(Sample::Absent))?;
+        }
+        Expr::Number(_) | Expr::Abs(_) | Expr::Reduce(..) => {
+            let bounds = Vec::from_iter(tests.iter().flat_map(|test| values::bounds(test)));
+            for json in values::numbers(&bounds).iter().map(Number::to_string) {
+                cells.add(values::truths(&tests, &json), Some(Sample::Json(json)))?;
+            }
+            cells.add(unknown, Some(Sample::Absent))?;
+        }
+        Expr::Path(_) | Expr::First(_) => {
+            cells = values::any_value(&tests)?.map(Sample::Json);
+            let absent =
+                tested.iter().map(|(test, default, _)| judge_json(test, default.unwrap_or("null")));
+            cells.add(absent.collect(), Some(Sample::Absent))?;
+            cells.add(unknown, Some(Sample::Blocked))?;
+        }
     }
-    let mut cells = values::any_value(&tests)?.map(Sample::Json);
-    let absent =
-        tested.iter().map(|(test, default, _)| judge_json(test, default.unwrap_or("null")));
-    cells.add(absent.collect(), Some(Sample::Absent))?;
-    cells.add(vec![Truth::Unknown; tests.len()], Some(Sample::Blocked))?;
-    if !path.has_each() {
+    if !subject.has_each() {
         return Some(cells);
     }
     let quantifiers: Vec<_> = tested.iter().map(|(.., quantifier)| *quantifier).collect();
     Some(cells.of_lists(&quantifiers)?.map(Sample::Each))
 }
 
-fn of_product(tests: &[&Test]) -> Option<Cells<Sample>> {
+/// The periods are of one zone, so only wall-clock times matter. Their answers can change only at
+/// midnight, at a `from` and at a `to`, and are the same in every week that has no exception.
+fn of_time(periods: &[&Period]) -> Option<Cells<Sample>> {
+    let zone = periods.first()?.zone;
+    let following = |date: Date| std::iter::successors(Some(date), |date| date.tomorrow().ok());
+    let is_excepted = |date: Date| periods.iter().any(|period| period.except.contains(&date));
+    let mut sundays = following(Date::constant(2030, 1, 6)).step_by(7);
+    let sunday = sundays.find(|sunday| !following(*sunday).take(8).any(is_excepted))?;
+    let excepted = periods.iter().flat_map(|period| &period.except);
+    let dates =
+        following(sunday).skip(1).take(7).chain(excepted.flat_map(|it| following(*it).take(2)));
+
+    let edges = periods.iter().flat_map(|period| [period.from, period.to]);
+    let times = Vec::from_iter(edges.chain([Time::midnight()]));
     let mut cells = Cells::new();
-    for number in values::numbers(&Vec::from_iter(tests.iter().flat_map(|t| values::bounds(t)))) {
-        let json = number.to_string();
-        cells.add(values::truths(tests, &json), Some(Sample::Json(json)))?;
+    for wall in dates.flat_map(|date| times.iter().map(move |time| date.to_datetime(*time))) {
+        let truths = periods.iter().map(|period| period.contains_wall_time(wall).into());
+        cells.add(truths.collect(), zone.moments(wall).last().map(Sample::Time))?;
     }
-    cells.add(vec![Truth::Unknown; tests.len()], Some(Sample::Absent))?;
     Some(cells)
 }
 
@@ -150,7 +183,8 @@ fn of_amount(maxes: &[Number]) -> Option<Cells<Sample>> {
     Some(cells)
 }
 
-fn of_names(lists: &[&[String]]) -> Option<Cells<Sample>> {
+/// A value that is no object breaks every list, as a key that none of them has does.
+fn of_keys(lists: &[&[String]]) -> Option<Cells<Sample>> {
     let names = lists.concat();
     let extra = values::unused("extra", |name| names.iter().any(|taken| taken == name));
     let mut singles = Cells::new();
@@ -162,5 +196,5 @@ fn of_names(lists: &[&[String]]) -> Option<Cells<Sample>> {
     for cell in singles.of_lists(&vec![Quantifier::Every; lists.len()])?.all() {
         cells.add(cell.truths.clone(), cell.samples.first().cloned())?;
     }
-    Some(cells.map(Sample::Names))
+    Some(cells.map(Sample::Keys))
 }

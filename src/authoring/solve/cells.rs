@@ -1,6 +1,6 @@
 //! Endless sets of values, cut into the few cells within which some tests cannot tell them apart.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::policy::{Quantifier, Truth};
 
@@ -85,8 +85,13 @@ pub(super) fn cross(
     is_theirs: impl Fn(usize) -> bool,
 ) -> Option<Vec<Vec<Truth>>> {
     let mut crossed = Cells::<()>::new();
+    // A list of 100,000 entries gives as many rows, and only a few that differ.
+    let [rows, others] = [rows, others].map(|all| {
+        let mut seen = HashSet::new();
+        Vec::from_iter(all.iter().filter(|row| seen.insert(*row)))
+    });
     for (row, other) in rows.iter().flat_map(|row| others.iter().map(move |other| (row, other))) {
-        let pairs = row.iter().zip(other).enumerate();
+        let pairs = row.iter().zip(*other).enumerate();
         let truths = pairs.map(|(i, (ours, theirs))| if is_theirs(i) { *theirs } else { *ours });
         crossed.add(truths.collect(), None)?;
     }

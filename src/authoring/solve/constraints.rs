@@ -4,7 +4,7 @@ use super::atom::Atom;
 use super::{Clause, Solver};
 use crate::document::Pointer;
 use crate::policy::{
-    Action, ApprovalTerms, Decision, Increment, Limit, Mode, Policy, Quantifier, Rules, Truth,
+    Action, ApprovalTerms, Decision, Increment, Limit, Mode, Policy, Quantifier, Rules,
 };
 
 /// The rules in force for one tool. Those in shadow mode decide nothing, and are left out.
@@ -52,8 +52,8 @@ impl<'p> ToolConstraints<'p> {
                 match &charge.increment {
                     Increment::Fixed(amount) if *amount <= limit.max => continue,
                     Increment::Fixed(_) => {}
-                    Increment::From(product) => {
-                        clause.push(solver.literal(Atom::Fits(product, limit.max), Truth::True));
+                    Increment::From(expr) => {
+                        clause.push(solver.literal(Atom::Fits(expr, limit.max)))
                     }
                 }
                 tool_rules.add(&limit.rule, Decision::Deny, clause);
@@ -80,6 +80,7 @@ impl<'p> ToolConstraints<'p> {
             rule,
             action,
             reason: _,
+            mode: _,
             allowed_args,
             require,
             deny_if,
@@ -88,8 +89,8 @@ impl<'p> ToolConstraints<'p> {
             history: _,
             approval: _,
         } = rules;
-        if let Some(allowed) = allowed_args {
-            let clause = vec![solver.literal(Atom::OnlyArgs(allowed), Truth::True)];
+        for allowed in allowed_args {
+            let clause = vec![solver.literal(Atom::OnlyKeys(allowed))];
             self.add(&rule.join("allowed_args"), Decision::Deny, clause);
         }
         for predicate in require.iter().filter(|predicate| predicate.mode == Mode::Enforce) {

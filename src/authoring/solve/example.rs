@@ -1,16 +1,15 @@
 //! Puts samples together into a whole call. It only guesses: whatever it makes is checked.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use regex_syntax::hir::{Class, Hir, HirKind};
 
 use super::atom::Atom;
+use super::tree::Tree;
+use crate::Timestamp;
 use crate::mcp::json::Json;
 use crate::policy::{
-    Against, Call, Condition, Factor, Path, PathStep, Product, Root, Subject, Who,
+    Against, Call, Capture, Comparison, Context, Expr, Path, PathStep, Reducer, Root,
 };
 use crate::text::json_string;
-
-const MAX_INDEX: usize = 1000;
 
 /// What to give one variable.
 #[derive(Clone, Debug)]
@@ -21,8 +20,9 @@ pub(super) enum Sample {
     Blocked,
     /// The elements under a `[*]`.
     Each(Vec<Sample>),
-    /// Arguments that must be there.
-    Names(Vec<String>),
+    /// Keys that an object must have.
+    Keys(Vec<String>),
+    Time(Timestamp),
 }
 
 /// A call of some tool.
@@ -34,140 +34,198 @@ pub(crate) struct Example {
     pub(crate) caller: Option<String>,
     /// The caller's claims as a JSON object, if they matter.
     pub(crate) claims: Option<String>,
+    /// When the call is made, if it matters.
+    pub(crate) time: Option<Timestamp>,
 }
 
 impl Example {
+    /// The time of a call for which the solver has chosen none: when `toolweir test` starts.
+    pub(crate) const USUAL_TIME: Timestamp = Timestamp::from_millis(1_893_456_000_000);
+
     pub(super) fn empty() -> Self {
-        Self { arguments: "{}".into(), caller: None, claims: None }
+        Self { arguments: "{}".into(), caller: None, claims: None, time: None }
     }
 
     pub(crate) fn examine<T>(&self, look: impl FnOnce(Call<'_>) -> T) -> Option<T> {
         let arguments = Json::strict(&self.arguments).ok()?;
         let claims = self.claims.as_deref().map(Json::strict).transpose().ok()?;
-        let id = self.caller.as_deref().unwrap_or("anonymous");
-        let caller = Who { id, claims: claims.as_ref().map(Json::root) };
-        Some(look(Call { arguments: Some(arguments.root()), caller }))
+        let context = Context {
+            caller_id: self.caller.as_deref().unwrap_or("anonymous"),
+            claims: claims.as_ref().map(Json::root),
+            now: self.time.unwrap_or(Self::USUAL_TIME),
+        };
+        Some(look(Call { arguments: Some(arguments.root()), context: &context }))
     }
 }
 
 /// The `attempt`th call that is made of one of the samples for each variable. An atom stands for
 /// its variable. The first attempt takes the first of everything, and the others vary.
 pub(super) fn build(variables: &[(Atom<'_>, Vec<&Sample>)], attempt: u64) -> Option<Example> {
-    let mut builder = Builder { tree: Tree::Null, seed: attempt };
-    let (plain, derived): (Vec<_>, Vec<_>) =
-        variables.iter().partition(|(a, _)| a.path().is_some());
-    let mut names = &Vec::new();
-    for (atom, samples) in plain.into_iter().chain(derived) {
+    let mut builder = Builder { tree: Tree::Null, time: None, seed: attempt };
+    // Plain paths get their values first, and what is worked out from them is fitted around those.
+    let mut variables = Vec::from_iter(variables);
+    variables.sort_by_key(|(atom, _)| (matches!(atom, Atom::OnlyKeys(_)), atom.path().is_none()));
+    for (atom, samples) in variables {
         match (*atom, builder.pick(samples).copied()) {
-            (Atom::Holds(Condition { subject, against: Against::Path { path, .. }, .. }, _), _) => {
-                builder.relate(subject, path);
-            }
-            (_, None) => {}
-            (Atom::Holds(Condition { subject: Subject::Path(path), .. }, _), Some(sample)) => {
-                builder.tree.put(&steps(path), sample);
+            (
+                Atom::Holds(Comparison { subject, against: Against::Expr { expr, .. }, .. }, _),
+                _,
+            ) => {
+                builder.relate(subject, expr);
             }
             (
-                Atom::Holds(Condition { subject: Subject::Product(product), .. }, _)
-                | Atom::Fits(product, _),
+                Atom::Holds(Comparison { subject: expr, .. }, _) | Atom::Fits(expr, _),
                 Some(sample),
-            ) => builder.multiply_to(product, sample),
-            (Atom::OnlyArgs(_), Some(Sample::Names(wanted))) => names = wanted,
-            (Atom::OnlyArgs(_), Some(_)) => {}
+            ) => {
+                builder.assign(expr, sample);
+            }
+            // Each zone is a variable of its own, and a call has only one time.
+            (Atom::During(_), Some(Sample::Time(time)))
+                if builder.time.is_none() || builder.one_in(2) =>
+            {
+                builder.time = Some(*time);
+            }
+            (Atom::OnlyKeys(allowed), Some(Sample::Keys(keys))) => {
+                builder.add_keys(&allowed.object, keys)
+            }
+            _ => {}
         }
     }
-    for name in names {
-        let steps = [PathStep::Key("args".into()), PathStep::Key(name.clone())];
-        if builder.tree.get(&steps).is_none() {
-            let value = builder.pick(&["1", "null"])?.to_string();
-            builder.tree.put(&steps, &Sample::Json(value));
-        }
-    }
-    let part = |key: &str| builder.tree.get(&[PathStep::Key(key.into())]).map(Tree::to_string);
-    Some(Example {
-        arguments: part("args").map_or(Some("{}".into()), |a| a.starts_with('{').then_some(a))?,
-        caller: part("id").and_then(|id| serde_json::from_str(&id).ok()),
-        claims: part("claims"),
-    })
-}
-
-/// The way to a path's value in a [`Builder`].
-fn steps(path: &Path) -> Vec<PathStep> {
-    let (root, rest) = match &path.root {
-        Root::Args(steps) => ("args", steps.as_slice()),
-        Root::Claims(steps) => ("claims", steps.as_slice()),
-        Root::CallerId => ("id", [].as_slice()),
-    };
-    [&[PathStep::Key(root.into())], rest].concat()
+    builder.example()
 }
 
 struct Builder {
+    /// An object with a member for each [`Root`].
     tree: Tree,
+    time: Option<Timestamp>,
     seed: u64,
 }
 
 impl Builder {
+    fn example(&self) -> Option<Example> {
+        let part = |key: &str| self.tree.get(&[PathStep::Key(key.into())]).map(Tree::to_string);
+        Some(Example {
+            arguments: part("args")
+                .map_or(Some("{}".into()), |a| a.starts_with('{').then_some(a))?,
+            caller: part("id").and_then(|id| serde_json::from_str(&id).ok()),
+            claims: part("claims"),
+            time: self.time,
+        })
+    }
+
     fn pick<'c, T>(&mut self, choices: &'c [T]) -> Option<&'c T> {
         // A multiplicative generator: zero stays zero.
         self.seed = self.seed.wrapping_mul(0xd134_2543_de82_ef95);
         choices.get(((self.seed >> 40) as usize).checked_rem(choices.len())?)
     }
 
-    fn json(&self, path: &Path) -> Option<String> {
-        self.tree.get(&steps(path)).map(Tree::to_string)
+    /// True in about one attempt of so many, and never in the first.
+    fn one_in(&mut self, chances: usize) -> bool {
+        self.pick(&Vec::from_iter(1..=chances)) == Some(&chances)
     }
 
-    fn number(&self, path: &Path) -> Option<f64> {
-        self.json(path)?.trim_matches('"').parse().ok()
-    }
-
-    fn set(&mut self, path: &Path, json: impl ToString) {
-        self.tree.put(&steps(path), &Sample::Json(json.to_string()));
-    }
-
-    /// Solves for one factor, if possible one that has no value yet.
-    fn multiply_to(&mut self, product: &Product, target: &Sample) {
-        let Sample::Json(target) = target else { return };
-        let (mut paths, mut rest) = (Vec::new(), 1.0);
-        for factor in &product.0 {
-            match factor {
-                Factor::Path(path) => paths.push(path),
-                Factor::Number(number) => rest *= number.to_f64(),
-            }
+    /// The way to a path's value in the tree. A path that it indexes by gets a value if it has none.
+    fn place(&mut self, path: &Path) -> Vec<PathStep> {
+        let root = match &path.root {
+            Root::Args => "args",
+            Root::Claims => "claims",
+            Root::CallerId => "id",
+        };
+        let mut steps = vec![PathStep::Key(root.into())];
+        for step in &path.steps {
+            steps.push(match step {
+                PathStep::Lookup(inner) => {
+                    let place = self.place(inner);
+                    if self.tree.get(&place).is_none() {
+                        self.tree.put(&place, &Sample::Json(json_string("x")));
+                    }
+                    let key = self.example().and_then(|it| it.examine(|call| inner.key(call).ok()));
+                    PathStep::Key(key.flatten().unwrap_or_default())
+                }
+                step => step.clone(),
+            });
         }
-        paths.sort_by_key(|path| self.json(path).is_some());
-        let is_complete = paths.iter().all(|path| self.json(path).is_some());
-        if is_complete && self.pick(&[false, false, true]) == Some(&true) {
+        steps
+    }
+
+    /// The value that an expression has so far, as JSON.
+    fn json(&self, expr: &Expr) -> Option<String> {
+        self.example()?.examine(|call| expr.with_value(call, |actual| actual.to_json()))?
+    }
+
+    fn number(&self, expr: &Expr) -> Option<f64> {
+        self.json(expr)?.trim_matches('"').parse().ok()
+    }
+
+    fn set(&mut self, expr: &Expr, json: impl ToString) {
+        self.assign(expr, &Sample::Json(json.to_string()));
+    }
+
+    /// Gives the paths of an expression such values that it comes to the sample.
+    fn assign(&mut self, expr: &Expr, sample: &Sample) {
+        match (expr, sample) {
+            (Expr::Path(path), _) => {
+                let place = self.place(path);
+                self.tree.put(&place, sample);
+            }
+            (Expr::Abs(part), Sample::Json(json)) if self.one_in(3) => {
+                self.set(part, format!("-{json}"))
+            }
+            (Expr::Abs(part), _) => self.assign(part, sample),
+            (Expr::First(parts), _) => {
+                self.pick(parts).into_iter().for_each(|it| self.assign(it, sample))
+            }
+            (Expr::Capture(capture), _) => {
+                self.assign(&capture.from, &text_around(capture, sample))
+            }
+            (Expr::Reduce(reducer, parts), Sample::Json(target)) => {
+                self.solve(*reducer, parts, target)
+            }
+            (Expr::Reduce(..) | Expr::Number(_), _) => {}
+        }
+    }
+
+    /// Solves for one part, if possible one that has no value yet.
+    fn solve(&mut self, reducer: Reducer, parts: &[Expr], target: &str) {
+        let mut variable = Vec::from_iter(parts.iter().filter(|part| !part.paths().is_empty()));
+        variable.sort_by_key(|part| self.json(part).is_some());
+        if variable.iter().all(|part| self.json(part).is_some()) && self.one_in(3) {
             return;
         }
-        let Some(&free) = self.pick(&paths) else { return };
-        for path in paths.into_iter().filter(|path| path.root != free.root) {
-            match self.number(path) {
-                Some(number) => rest *= number,
-                None => self.set(path, 1),
+        let Some(&free) = self.pick(&variable) else { return };
+        let mut others = Vec::new();
+        for part in parts.iter().filter(|part| !std::ptr::eq(*part, free)) {
+            if self.number(part).is_none() {
+                let keeps_target =
+                    reducer == Reducer::Min || reducer == Reducer::Max && self.one_in(2);
+                self.set(part, if keeps_target { target } else { "1" });
             }
+            others.extend(self.number(part));
         }
-        let factor = target.parse().unwrap_or(1.0) / rest;
-        if rest == 1.0 {
+        let wanted: f64 = target.parse().unwrap_or(1.0);
+        let value = match reducer {
+            Reducer::Product => wanted / others.iter().product::<f64>(),
+            Reducer::Sum => wanted - others.iter().sum::<f64>(),
+            Reducer::Max | Reducer::Min => wanted,
+        };
+        if value == wanted {
             self.set(free, target);
-        } else if factor.is_finite() {
-            let cents = |round: fn(f64) -> f64| round(factor * 100.0) / 100.0;
-            let choices = [cents(f64::ceil), cents(f64::floor), factor.ceil(), factor];
+        } else if value.is_finite() {
+            let cents = |round: fn(f64) -> f64| round(value * 100.0) / 100.0;
+            let choices = [cents(f64::ceil), cents(f64::floor), value.ceil(), value];
             let choice = self.pick(&choices).copied();
-            self.set(free, choice.unwrap_or(factor));
+            self.set(free, choice.unwrap_or(value));
         }
     }
 
     /// Makes one side of a `value_from` equal to the other, or near it.
-    fn relate(&mut self, subject: &Subject, other: &Path) {
-        let (known, free) = match subject {
-            Subject::Path(path) if self.json(path).is_some() => (path, Some(other)),
-            Subject::Path(path) => (other, Some(path)),
-            Subject::Product(_) => (other, None),
-        };
+    fn relate(&mut self, subject: &Expr, other: &Expr) {
+        let is_settled = !subject.is_numeric() && self.json(subject).is_some();
+        let (known, free) = if is_settled { (subject, other) } else { (other, subject) };
         if self.json(known).is_none() {
             let starts = ["2", r#""x""#, r#"["x"]"#, r#""/x""#, r#""https://x""#];
-            let start =
-                if known.root == Root::CallerId { Some(&r#""x""#) } else { self.pick(&starts) };
+            let is_text = matches!(known, Expr::Path(Path { root: Root::CallerId, .. }));
+            let start = if is_text { Some(&r#""x""#) } else { self.pick(&starts) };
             start.into_iter().for_each(|start| self.set(known, start));
         }
         let value = self.json(known).unwrap_or_default();
@@ -177,103 +235,65 @@ impl Builder {
             self.number(known).into_iter().flat_map(|n| [n + 1.0, n - 1.0]).map(|n| n.to_string()),
         );
         let Some(json) = self.pick(&near).cloned() else { return };
-        match (subject, free) {
-            (Subject::Product(product), _) => self.multiply_to(product, &Sample::Json(json)),
-            (_, Some(path))
-                if self.json(path).is_none() || self.pick(&[false, true]) == Some(&true) =>
-            {
-                self.set(path, json);
+        if free.is_numeric() || self.json(free).is_none() || self.one_in(2) {
+            self.set(free, json);
+        }
+    }
+
+    fn add_keys(&mut self, object: &Path, keys: &[String]) {
+        for key in keys {
+            let place = [self.place(object), vec![PathStep::Key(key.clone())]].concat();
+            if self.tree.get(&place).is_none() {
+                let value = if self.one_in(2) { "null" } else { "1" };
+                self.tree.put(&place, &Sample::Json(value.into()));
             }
-            _ => {}
         }
     }
 }
 
-/// JSON whose numbers keep every digit.
-#[derive(Clone)]
-enum Tree {
-    Null,
-    Json(String),
-    List(Vec<Tree>),
-    Object(BTreeMap<String, Tree>),
-}
-
-impl Tree {
-    fn get(&self, steps: &[PathStep]) -> Option<&Self> {
-        let Some((step, rest)) = steps.split_first() else { return Some(self) };
-        match (self, step) {
-            (Self::Object(members), PathStep::Key(key)) => members.get(key),
-            (Self::List(items), PathStep::Index(index)) => items.get(*index),
-            (Self::List(items), PathStep::Each) => items.first(),
-            _ => None,
-        }?
-        .get(rest)
-    }
-
-    fn put(&mut self, steps: &[PathStep], sample: &Sample) {
-        let Some((step, rest)) = steps.split_first() else {
-            // An object or a list that a longer path has built here is kept.
-            if let (Self::Null | Self::Json(_), Sample::Json(json)) = (&self, sample) {
-                *self = Self::Json(json.clone());
-            }
-            return;
-        };
-        match (step, sample) {
-            (_, Sample::Absent) if !steps.contains(&PathStep::Each) => {}
-            (PathStep::Key(key), Sample::Blocked) if rest.is_empty() => {
-                self.put(&[PathStep::Key(format!("{key} "))], &Sample::Json("1".into()));
-            }
-            (PathStep::Key(key), _) => {
-                if !matches!(self, Self::Object(_)) {
-                    *self = Self::Object(BTreeMap::new());
-                }
-                if let Self::Object(members) = self {
-                    members.entry(key.clone()).or_insert(Self::Null).put(rest, sample);
-                }
-            }
-            (_, Sample::Blocked) if rest.is_empty() => *self = Self::Json("1".into()),
-            (PathStep::Index(index), _) => {
-                let items = self.items(MAX_INDEX.min(index.saturating_add(1)));
-                items.get_mut(*index).into_iter().for_each(|item| item.put(rest, sample));
-            }
-            (PathStep::Each, _) => {
-                let samples = match sample {
-                    Sample::Each(samples) => samples.as_slice(),
-                    one => std::slice::from_ref(one),
-                };
-                // An element that is repeated changes no condition's truth.
-                for (item, sample) in
-                    self.items(samples.len()).iter_mut().zip(samples.iter().cycle())
-                {
-                    item.put(rest, sample);
-                }
-            }
+/// A text from which the capture takes the sample.
+fn text_around(capture: &Capture, sample: &Sample) -> Sample {
+    match (sample, regex_syntax::parse(capture.regex.as_str())) {
+        (Sample::Json(json), Ok(pattern)) => {
+            let group: String = serde_json::from_str(json).unwrap_or_else(|_| json.clone());
+            Sample::Json(json_string(&shortest_match(&pattern, &group)))
         }
-    }
-
-    /// Makes this a list of at least that length.
-    fn items(&mut self, length: usize) -> &mut [Self] {
-        if !matches!(self, Self::List(_)) {
-            *self = Self::List(Vec::new());
+        (Sample::Each(all), _) => {
+            Sample::Each(all.iter().map(|it| text_around(capture, it)).collect())
         }
-        let Self::List(items) = self else { return &mut [] };
-        items.resize(length.max(items.len()), items.last().cloned().unwrap_or(Self::Null));
-        items
+        _ => sample.clone(),
     }
 }
 
-impl fmt::Display for Tree {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Null => f.write_str("null"),
-            Self::Json(json) => f.write_str(json),
-            Self::List(items) => {
-                write!(f, "[{}]", Vec::from_iter(items.iter().map(Self::to_string)).join(","))
-            }
-            Self::Object(members) => {
-                let members = members.iter().map(|(k, v)| format!("{}:{v}", json_string(k)));
-                write!(f, "{{{}}}", Vec::from_iter(members).join(","))
-            }
+/// A short text that the pattern matches, with `group` in place of its one group.
+fn shortest_match(pattern: &Hir, group: &str) -> String {
+    const MAX_REPEATS: usize = 100;
+    let has_group = |part: &&Hir| part.properties().explicit_captures_len() > 0;
+    match pattern.kind() {
+        HirKind::Empty | HirKind::Look(_) => String::new(),
+        HirKind::Literal(bytes) => String::from_utf8_lossy(&bytes.0).into(),
+        HirKind::Class(Class::Unicode(class)) => {
+            let mut readable = ('!'..='~').chain([' ']);
+            let has =
+                |c: &char| class.iter().any(|range| (range.start()..=range.end()).contains(c));
+            readable
+                .find(has)
+                .or(class.iter().next().map(|range| range.start()))
+                .into_iter()
+                .collect()
+        }
+        HirKind::Class(Class::Bytes(class)) => {
+            class.iter().take(1).map(|it| char::from(it.start())).collect()
+        }
+        HirKind::Capture(_) => group.into(),
+        HirKind::Repetition(repetition) => {
+            let times = (repetition.min as usize).clamp(has_group(&pattern).into(), MAX_REPEATS);
+            shortest_match(&repetition.sub, group).repeat(times)
+        }
+        HirKind::Concat(parts) => parts.iter().map(|part| shortest_match(part, group)).collect(),
+        HirKind::Alternation(parts) => {
+            let part = parts.iter().find(has_group).or(parts.first());
+            part.map(|part| shortest_match(part, group)).unwrap_or_default()
         }
     }
 }

@@ -9,6 +9,7 @@ pub(super) mod automata;
 mod cells;
 mod constraints;
 mod example;
+mod tree;
 mod values;
 
 use std::collections::{BTreeMap, HashMap};
@@ -21,17 +22,17 @@ pub(super) use constraints::{ToolConstraints, counter_name};
 pub(super) use example::Example;
 use example::Sample;
 
-use crate::policy::{Call, Condition, Quantifier, Truth};
+use crate::policy::{Call, Condition, ConditionKind, Quantifier, Truth};
 
 const SEARCH_STEPS: usize = 50_000;
 /// How many solutions are tried as calls, and how often each, before the answer is unknown.
 const SOLUTIONS: usize = 8;
 const ATTEMPTS: u64 = 48;
 
-/// An atom has a certain truth, or does not.
+/// A question has a certain truth, or does not.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) struct Literal {
-    atom: usize,
+    question: usize,
     truth: Truth,
     is: bool,
 }
@@ -57,10 +58,18 @@ impl Answer {
     }
 }
 
+/// What a [`Literal`] is about.
+enum Question<'p> {
+    /// With its variable.
+    Atom(Atom<'p>, String),
+    /// An `any` or an `all` of other questions. One member with the `deciding` truth gives the
+    /// group that truth, and the opposite truth needs every member.
+    Group { deciding: Truth, members: Vec<usize> },
+}
+
 #[derive(Default)]
 pub(super) struct Solver<'p> {
-    /// Each with its variable.
-    atoms: Vec<(Atom<'p>, String)>,
+    questions: Vec<Question<'p>>,
     ids: HashMap<String, usize>,
     cells: HashMap<Vec<usize>, Option<Rc<Cells<Sample>>>>,
 }
@@ -68,13 +77,14 @@ pub(super) struct Solver<'p> {
 impl<'p> Solver<'p> {
     /// The clause that some condition is false: what gets a call past a `deny_if` or a `when`.
     pub(super) fn some_false(&mut self, conditions: &'p [Condition]) -> Clause {
-        let atoms = conditions.iter().map(|condition| Atom::Holds(condition, Quantifier::Some));
-        atoms.map(|atom| self.literal(atom, Truth::False)).collect()
+        let questions = conditions.iter().map(|one| self.condition(one, Quantifier::Some));
+        questions.map(|question| Literal { question, truth: Truth::False, is: true }).collect()
     }
 
     /// The clauses that every condition is true.
     pub(super) fn all_true(&mut self, conditions: &'p [Condition], of: Quantifier) -> Vec<Clause> {
-        conditions.iter().map(|one| vec![self.literal(Atom::Holds(one, of), Truth::True)]).collect()
+        let questions = conditions.iter().map(|one| self.condition(one, of));
+        questions.map(|question| vec![Literal { question, truth: Truth::True, is: true }]).collect()
     }
 
     /// Looks for a call that satisfies `goal` and `given`. A clause of `given` is taken up only
@@ -102,40 +112,83 @@ impl<'p> Solver<'p> {
         }
     }
 
-    fn literal(&mut self, atom: Atom<'p>, truth: Truth) -> Literal {
-        let atom = *self.ids.entry(atom.identity()).or_insert_with(|| {
-            self.atoms.push((atom, atom.variable()));
-            self.atoms.len() - 1
-        });
-        Literal { atom, truth, is: true }
+    /// The literal that an atom is true.
+    fn literal(&mut self, atom: Atom<'p>) -> Literal {
+        Literal { question: self.add_atom(atom), truth: Truth::True, is: true }
+    }
+
+    fn condition(&mut self, condition: &'p Condition, quantifier: Quantifier) -> usize {
+        let (deciding, members) = match &condition.kind {
+            ConditionKind::Compare(it) => return self.add_atom(Atom::Holds(it, quantifier)),
+            ConditionKind::During(period) => return self.add_atom(Atom::During(period)),
+            ConditionKind::Any(members) => (Truth::True, members),
+            ConditionKind::All(members) => (Truth::False, members),
+        };
+        let members = Vec::from_iter(members.iter().map(|it| self.condition(it, quantifier)));
+        self.add(format!("{deciding:?} {members:?}"), || Question::Group { deciding, members })
+    }
+
+    fn add_atom(&mut self, atom: Atom<'p>) -> usize {
+        self.add(atom.identity(), || Question::Atom(atom, atom.variable()))
+    }
+
+    fn add(&mut self, identity: String, question: impl FnOnce() -> Question<'p>) -> usize {
+        *self.ids.entry(identity).or_insert_with(|| {
+            self.questions.push(question());
+            self.questions.len() - 1
+        })
     }
 
     fn atom(&self, id: usize) -> Option<Atom<'p>> {
-        self.atoms.get(id).map(|(atom, _)| *atom)
+        if let Question::Atom(atom, _) = self.questions.get(id)? { Some(*atom) } else { None }
+    }
+
+    /// The question itself, or for a group every atom inside.
+    fn atoms_of(&self, id: usize) -> Vec<usize> {
+        match self.questions.get(id) {
+            Some(Question::Group { members, .. }) => {
+                members.iter().flat_map(|member| self.atoms_of(*member)).collect()
+            }
+            _ => vec![id],
+        }
+    }
+
+    /// What a literal about a group says of its members. No such literal is about `Unknown`.
+    fn expand(&self, literal: Literal) -> Option<Vec<Clause>> {
+        let Question::Group { deciding, members } = self.questions.get(literal.question)? else {
+            return None;
+        };
+        let members = members.iter().map(|&question| Literal { question, ..literal });
+        Some(match (literal.truth == *deciding) == literal.is {
+            true => vec![members.collect()],
+            false => members.map(|member| vec![member]).collect(),
+        })
     }
 
     fn holds(&self, clause: &[Literal], call: Call<'_>) -> bool {
-        clause.iter().any(|literal| {
-            self.atom(literal.atom).is_some_and(|atom| literal.accepts(atom.truth(call)))
+        clause.iter().any(|literal| match self.expand(*literal) {
+            Some(clauses) => clauses.iter().all(|clause| self.holds(clause, call)),
+            None => self.atom(literal.question).is_some_and(|it| literal.accepts(it.truth(call))),
         })
     }
 
     /// What follows for the atoms of `about` if an `allowed_args` keeps their argument out.
     fn absences(&self, clauses: &[Clause], about: &[Clause]) -> Vec<Clause> {
         let lists = clauses.iter().filter_map(|clause| match clause.as_slice() {
-            [Literal { atom, truth: Truth::True, is: true }] => match self.atom(*atom)? {
-                Atom::OnlyArgs(allowed) => Some(allowed),
+            [Literal { question, truth: Truth::True, is: true }] => match self.atom(*question)? {
+                Atom::OnlyKeys(allowed) if allowed.object.steps.is_empty() => Some(&allowed.keys),
                 _ => None,
             },
             _ => None,
         });
         let lists: Vec<_> = lists.collect();
-        let absence = |literal: &Literal| {
-            let atom = self.atom(literal.atom).filter(|a| lists.iter().any(|l| a.is_outside(l)))?;
+        let absence = |question: usize| {
+            let atom = self.atom(question).filter(|a| lists.iter().any(|l| a.is_outside(l)))?;
             let truth = Example::empty().examine(|call| atom.truth(call))?;
-            Some(vec![Literal { atom: literal.atom, truth, is: true }])
+            Some(vec![Literal { question, truth, is: true }])
         };
-        about.iter().flatten().filter_map(absence).collect()
+        let atoms = about.iter().flatten().flat_map(|literal| self.atoms_of(literal.question));
+        atoms.filter_map(absence).collect()
     }
 
     fn search(&mut self, clauses: &[Clause]) -> Answer {
@@ -160,9 +213,9 @@ impl<'p> Solver<'p> {
     /// Atoms whose cells cannot be found together are taken one by one, as if independent.
     fn variables(&mut self, clauses: &[Clause]) -> Vec<Variable> {
         let mut groups = BTreeMap::<String, Vec<usize>>::new();
-        for literal in clauses.iter().flatten() {
-            if let Some((_, variable)) = self.atoms.get(literal.atom) {
-                groups.entry(variable.clone()).or_default().push(literal.atom);
+        for id in clauses.iter().flatten().flat_map(|literal| self.atoms_of(literal.question)) {
+            if let Some(Question::Atom(_, variable)) = self.questions.get(id) {
+                groups.entry(variable.clone()).or_default().push(id);
             }
         }
         let mut variables = Vec::new();
@@ -212,12 +265,17 @@ impl<'s> Search<'s, '_> {
     fn satisfy(&mut self, clauses: &[&Clause]) -> ControlFlow<Answer> {
         let Some((clause, rest)) = clauses.split_first() else { return self.build_example() };
         for literal in *clause {
-            let (Some(steps), Some((place, before, after))) =
-                (self.steps.checked_sub(1), self.narrow(*literal))
-            else {
+            let Some(steps) = self.steps.checked_sub(1) else {
                 return ControlFlow::Break(Answer::Unknown);
             };
             self.steps = steps;
+            if let Some(clauses) = self.solver.expand(*literal) {
+                self.satisfy(&Vec::from_iter(clauses.iter().chain(rest.iter().copied())))?;
+                continue;
+            }
+            let Some((place, before, after)) = self.narrow(*literal) else {
+                return ControlFlow::Break(Answer::Unknown);
+            };
             if after.is_empty() {
                 continue;
             }
@@ -235,7 +293,7 @@ impl<'s> Search<'s, '_> {
     /// The literal's variable, how many cells it has left, and those where the literal holds.
     fn narrow(&self, literal: Literal) -> Option<(usize, usize, Vec<&'s Cell<Sample>>)> {
         let (place, variable, column) = self.variables.iter().enumerate().find_map(|(i, v)| {
-            Some((i, v, v.atoms.iter().position(|atom| *atom == literal.atom)?))
+            Some((i, v, v.atoms.iter().position(|atom| *atom == literal.question)?))
         })?;
         let domain = self.domains.get(place)?.clone();
         let mut cells = domain.unwrap_or_else(|| variable.cells.all().iter().collect());

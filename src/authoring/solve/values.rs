@@ -17,6 +17,8 @@ use crate::text::json_string;
 const AUTOMATON_STEPS: usize = 4_000_000;
 /// Up to here, a length is counted by an automaton, and so is related to patterns.
 const MAX_COUNTED_LENGTH: u64 = 256;
+/// A longer list is not related to the patterns that test the same argument.
+const MAX_WORDS_IN_A_PATTERN: usize = 500;
 const MAX_SAMPLE_LENGTH: u64 = 1 << 20;
 const NEEDS_OVER_28_DIGITS: &str = "1e400";
 
@@ -84,8 +86,15 @@ fn scalars(test: &Test) -> &[Scalar] {
     }
 }
 
-fn words(test: &Test) -> impl Iterator<Item = &String> {
-    scalars(test).iter().filter_map(|s| if let Scalar::String(s) = s { Some(s) } else { None })
+/// The texts that a test looks its argument up among.
+fn words(test: &Test) -> Vec<&str> {
+    if let K::Listed { entries, .. } = &test.kind {
+        return entries.sorted();
+    }
+    let texts = scalars(test).iter();
+    texts
+        .filter_map(|it| if let Scalar::String(text) = it { Some(&**text) } else { None })
+        .collect()
 }
 
 /// The way in which a test reads a string.
@@ -114,7 +123,7 @@ fn reading(test: &Test, among: &[&Test]) -> Reading {
         K::Compare(..) => Reading::Number,
         K::MaxLength(_) if among.iter().any(is_long) => Reading::Length,
         K::Regex(_) | K::MaxLength(_) | K::StartsWith(_) | K::EndsWith(_) => Reading::Text,
-        K::Contains(Scalar::String(_)) => Reading::Text,
+        K::Contains(Scalar::String(_)) | K::Listed { .. } => Reading::Text,
         K::Contains(_) | K::Exists(_) => Reading::None,
         K::PathWithin(_) if test.ignore_case => Reading::FoldedPath,
         K::PathWithin(_) => Reading::Path,
@@ -222,15 +231,26 @@ impl Values<'_> {
 /// A string for each combination of the tests, and of looking like a number if that matters.
 fn texts(tests: &[&Test], numbers_matter: bool) -> Option<Vec<String>> {
     let ignores_case = tests.first().is_some_and(|test| test.ignore_case);
-    if tests.iter().all(|test| words(test).next().is_some() && test.ignore_case == ignores_case) {
-        let mut texts: Vec<_> = tests.iter().flat_map(|test| words(test)).cloned().collect();
-        let others = ["x", "1"].map(|unit| unused(unit, |text| texts.iter().any(|t| t == text)));
-        texts.extend(others);
-        return Some(texts);
+    // A list is unknown for a text with space around it.
+    let spaces_matter = tests.iter().any(|test| matches!(test.kind, K::Listed { .. }));
+    let lists = Vec::from_iter(tests.iter().map(|test| words(test)));
+    if lists.iter().all(|it| !it.is_empty())
+        && tests.iter().all(|it| it.ignore_case == ignores_case)
+    {
+        let taken = BTreeSet::from_iter(lists.iter().flatten().copied());
+        let others = ["x", "1", " "].map(|unit| unused(unit, |text| taken.contains(text)));
+        let others = others.into_iter().take(if spaces_matter { 3 } else { 2 });
+        return Some(lists.into_iter().flatten().map(String::from).chain(others).collect());
+    }
+    if spaces_matter && lists.iter().any(|list| list.len() > MAX_WORDS_IN_A_PATTERN) {
+        return None;
     }
     let mut languages = tests.iter().map(|test| language(test)).collect::<Option<Vec<_>>>()?;
     if numbers_matter {
         languages.push(Language::new(r"^-?[0-9]+(\.[0-9]+)?$", View::Exact)?);
+    }
+    if spaces_matter {
+        languages.push(Language::new(r"^\s|\s$", View::Exact)?);
     }
     representatives(&languages, AUTOMATON_STEPS)
 }
@@ -243,7 +263,7 @@ fn language(test: &Test) -> Option<Language> {
         K::Contains(Scalar::String(part)) => escape(part),
         K::StartsWith(start) => format!("^{}", escape(start)),
         K::EndsWith(end) => format!("{}$", escape(end)),
-        _ => format!("^(?:{})$", Vec::from_iter(words(test).map(|word| escape(word))).join("|")),
+        _ => format!("^(?:{})$", Vec::from_iter(words(test).into_iter().map(escape)).join("|")),
     };
     Language::new(&pattern, if test.ignore_case { View::Folded } else { View::Exact })
 }
@@ -253,8 +273,13 @@ fn places(tests: &[&Test]) -> Vec<String> {
     let mut places = Vec::new();
     for test in tests {
         match &test.kind {
-            K::PathWithin(directories) => places.extend(directories.iter().map(|d| d.to_string())),
-            K::HostIn(hosts) => places.extend(hosts.iter().map(|h| format!("https://{}", h.host))),
+            K::PathWithin(directories) => {
+                places.extend(directories.paths.sorted().into_iter().map(String::from))
+            }
+            K::HostIn(hosts) => {
+                let hosts = hosts.0.sorted().into_iter().map(|host| host.trim_start_matches('.'));
+                places.extend(hosts.map(|host| format!("https://{host}")));
+            }
             _ => {}
         }
     }

@@ -33,8 +33,21 @@ impl Coverage {
 
     pub(super) fn of(policy: &Policy) -> Self {
         let mut rules = vec![Pointer::to("default")];
-        rules.extend(policy.hide.patterns().map(|it| Pointer::to("hide").join(it.owner)));
-        for pattern in policy.tool_names.patterns() {
+        for file in policy.files() {
+            rules.extend(file.hide.patterns().map(|it| file.root.join("hide").join(it.owner)));
+            let sections = [
+                ("resources", &file.resources),
+                ("prompts", &file.prompts),
+                ("methods", &file.methods),
+            ];
+            for (key, access) in sections {
+                for (list, names) in [("allow", &access.allow), ("deny", &access.deny)] {
+                    let list = file.root.join(key).join(list);
+                    rules.extend(names.patterns().map(|it| list.join(it.owner)));
+                }
+            }
+        }
+        for pattern in policy.files().flat_map(|file| file.tool_names.patterns()) {
             // An entry decides the calls that it permits, unless each of them needs a person.
             let Ok((permit, entries)) = policy.permit(&pattern.glob.parts().join("x")) else {
                 continue;
@@ -50,19 +63,9 @@ impl Coverage {
             let stops = matches!(entry.action, Some(Action::Deny | Action::RequireApproval));
             rules.extend(stops.then(|| entry.rule.join("action")));
             rules.extend(entry.allowed_args.iter().map(|_| entry.rule.join("allowed_args")));
-            let predicates = entry.require.iter().chain(&entry.deny_if).chain(&entry.approve_if);
-            rules.extend(predicates.map(|predicate| predicate.rule.clone()));
+            rules.extend(entry.predicates().map(|predicate| predicate.rule.clone()));
             rules.extend(entry.limits.iter().map(|limit| limit.rule.clone()));
             rules.extend(entry.history.iter().map(|history| history.rule.clone()));
-        }
-        for (key, access) in [
-            ("resources", &policy.resources),
-            ("prompts", &policy.prompts),
-            ("methods", &policy.methods),
-        ] {
-            for (list, names) in [("allow", &access.allow), ("deny", &access.deny)] {
-                rules.extend(names.patterns().map(|it| Pointer::to(key).join(list).join(it.owner)));
-            }
         }
         let rules = rules.iter().map(|rule| rule.as_str().into()).collect();
         Self { policy: policy.hash().into(), rules, decided: BTreeSet::new() }

@@ -22,10 +22,12 @@ const DECISIONS: [(&str, Decision); 4] = [
 ];
 
 impl Suite {
-    /// `include` loads the policy or config at a path, or says why it cannot.
+    /// `load_config` loads the policy or config at a path, and `include` reads a file that a policy
+    /// written in place names. Each says why if it cannot.
     pub fn load(
         source: &Source,
-        include: impl FnOnce(&str) -> Result<Config, String>,
+        load_config: impl FnOnce(&str) -> Result<Config, String>,
+        mut include: impl FnMut(&str) -> Result<Source, String>,
     ) -> Result<Self, Diagnostics> {
         let root = source.parse()?;
         let mut reader = Reader::new(source);
@@ -36,10 +38,11 @@ impl Suite {
             let tests = reader.list(tests, |reader, _, node| test(reader, node, source));
             let policy = fields.required(reader, "policy", "\"policy.json\"")?;
             let Some(path) = policy.as_str() else {
-                let simulator = Simulator::new(Policy::read(reader, policy)?, start);
+                let simulator =
+                    Simulator::new(Policy::read_with(reader, policy, &mut include)?, start);
                 return Some(Self { simulator, start, tests });
             };
-            let simulator = include(path).and_then(|config| {
+            let simulator = load_config(path).and_then(|config| {
                 Simulator::of(config, grant, start).map_err(|it| it.to_string())
             });
             let simulator = simulator.map_err(|why| {

@@ -97,9 +97,11 @@ impl ChargeContext {
     }
 
     fn history(&self, history: &History, amount: Number, bound: Bound) -> Charge {
-        let (window, shadow) = (Window::Rolling(history.within), self.caller.is_shadow());
+        let window = Window::Rolling(history.within);
+        let advisory = history.mode == Mode::Shadow;
+        let shadow = advisory || self.caller.is_shadow();
         let key = names::history(shadow, &history.event, window);
-        Charge { shadow, ..Charge::new(key, window, amount, bound) }
+        Charge { advisory, shadow, ..Charge::new(key, window, amount, bound) }
     }
 
     /// Limits that name one counter charge it once, with the largest amount, against the least maximum.

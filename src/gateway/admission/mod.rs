@@ -6,6 +6,7 @@
 
 mod approval;
 mod charges;
+mod kept_call;
 mod post_response;
 
 use std::collections::VecDeque;
@@ -15,6 +16,7 @@ use approval::{ApprovalFlow, Progress};
 pub(super) use approval::{CallIdentity, Hold};
 pub(super) use charges::ChargeContext;
 use charges::{AccountCharges, CounterCharge};
+pub(super) use kept_call::KeptCall;
 pub(super) use post_response::PostResponse;
 
 use crate::Timestamp;
@@ -23,7 +25,7 @@ use crate::ledger::approval::ApprovalStatus;
 use crate::ledger::continuation::Continuation;
 use crate::ledger::quota::{Charge, ChargeStatus, MAX_SHARE};
 use crate::ledger::{Change, Outcome, Request};
-use crate::policy::{Decision, Mode, Ruling, Tracer, Verdict};
+use crate::policy::{Call, Decision, Mode, Ruling, Tracer, Verdict};
 use crate::text::quote;
 
 /// How often a held call asks whether a person has decided, where the ledger does not wait for it.
@@ -32,6 +34,8 @@ const POLL: Duration = Duration::from_millis(500);
 pub(super) struct Admission {
     context: ChargeContext,
     verdict: Verdict,
+    /// Set if the verdict may be another by the time that a person has approved the call.
+    kept: Option<KeptCall>,
     /// The fault of the ledger's that the call is denied for.
     fault: Option<LedgerFault>,
     accounts: Vec<AccountCharges>,
@@ -100,6 +104,7 @@ impl Admission {
         tool: &str,
         call: Option<CallIdentity>,
         hold: Option<Hold>,
+        kept: Option<KeptCall>,
     ) -> Self {
         let round = call.as_ref().and_then(CallIdentity::continuation_key);
         let mut admission = Self {
@@ -107,6 +112,7 @@ impl Admission {
             only_after_marks: context.only_after_marks(&verdict),
             context,
             verdict,
+            kept,
             fault: None,
             approval: ApprovalFlow::new(call, hold),
             continuation: None,
@@ -177,7 +183,7 @@ impl Admission {
             (
                 Some(Task::RequestApproval | Task::WatchApproval),
                 Some(Outcome::Approval(status)),
-            ) => self.on_approval_status(status, now),
+            ) => self.on_approval_status(status, tracer, now),
             (Some(Task::EndApprovals), Some(Outcome::Done)) => return true,
             // The approval was voided, or a racing retry used it, so this call is a new request. It
             // keeps its continuation for now: if it is approved again, it goes through on that.
@@ -261,15 +267,34 @@ impl Admission {
     /// A further round keeps its approval, and does not pay the same amounts again.
     fn on_continuation(&mut self, key: String, continuation: Continuation) {
         self.approval.carry_over(&continuation);
-        for account in &mut self.accounts {
-            account.counters.retain(|counter| {
-                !counter.is_only_spend() || !continuation.paid.contains(&counter.charge.key)
-            });
-        }
-        self.accounts.retain(|account| !account.counters.is_empty());
         self.continuation = Some(continuation);
         self.continuation_key = Some(key);
+        self.skip_paid_counters();
         self.plan();
+    }
+
+    fn skip_paid_counters(&mut self) {
+        let Some(Continuation { paid, .. }) = &self.continuation else { return };
+        for account in &mut self.accounts {
+            account.counters.retain(|it| !it.is_only_spend() || !paid.contains(&it.charge.key));
+        }
+        self.accounts.retain(|account| !account.counters.is_empty());
+    }
+
+    /// An approval does not stop the clock, so the policy judges the call as of now. Nothing is
+    /// charged at this point. If the call is denied, its approval is not used up.
+    fn judge_again(&mut self, tracer: &mut Tracer, now: Timestamp) {
+        if let Some(kept) = &self.kept {
+            let caller = &self.context.caller;
+            tracer.clear();
+            let judge = |call: Call<'_>| caller.policy().judge_call(&kept.tool, call, tracer);
+            let unreadable = || Ruling::forbid(None, "the call cannot be read again").into();
+            self.verdict = kept.examine(caller, now, judge).unwrap_or_else(unreadable);
+            self.accounts = self.context.accounts(&self.verdict, &kept.tool);
+            self.only_after_marks = self.context.only_after_marks(&self.verdict);
+            self.skip_paid_counters();
+        }
+        if self.verdict.is_denied() { self.roll_back() } else { self.plan() }
     }
 
     /// Takes the answer to a probe or a charge, and gives whether a charge was made.
@@ -323,10 +348,10 @@ impl Admission {
         is_charged
     }
 
-    fn on_approval_status(&mut self, status: ApprovalStatus, now: Timestamp) {
+    fn on_approval_status(&mut self, status: ApprovalStatus, tracer: &mut Tracer, now: Timestamp) {
         let rule = self.rule().cloned().unwrap_or_default();
         match self.approval.on_status(status, &rule, now) {
-            Progress::Approved => self.plan(),
+            Progress::Approved => self.judge_again(tracer, now),
             Progress::Held { pause_first } => {
                 self.tasks.extend(pause_first.then_some(Task::Pause));
                 self.tasks.push_back(Task::WatchApproval);

@@ -8,14 +8,16 @@ use super::response::{ResponseContext, ResponseHead, ResponseState};
 use super::{AcceptedRequest, Permit, Relay, ResponsePlan, Step, replies};
 use crate::Timestamp;
 use crate::document::Pointer;
-use crate::gateway::admission::{Admission, Admitted, CallIdentity, ChargeContext, Hold, Next};
+use crate::gateway::admission::{
+    Admission, Admitted, CallIdentity, ChargeContext, Hold, KeptCall, Next,
+};
 use crate::gateway::host::Waiting;
 use crate::gateway::runtime::{Block, CheckIn, Reservation};
 use crate::gateway::{Caller, Gateway, HeaderEdits, Record, Reply, Target};
 use crate::ledger::{Answer, Request};
 use crate::mcp::json::Json;
 use crate::mcp::{Cause, Message, MessageKind, Refusal, mirror};
-use crate::policy::{Decision, Mode, Ruling, Tracer, Verdict, Who};
+use crate::policy::{Context, Decision, Mode, Ruling, Tracer, Verdict};
 
 /// How often an open stream looks at the freezes that the gateway knows.
 const STREAM_CHECK: Duration = Duration::from_secs(1);
@@ -255,8 +257,9 @@ impl Inspection {
         let claims = caller.claims.as_deref().map(Json::strict).transpose().map_err(|_| {
             Refusal::new(Cause::Unauthenticated, "The token's claims are ambiguous.")
         })?;
-        let who = Who { id: caller.id(), claims: claims.as_ref().map(Json::root) };
-        let verdict = caller.policy().judge(&message, who, &mut self.explanation.tracer);
+        let context =
+            Context { caller_id: caller.id(), claims: claims.as_ref().map(Json::root), now };
+        let verdict = caller.policy().judge(&message, &context, &mut self.explanation.tracer);
         Ok(match &message.kind {
             MessageKind::TaskList if config.has_grants() => {
                 let reason = "tasks cannot be listed, as the server cannot tell whose they are";
@@ -291,7 +294,8 @@ impl Inspection {
                 _slot: self.gateway.runtime.hold_slot(caller, &call.digest)?,
             })
         });
-        Admission::new(verdict, context, tool, call, hold)
+        let kept = hold.as_ref().and_then(|_| KeptCall::of(message));
+        Admission::new(verdict, context, tool, call, hold, kept)
     }
 
     fn check_in_if_due(&mut self, judged: Judged, now: Timestamp) -> Step {

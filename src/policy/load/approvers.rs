@@ -15,7 +15,7 @@ pub(super) fn check(reader: &mut Reader<'_>, policy: &Policy, node: &Node) {
     if policy.all_rules().filter(|rules| names_approvers(rules)).count() < 2 {
         return;
     }
-    let patterns = || policy.tool_names.patterns().map(|pattern| &pattern.glob);
+    let patterns = || policy.files().flat_map(|it| it.tool_names.patterns()).map(|it| &it.glob);
     let globs = patterns().filter(|glob| glob.literal().is_none()).take(MAX_COMPARED_GLOBS);
     let overlaps = Vec::from_iter(globs);
     let overlaps = overlaps.iter().flat_map(|a| overlaps.iter().filter_map(|b| a.overlap(b)));
@@ -31,8 +31,10 @@ pub(super) fn check(reader: &mut Reader<'_>, policy: &Policy, node: &Node) {
             && ApprovalTerms::of(&entries).has_no_approver()
             && reported.insert(rules.clone())
         {
-            let last = entries.last().and_then(|rules| node.pointer(rules.rule.as_str()));
-            let place = last.and_then(|entry| entry.pointer("/approval/approvers"));
+            let last = entries.last().map(|rules| rules.rule.as_str());
+            let own = last.and_then(|rule| rule.strip_prefix(policy.root.as_str()));
+            let place = own.and_then(|rule| node.pointer(rule)?.pointer("/approval/approvers"));
+            let place = place.or(node.get("extends"));
             let message = format!(
                 "nobody can approve {}, so it is denied: {rules} have no approver in common",
                 quote(&tool)

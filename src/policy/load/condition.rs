@@ -1,26 +1,88 @@
 //! Loads conditions, and checks each value against its operator.
 
+use super::{Symbols, expr, period};
 use crate::document::{Fields, Node, Reader, Value};
 use crate::policy::Truth;
-use crate::policy::condition::{Against, Condition, Subject, judge_json};
+use crate::policy::condition::{Against, Comparison, Condition, ConditionKind, judge_json};
+use crate::policy::expr::{Expr, Reducer};
 use crate::policy::operator::{Op, Operand, Scalar, Test, Unsuitable};
-use crate::policy::path::{Factor, Path, Product};
-use crate::text::{is_invisible, quote};
+use crate::policy::path::MAX_NESTING;
 
-pub(super) fn conditions(reader: &mut Reader<'_>, node: Option<&Node>) -> Vec<Condition> {
-    reader.list(node, |reader, _, node| reader.object(node, condition))
+pub(super) fn conditions(
+    reader: &mut Reader<'_>,
+    node: Option<&Node>,
+    symbols: Symbols<'_>,
+) -> Vec<Condition> {
+    reader.list(node, |reader, _, node| condition(reader, node, symbols, 0))
 }
 
-fn condition(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Condition> {
-    let path_node = fields.required(reader, "path", "\"args.amount\"");
-    let subject = path_node.and_then(|node| subject(reader, node));
+/// `depth` counts the `any` and `all` around it.
+fn condition(
+    reader: &mut Reader<'_>,
+    node: &Node,
+    symbols: Symbols<'_>,
+    depth: usize,
+) -> Option<Condition> {
+    reader.object(node, |reader, fields| match node.get("any").or(node.get("all")) {
+        Some(_) => group(reader, fields, symbols, depth + 1),
+        None => leaf(reader, fields, symbols),
+    })
+}
+
+fn group(
+    reader: &mut Reader<'_>,
+    fields: &mut Fields<'_>,
+    symbols: Symbols<'_>,
+    depth: usize,
+) -> Option<Condition> {
+    let (any, all) = (fields.optional("any"), fields.optional("all"));
+    let node = any.or(all)?;
+    if let Some(second) = all.filter(|_| any.is_some()) {
+        reader
+            .error(&second.span, "\"any\" and \"all\" are both given")
+            .help("make each a condition of its own");
+    } else if depth > MAX_NESTING {
+        reader
+            .error(&node.span, format!("conditions are nested more than {MAX_NESTING} deep"))
+            .help("an any inside an any, or an all inside an all, can be merged with it");
+        return None;
+    } else if matches!(&node.value, Value::List(items) if items.is_empty()) {
+        reader.error(&node.span, "the list has no condition").help("add one, or remove the list");
+    }
+    let members = reader.list(Some(node), |reader, _, it| condition(reader, it, symbols, depth));
+    let texts = Vec::from_iter(members.iter().map(|member| member.text.as_str()));
+    let text = format!("({})", texts.join(if any.is_some() { ", or " } else { ", and " }));
+    let kind = if any.is_some() { ConditionKind::Any } else { ConditionKind::All };
+    Some(Condition { text, kind: kind(members) })
+}
+
+fn leaf(
+    reader: &mut Reader<'_>,
+    fields: &mut Fields<'_>,
+    symbols: Symbols<'_>,
+) -> Option<Condition> {
+    let path = fields.required(reader, "path", "\"args.amount\"");
     let op_node = fields.required(reader, "op", "\"eq\"");
     let op = op_node.and_then(|node| operator(reader, node));
-    let ignore_case = fields.optional("ignore_case").and_then(|node| reader.boolean(node));
-    let (value, value_from) = (fields.optional("value"), fields.optional("value_from"));
-    let default = fields.optional("default");
+    let [value, value_from, default, ignore_case] =
+        ["value", "value_from", "default", "ignore_case"].map(|key| fields.optional(key));
+    let is_now = path.and_then(Node::as_str) == Some("now");
+    if op == Some(Op::During) || is_now && op.is_none() {
+        if let Some(path) = path.filter(|_| !is_now) {
+            reader.expected(path, "the path \"now\"").help("\"during\" tests the time of the call");
+        }
+        for stray in [value_from, default, ignore_case].into_iter().flatten() {
+            reader.error(&stray.span, "\"during\" does not take this key").help("remove it");
+        }
+        let value = value.or_else(|| missing_value(reader, op_node?, op?))?;
+        let (period, words) = period::period(reader, value, symbols)?;
+        let text = format!("now {} {words}", op?.phrase());
+        return Some(Condition { text, kind: ConditionKind::During(period) });
+    }
+    let subject = path.and_then(|node| expr::value(reader, node, symbols));
+    let ignore_case = ignore_case.and_then(|node| reader.boolean(node)).unwrap_or(false);
 
-    let (op, op_node, ignore_case) = (op?, op_node?, ignore_case.unwrap_or(false));
+    let (op, op_node) = (op?, op_node?);
     let (against, right) = match (value, value_from) {
         (Some(_), Some(second)) => {
             reader
@@ -28,45 +90,42 @@ fn condition(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Conditi
                 .help("keep one");
             return None;
         }
-        (None, Some(node)) => other_path(reader, node, op, ignore_case)?,
+        (None, Some(node)) => value_from_call_or_list(reader, node, op, ignore_case, symbols)?,
         (Some(node), None) => literal(reader, node, op, ignore_case)?,
         (None, None) if op == Op::Exists => {
             literal(reader, &Node { value: Value::Bool(true), ..op_node.clone() }, op, false)?
         }
-        (None, None) => {
-            reader
-                .error(&op_node.span, "the key \"value\" is missing")
-                .help(format!("this operator takes {}", op.takes()));
-            return None;
-        }
+        (None, None) => return missing_value(reader, op_node, op),
     };
 
     let subject = subject?;
-    let left = match &subject {
-        Subject::Path(path) => path.to_string(),
-        Subject::Product(product) => {
-            let compares_numbers = match &against {
-                Against::Value(test) => op != Op::Exists && judge_json(test, "0") != Truth::Unknown,
-                Against::Path { .. } => {
-                    op.is_ordering() || matches!(op, Op::Eq | Op::Neq | Op::In | Op::NotIn)
-                }
-            };
-            if !compares_numbers {
-                reader.error(&op_node.span, "a product can only be compared with numbers").help(
-                    "a list in \"path\" is multiplied; give each path a condition of its own",
-                );
-            }
-            product.to_string()
+    let compares_numbers = || match &against {
+        Against::Value(test) => op != Op::Exists && judge_json(test, "0") != Truth::Unknown,
+        Against::Expr { .. } => {
+            op.is_ordering() || matches!(op, Op::Eq | Op::Neq | Op::In | Op::NotIn)
         }
     };
+    if subject.is_numeric() && !compares_numbers() {
+        let (noun, help) = match subject {
+            Expr::Reduce(Reducer::Product, _) => (
+                "a product",
+                "a list in \"path\" is multiplied; give each path a condition of its own",
+            ),
+            _ => ("this form", "use an operator such as \"lte\", with a number"),
+        };
+        reader.error(&op_node.span, format!("{noun} can only be compared with numbers")).help(help);
+    }
     let default = default.and_then(|node| default_value(reader, node, &subject, &against, op));
     let case = if ignore_case { ", ignoring case" } else { "" };
-    Some(Condition {
-        text: format!("{left} {} {right}{case}", op.phrase()),
-        subject,
-        against,
-        default,
-    })
+    let text = format!("{subject} {} {right}{case}", op.phrase());
+    Some(Condition { text, kind: ConditionKind::Compare(Comparison { subject, against, default }) })
+}
+
+fn missing_value<T>(reader: &mut Reader<'_>, op_node: &Node, op: Op) -> Option<T> {
+    reader
+        .error(&op_node.span, "the key \"value\" is missing")
+        .help(format!("this operator takes {}", op.takes()));
+    None
 }
 
 fn operator(reader: &mut Reader<'_>, node: &Node) -> Option<Op> {
@@ -84,73 +143,24 @@ fn operator(reader: &mut Reader<'_>, node: &Node) -> Option<Op> {
     None
 }
 
-fn subject(reader: &mut Reader<'_>, node: &Node) -> Option<Subject> {
-    if !matches!(node.value, Value::List(_)) {
-        return path(reader, node).map(Subject::Path);
-    }
-    let product = product(reader, node)?;
-    if product.sums() > 0 {
-        reader
-            .error(&node.span, "a product in a condition cannot have a [*] path")
-            .help("check each element with a single path, or cap their sum with a limit");
-    }
-    Some(Subject::Product(product))
-}
-
-/// A path, or a list of paths and numbers.
-pub(super) fn product(reader: &mut Reader<'_>, node: &Node) -> Option<Product> {
-    let Value::List(items) = &node.value else {
-        return path(reader, node).map(|path| Product(vec![Factor::Path(path)]));
-    };
-    if !items.iter().any(|item| item.as_str().is_some()) {
-        reader.error(&node.span, "a product needs a path").help("such as [\"args.price\", 100]");
-        return None;
-    }
-    Some(Product(reader.list(Some(node), |reader, _, item| match item.value {
-        Value::Number(_) => reader.number(item).map(Factor::Number),
-        _ => path(reader, item).map(Factor::Path),
-    })))
-}
-
-fn path(reader: &mut Reader<'_>, node: &Node) -> Option<Path> {
-    let text = reader.string(node)?;
-    let parsed = match text.chars().any(is_invisible) {
-        true => Err("it has an invisible character"),
-        false => Path::parse(text),
-    };
-    let report = |flaw: &&str| {
-        let key = ["params.arguments.", "arguments.", "arg.", "Args.", "$."]
-            .into_iter()
-            .find_map(|prefix| text.strip_prefix(prefix));
-        let guess = format!("args.{}", key.unwrap_or(text));
-        let is_plausible = !text.starts_with("args") && !text.starts_with("caller.");
-        let help = match Path::parse(&guess) {
-            Ok(_) if is_plausible => format!("did you mean {}?", quote(&guess)),
-            _ => r#"paths look like args.a.b, args.items[0], args.files[*].path or args["a.b"]"#
-                .into(),
-        };
-        reader.error(&node.span, format!("{} is not a path: {flaw}", quote(text))).help(help);
-    };
-    parsed.inspect_err(report).ok()
-}
-
 /// The right-hand side for a `value_from`, and its words.
-fn other_path(
+fn value_from_call_or_list(
     reader: &mut Reader<'_>,
     node: &Node,
     op: Op,
     ignore_case: bool,
+    symbols: Symbols<'_>,
 ) -> Option<(Against, String)> {
-    let path = path(reader, node)?;
-    if path.has_each() {
-        reader
-            .error(&node.span, "\"value_from\" cannot have a [*]")
-            .help("name one value, or a whole list");
-    } else if matches!(op, Op::Exists | Op::Regex) {
+    if let Some(name) = node.as_str().and_then(|text| text.strip_prefix("lists.")) {
+        let test = symbols.lists.get(reader, node, name)?.test(reader, node, op, ignore_case)?;
+        return Some((Against::Value(test), format!("lists.{name}")));
+    }
+    let expr = expr::single(reader, node, symbols, "value_from")?;
+    if matches!(op, Op::Exists | Op::Regex) {
         reader.error(&node.span, "this operator cannot take \"value_from\"").help("use \"value\"");
     }
-    let words = path.to_string();
-    Some((Against::Path { path, op, ignore_case }, words))
+    let words = expr.to_string();
+    Some((Against::Expr { expr, op, ignore_case }, words))
 }
 
 /// The right-hand side for a `value`, and its words.
@@ -176,31 +186,22 @@ fn literal(
     let words = operand.describe(op);
     match Test::new(op, operand, ignore_case) {
         Ok(test) => {
-            if op == Op::Regex && node.as_str().is_some_and(|pattern| pattern.contains('\u{8}')) {
-                reader
-                    .error(&node.span, "the pattern has a backspace character")
-                    .help("in double quotes, a word boundary is written \\\\b");
+            if op == Op::Regex {
+                expr::check_backspace(reader, node);
             }
             return Some((Against::Value(test), words));
         }
         Err(Unsuitable::Type) => unsuitable(reader, node, op),
-        Err(Unsuitable::Pattern(error)) => bad_pattern(reader, node, &error),
+        Err(Unsuitable::Pattern(error)) => expr::bad_pattern(reader, node, &error),
     }
     None
-}
-
-pub(super) fn bad_pattern(reader: &mut Reader<'_>, node: &Node, error: &regex::Error) {
-    let error = error.to_string();
-    let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-    reader
-        .error(&node.span, format!("not a usable regular expression: {cause}"))
-        .help("the syntax is that of Rust's regex crate: no look-around or back-references");
 }
 
 fn unsuitable(reader: &mut Reader<'_>, node: &Node, op: Op) {
     let help = match (&node.value, op) {
         (Value::Null, _) => "give a value, or use \"exists\" to ask whether there is one",
         (Value::List(_), Op::Eq | Op::Neq) => "use \"in\" or \"not_in\" with a list",
+        (Value::String(text), _) if text.starts_with("lists.") => "name a list with \"value_from\"",
         (Value::String(_), _) if op.is_ordering() => "write digits, without quotes or separators",
         (Value::String(_) | Value::Number(_), Op::In | Op::NotIn) => "write it as [...]",
         _ => "change the value, or the operator",
@@ -212,14 +213,16 @@ fn unsuitable(reader: &mut Reader<'_>, node: &Node, op: Op) {
 fn default_value(
     reader: &mut Reader<'_>,
     node: &Node,
-    subject: &Subject,
+    subject: &Expr,
     against: &Against,
     op: Op,
 ) -> Option<String> {
     let json = node.canonical();
     match (subject, against, &node.value) {
-        (Subject::Product(_), ..) => {
-            reader.error(&node.span, "a product cannot have a \"default\"").help("remove it");
+        _ if !matches!(subject, Expr::Path(_)) => {
+            reader
+                .error(&node.span, "a product or a form cannot have a \"default\"")
+                .help("give one of its parts a default with {\"first\": [PATH, NUMBER]}");
         }
         (.., Value::Null) => reader.expected(node, "the server's default").help("remove the key"),
         (_, Against::Value(test), _)

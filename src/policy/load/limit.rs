@@ -1,11 +1,10 @@
 //! Loads `limits` and `rate_limit`.
 
-use super::{condition, message, mode};
+use super::{Symbols, condition, expr, message, mode, period};
 use crate::Number;
-use crate::clock::Window;
-use crate::clock::parse_seconds;
+use crate::clock::{Window, Zone, parse_seconds};
 use crate::document::{Fields, Node, Pointer, Reader, Value};
-use crate::policy::path::Factor;
+use crate::policy::expr::Expr;
 use crate::policy::{Increment, Limit, Mode, Scope};
 
 const MAX_WINDOW_DAYS: u32 = 3660;
@@ -18,15 +17,32 @@ const SCOPES: [(&str, Scope); 5] = [
     ("global", Scope::Global),
 ];
 
-pub(super) fn limit(reader: &mut Reader<'_>, node: &Node, rule: Pointer) -> Option<Limit> {
+/// When a limit's window starts anew.
+#[derive(Clone, Copy)]
+enum Reset {
+    Rolling,
+    Utc,
+    In(Zone),
+}
+
+pub(super) fn limit(
+    reader: &mut Reader<'_>,
+    node: &Node,
+    rule: Pointer,
+    symbols: Symbols<'_>,
+) -> Option<Limit> {
     reader.object(node, |reader, fields| {
         let counter =
             fields.required(reader, "counter", "\"orders\"").and_then(|node| reader.name(node));
-        let reset = fields.optional("reset");
-        reset.and_then(|node| reader.keyword(node, &[("utc", ())]));
-        let basics = basics(reader, fields, rule, reset.is_some());
-        let when = condition::conditions(reader, fields.optional("when"));
-        let increment = increment(reader, fields);
+        let reset = fields.optional("reset").map_or(Reset::Rolling, |node| {
+            // Released counters of `utc` keep their keys. A zone that is unknown has been reported.
+            period::zone(reader, node)
+                .filter(|zone| zone.name() != "UTC")
+                .map_or(Reset::Utc, Reset::In)
+        });
+        let basics = basics(reader, fields, rule, reset);
+        let when = condition::conditions(reader, fields.optional("when"), symbols);
+        let increment = increment(reader, fields, symbols);
         let refund = fields.optional("refund_on_error").and_then(|node| reader.boolean(node));
         let (on_deny, mode) = (message(reader, fields, "on_deny"), mode(reader, fields));
         Some(Limit {
@@ -44,7 +60,7 @@ pub(super) fn limit(reader: &mut Reader<'_>, node: &Node, rule: Pointer) -> Opti
 pub(super) fn rate_limit(reader: &mut Reader<'_>, node: &Node, rule: Pointer) -> Option<Limit> {
     if let Value::Object(_) = node.value {
         return reader.object(node, |reader, fields| {
-            let basics = basics(reader, fields, rule, false);
+            let basics = basics(reader, fields, rule, Reset::Rolling);
             let (on_deny, mode) = (message(reader, fields, "on_deny"), mode(reader, fields));
             Some(Limit { on_deny, mode, ..basics? })
         });
@@ -57,7 +73,7 @@ pub(super) fn rate_limit(reader: &mut Reader<'_>, node: &Node, rule: Pointer) ->
         return None;
     };
     let period = Node { span: node.span.clone(), value: Value::String(period.into()) };
-    Some(call_count(rule, max.into(), window(reader, &period, false)?, Scope::default()))
+    Some(call_count(rule, max.into(), window(reader, &period, Reset::Rolling)?, Scope::default()))
 }
 
 /// Reads the keys that `limits` and `rate_limit` share: `window`, `max` and `scope`.
@@ -65,11 +81,11 @@ fn basics(
     reader: &mut Reader<'_>,
     fields: &mut Fields<'_>,
     rule: Pointer,
-    is_utc: bool,
+    reset: Reset,
 ) -> Option<Limit> {
     let window = fields
         .required(reader, "window", "\"minute\"")
-        .and_then(|node| window(reader, node, is_utc));
+        .and_then(|node| window(reader, node, reset));
     let max = fields.required(reader, "max", "10").and_then(|node| {
         let max = reader.number(node)?;
         if max < Number::ZERO {
@@ -104,16 +120,22 @@ fn call_count(rule: Pointer, max: Number, window: Window, scope: Scope) -> Limit
     }
 }
 
-fn window(reader: &mut Reader<'_>, node: &Node, is_utc: bool) -> Option<Window> {
+fn window(reader: &mut Reader<'_>, node: &Node, reset: Reset) -> Option<Window> {
     let is_month = node.as_str().is_some_and(|text| text.eq_ignore_ascii_case("month"));
     let seconds = match &node.value {
         Value::Number(text) => Number::parse(text).and_then(Number::to_whole),
         _ => node.as_str().and_then(parse_seconds),
     };
-    let (expected, help) = match (seconds.map(|s| u32::try_from(s).unwrap_or(u32::MAX)), is_utc) {
-        (_, true) if is_month => return Some(Window::Month),
-        (Some(seconds @ (60 | 3_600 | 86_400)), true) => return Some(Window::Calendar(seconds)),
-        (_, true) => {
+    let (expected, help) = match (seconds.map(|s| u32::try_from(s).unwrap_or(u32::MAX)), reset) {
+        (_, Reset::Utc) if is_month => return Some(Window::Month),
+        (_, Reset::In(zone)) if is_month => return Some(Window::ZonedMonth(zone)),
+        (Some(seconds @ (60 | 3_600 | 86_400)), Reset::Utc) => {
+            return Some(Window::Calendar(seconds));
+        }
+        (Some(seconds @ (60 | 3_600 | 86_400)), Reset::In(zone)) => {
+            return Some(Window::ZonedCalendar(seconds, zone));
+        }
+        (_, Reset::Utc | Reset::In(_)) => {
             ("minute, hour, day or month".into(), "for any other window, remove \"reset\"")
         }
         (Some(seconds @ 1..), _) if seconds <= MAX_WINDOW_DAYS * 86_400 => {
@@ -134,12 +156,16 @@ fn window(reader: &mut Reader<'_>, node: &Node, is_utc: bool) -> Option<Window> 
     None
 }
 
-fn increment(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Increment> {
+fn increment(
+    reader: &mut Reader<'_>,
+    fields: &mut Fields<'_>,
+    symbols: Symbols<'_>,
+) -> Option<Increment> {
     let (increment, node) = match (fields.optional("increment"), fields.optional("increment_from"))
     {
         (None, None) => return Some(Increment::Fixed(Number::ONE)),
         (Some(node), None) => (Increment::Fixed(reader.number(node)?), node),
-        (None, Some(node)) => (Increment::From(condition::product(reader, node)?), node),
+        (None, Some(node)) => (Increment::From(expr::amount(reader, node, symbols)?), node),
         (Some(_), Some(node)) => {
             reader
                 .error(&node.span, "\"increment\" and \"increment_from\" are both given")
@@ -149,8 +175,8 @@ fn increment(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Increme
     };
     let is_free = match &increment {
         Increment::Fixed(amount) => *amount <= Number::ZERO,
-        Increment::From(product) => {
-            if product.sums() > 1 {
+        Increment::From(amount) => {
+            if amount.factors().iter().filter(|factor| factor.has_each()).count() > 1 {
                 reader
                     .warning(
                         &node.span,
@@ -158,7 +184,10 @@ fn increment(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Increme
                     )
                     .help("this charges more than the sum of each element's product");
             }
-            product.0.iter().any(|factor| matches!(factor, Factor::Number(n) if *n <= Number::ZERO))
+            amount
+                .factors()
+                .iter()
+                .any(|factor| matches!(factor, Expr::Number(n) if *n <= Number::ZERO))
         }
     };
     if is_free {

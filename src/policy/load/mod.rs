@@ -2,14 +2,24 @@
 
 mod approvers;
 mod condition;
+mod expr;
+mod files;
 mod limit;
+mod list_file;
+mod lists;
+mod period;
 mod results;
 mod sequence;
 
+pub(crate) use files::{Include, Loader, no_files};
+
+use self::files::Place;
+use self::lists::Lists;
 use super::access::{self, Access};
 use super::names::{Glob, Names};
-use super::{Action, HistoryIndex, HistoryKind, Mode, Policy, Predicate, Rules};
-use crate::document::{Fields, Member, Node, Pointer, Reader, Value};
+use super::path::{Path, Root};
+use super::{Action, AllowedKeys, HistoryIndex, HistoryKind, Mode, Policy, Predicate, Rules};
+use crate::document::{Fields, Member, Node, Pointer, Reader, Span, Value};
 use crate::mcp::is_protocol_method;
 use crate::text::{CURLY_QUOTES, fingerprint, is_invisible, quote};
 
@@ -19,62 +29,102 @@ pub(crate) const ACTIONS: [(&str, Action); 3] = [
     ("require_approval", Action::RequireApproval),
 ];
 
+/// One file of a policy, with those that it extends.
+struct File {
+    policy: Policy,
+    /// Its tree, with the content of each file that it names in place of the path.
+    bundled: Node,
+    lists: Lists,
+}
+
+/// What the expressions in some part of a policy may name.
+#[derive(Clone, Copy)]
+struct Symbols<'s> {
+    lists: &'s Lists,
+}
+
 impl Policy {
-    pub(crate) fn read(reader: &mut Reader<'_>, node: &Node) -> Option<Self> {
-        reader.object(node, |reader, fields| {
+    /// Reads a policy that is a whole document, or stands in a file of tests.
+    pub(crate) fn read_with(
+        reader: &mut Reader<'_>,
+        node: &Node,
+        include: Include<'_>,
+    ) -> Option<Self> {
+        let mut loader = Loader::new(reader, include);
+        let read = reader.object(node, |reader, fields| {
             read_version(reader, fields);
-            Self::read_fields(reader, fields, node)
-        })
+            loader.bare_policy(reader, fields, node)
+        });
+        read.map(|(policy, _)| policy)
     }
 
-    /// Reads all but the `version` of the object `node`, which may hold a config's settings too.
-    pub(crate) fn read_fields(
-        reader: &mut Reader<'_>,
-        fields: &mut Fields<'_>,
-        node: &Node,
-    ) -> Option<Self> {
-        let default = fields.required(reader, "default", "\"deny\"");
-        let default =
-            default.and_then(|node| reader.keyword(node, &[("allow", true), ("deny", false)]));
-        let mut except = Names::default();
-        let all_tools = fields.optional("all_tools").and_then(|node| {
-            reader.object(node, |reader, fields| {
-                except = tool_list(reader, fields.optional("except"));
-                Some(rules(reader, fields, Pointer::to("all_tools")))
-            })
-        });
-        let (tools, tool_names) = tools(reader, fields.optional("tools"), default == Some(false));
-        let mode = mode(reader, fields);
-        let hide = tool_list(reader, fields.optional("hide"));
-        let hide_denied = fields.optional("hide_denied").and_then(|node| reader.boolean(node));
-        let uri_globs = [access::allowed_uri_glob, access::denied_uri_glob];
-        let resources = lists(reader, fields.optional("resources"), uri_globs);
-        let prompts = lists(reader, fields.optional("prompts"), [Glob::new; 2]);
-        let methods = fields.optional("methods");
-        check_methods(reader, methods);
-        let methods = lists(reader, methods, [Glob::new; 2]);
-        let pins = fields.optional("pins").and_then(|node| results::pins(reader, node));
-        let redact = reader.list(fields.optional("redact"), |r, _, it| results::redaction(r, it));
-        let policy = Self {
-            pins,
-            redact,
-            hash: hash(node),
-            history_index: HistoryIndex::new(all_tools.iter().chain(&tools)),
-            allows_by_default: default?,
-            mode,
-            hide,
-            hide_denied: hide_denied.unwrap_or(false),
-            all_tools,
-            except,
-            tools,
-            tool_names,
-            resources,
-            prompts,
-            methods,
-        };
-        approvers::check(reader, &policy, node);
-        Some(policy)
+    /// Reads a policy that names no other file.
+    pub(crate) fn read(reader: &mut Reader<'_>, node: &Node) -> Option<Self> {
+        Self::read_with(reader, node, &mut no_files)
     }
+}
+
+/// Reads all but the `version` of the object `node`.
+fn file(
+    reader: &mut Reader<'_>,
+    fields: &mut Fields<'_>,
+    node: &Node,
+    loader: &mut Loader<'_>,
+    place: &Place,
+) -> Option<File> {
+    let mut bundled = node.clone();
+    let mut lists = Lists::default();
+    let bases = fields.optional("extends").map(|node| {
+        let (bases, value) = loader.bases(reader, node, place, &mut lists);
+        bundled.set(&["extends"], value);
+        bases
+    });
+    if let Some(node) = fields.optional("lists") {
+        bundled.set(&["lists"], lists.read(reader, node, loader, place));
+    }
+    let symbols = Symbols { lists: &lists };
+
+    let default = fields.required(reader, "default", "\"deny\"");
+    let default =
+        default.and_then(|node| reader.keyword(node, &[("allow", true), ("deny", false)]));
+    let mut except = Names::default();
+    let all_tools = fields.optional("all_tools").and_then(|node| {
+        reader.object(node, |reader, fields| {
+            except = tool_list(reader, fields.optional("except"));
+            Some(rules(reader, fields, place.root.join("all_tools"), symbols))
+        })
+    });
+    let denies_by_default = default == Some(false);
+    let (tools, tool_names) =
+        tools(reader, fields.optional("tools"), &place.root, denies_by_default, symbols);
+    let hide_denied = fields.optional("hide_denied").and_then(|node| reader.boolean(node));
+    let uri_globs = [access::allowed_uri_glob, access::denied_uri_glob];
+    let methods = fields.optional("methods");
+    check_methods(reader, methods);
+    let policy = Policy {
+        hash: hash(&bundled),
+        root: place.root.clone(),
+        source: None,
+        bases: bases.unwrap_or_default(),
+        mode: mode(reader, fields),
+        only_watches: false,
+        hide: tool_list(reader, fields.optional("hide")),
+        hide_denied: hide_denied.unwrap_or(false),
+        all_tools,
+        except,
+        tools,
+        tool_names,
+        resources: access(reader, fields.optional("resources"), uri_globs),
+        prompts: access(reader, fields.optional("prompts"), [Glob::new; 2]),
+        methods: access(reader, methods, [Glob::new; 2]),
+        pins: fields.optional("pins").and_then(|node| results::pins(reader, node)),
+        redact: reader.list(fields.optional("redact"), |r, _, it| results::redaction(r, it)),
+        history_index: HistoryIndex::default(),
+        allows_by_default: default?,
+    };
+    approvers::check(reader, &policy, node);
+    lists.set_file_hash(&policy.hash);
+    Some(File { policy, bundled, lists })
 }
 
 pub(crate) fn read_version(reader: &mut Reader<'_>, fields: &mut Fields<'_>) {
@@ -86,7 +136,9 @@ pub(crate) fn read_version(reader: &mut Reader<'_>, fields: &mut Fields<'_>) {
 
 /// The policy's hash. It covers the keys that decide, and not a bare policy's settings.
 fn hash(node: &Node) -> String {
-    const KEYS: [&str; 11] = [
+    const KEYS: [&str; 13] = [
+        "extends",
+        "lists",
         "default",
         "mode",
         "hide",
@@ -108,7 +160,9 @@ fn hash(node: &Node) -> String {
 fn tools(
     reader: &mut Reader<'_>,
     node: Option<&Node>,
+    root: &Pointer,
     denies_by_default: bool,
+    symbols: Symbols<'_>,
 ) -> (Vec<Rules>, Names) {
     let (mut tools, mut names) = (Vec::new(), Names::default());
     for Member { key, key_span, node } in reader.entries(node) {
@@ -125,22 +179,29 @@ fn tools(
                 .warning(key_span, "a glob without an action permits nothing")
                 .help("add \"action\": \"allow\" if these tools should be callable");
         }
-        let rule = Pointer::to("tools").join(key);
-        tools.extend(reader.object(node, |reader, fields| Some(rules(reader, fields, rule))));
+        let rule = root.join("tools").join(key);
+        tools.extend(
+            reader.object(node, |reader, fields| Some(rules(reader, fields, rule, symbols))),
+        );
     }
     (tools, names)
 }
 
-fn rules(reader: &mut Reader<'_>, fields: &mut Fields<'_>, rule: Pointer) -> Rules {
+fn rules(
+    reader: &mut Reader<'_>,
+    fields: &mut Fields<'_>,
+    rule: Pointer,
+    symbols: Symbols<'_>,
+) -> Rules {
     let mut predicates = |key| {
         reader.list(fields.optional(key), |reader, i, node| {
-            predicate(reader, node, rule.join(key).join(i))
+            predicate(reader, node, rule.join(key).join(i), symbols)
         })
     };
     let (require, deny_if, approve_if) =
         (predicates("require"), predicates("deny_if"), predicates("approve_if"));
     let mut limits = reader.list(fields.optional("limits"), |reader, i, node| {
-        limit::limit(reader, node, rule.join("limits").join(i))
+        limit::limit(reader, node, rule.join("limits").join(i), symbols)
     });
     let rate_limit = fields.optional("rate_limit");
     limits.extend(
@@ -149,15 +210,16 @@ fn rules(reader: &mut Reader<'_>, fields: &mut Fields<'_>, rule: Pointer) -> Rul
     let mut history = Vec::new();
     for kind in [HistoryKind::NotAfter, HistoryKind::OnlyAfter] {
         history.extend(reader.list(fields.optional(kind.key()), |reader, i, node| {
-            sequence::history(reader, node, kind, rule.join(kind.key()).join(i))
+            sequence::history(reader, node, kind, rule.join(kind.key()).join(i), symbols)
         }));
     }
     Rules {
         action: fields.optional("action").and_then(|node| reader.keyword(node, &ACTIONS)),
         reason: message(reader, fields, "reason"),
-        allowed_args: fields.optional("allowed_args").map(|node| {
-            reader.list(Some(node), |reader, _, name| reader.string(name).map(String::from))
-        }),
+        allowed_args: fields
+            .optional("allowed_args")
+            .map_or(Vec::new(), |node| allowed_args(reader, node, symbols)),
+        mode: Mode::Enforce,
         require,
         deny_if,
         approve_if,
@@ -168,13 +230,42 @@ fn rules(reader: &mut Reader<'_>, fields: &mut Fields<'_>, rule: Pointer) -> Rul
     }
 }
 
-fn predicate(reader: &mut Reader<'_>, node: &Node, rule: Pointer) -> Option<Predicate> {
+/// A list of the top-level names, or a map from the path of an object to its keys.
+fn allowed_args(reader: &mut Reader<'_>, node: &Node, symbols: Symbols<'_>) -> Vec<AllowedKeys> {
+    let keys = |reader: &mut Reader<'_>, node| {
+        reader.list(Some(node), |reader, _, name| reader.string(name).map(String::from))
+    };
+    if !matches!(node.value, Value::Object(_)) {
+        return vec![AllowedKeys { object: Path::arguments(), keys: keys(reader, node) }];
+    }
+    let members = reader.entries(Some(node));
+    if members.is_empty() {
+        reader.error(&node.span, "the map names no object").help("to allow no argument, write []");
+    }
+    let objects = members.into_iter().filter_map(|Member { key, key_span, node }| {
+        let written = Node { span: key_span.clone(), value: Value::String(key.clone()) };
+        let keys = keys(reader, node);
+        let object = expr::path(reader, &written, symbols)?;
+        if object.with_lookups().iter().any(|path| path.root != Root::Args) {
+            reader.expected(&written, "a path into the arguments").help("such as args.order");
+        }
+        Some(AllowedKeys { object, keys })
+    });
+    objects.collect()
+}
+
+fn predicate(
+    reader: &mut Reader<'_>,
+    node: &Node,
+    rule: Pointer,
+    symbols: Symbols<'_>,
+) -> Option<Predicate> {
     reader.object(node, |reader, fields| {
         let example = r#"[{"path": "args.amount", "op": "gt", "value": 100}]"#;
         let conditions = fields.required(reader, "conditions", example);
         Some(Predicate {
             rule,
-            conditions: condition::conditions(reader, conditions),
+            conditions: condition::conditions(reader, conditions, symbols),
             on_deny: message(reader, fields, "on_deny"),
             mode: mode(reader, fields),
         })
@@ -192,7 +283,7 @@ fn mode(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Mode {
     fields.optional("mode").and_then(|node| reader.keyword(node, &modes)).unwrap_or_default()
 }
 
-fn lists(reader: &mut Reader<'_>, node: Option<&Node>, globs: [fn(&str) -> Glob; 2]) -> Access {
+fn access(reader: &mut Reader<'_>, node: Option<&Node>, globs: [fn(&str) -> Glob; 2]) -> Access {
     let read = |reader: &mut Reader<'_>, fields: &mut Fields<'_>| {
         let [allowed, denied] = globs;
         let allow = name_list(reader, fields.optional("allow"), allowed);
@@ -226,8 +317,18 @@ fn name_list(reader: &mut Reader<'_>, node: Option<&Node>, glob: fn(&str) -> Glo
     names
 }
 
+/// The name of a list or a note stands in paths, so it has none of their punctuation.
+fn check_identifier(reader: &mut Reader<'_>, name: &str, span: &Span) {
+    let is_plain = |c: char| (c.is_alphanumeric() || c == '_' || c == '-') && !is_invisible(c);
+    if name.is_empty() || name.len() > 64 || !name.chars().all(is_plain) {
+        reader
+            .error(span, format!("{} cannot be a name", quote(name)))
+            .help("use up to 64 letters, digits, _ and -");
+    }
+}
+
 /// Refuses a name that looks right and never matches, which would quietly switch its rules off.
-fn check_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span) {
+fn check_name(reader: &mut Reader<'_>, name: &str, span: &Span) {
     if name.is_empty() {
         reader
             .error(span, "a name is empty")
@@ -245,7 +346,7 @@ fn check_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span)
 
 /// Warns of an unquoted name with a space. In YAML, a missing comma or an item that is indented too
 /// far joins two names into one.
-fn check_tool_name(reader: &mut Reader<'_>, name: &str, span: &crate::document::Span) {
+fn check_tool_name(reader: &mut Reader<'_>, name: &str, span: &Span) {
     if name.contains(' ') && !reader.is_quoted(span) {
         reader
             .warning(span, format!("{} is one name, with a space in it", quote(name)))

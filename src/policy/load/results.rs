@@ -46,5 +46,5 @@ pub(super) fn redaction(reader: &mut Reader<'_>, node: &Node) -> Option<Redactio
 }
 
 fn compile(reader: &mut Reader<'_>, node: &Node, pattern: &str) -> Option<Regex> {
-    Regex::new(pattern).map_err(|error| super::condition::bad_pattern(reader, node, &error)).ok()
+    Regex::new(pattern).map_err(|error| super::expr::bad_pattern(reader, node, &error)).ok()
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{condition, message, tool_list};
+use super::{Symbols, condition, message, tool_list};
 use crate::clock::parse_seconds;
 use crate::document::{Node, Pointer, Reader, Value};
 use crate::number::Number;
-use crate::policy::{ApprovalTerms, History, HistoryKind};
+use crate::policy::{ApprovalTerms, History, HistoryKind, Mode};
 use crate::text::fingerprint;
 
 const DAY: u32 = 86_400;
@@ -17,6 +17,7 @@ pub(super) fn history(
     node: &Node,
     kind: HistoryKind,
     rule: Pointer,
+    symbols: Symbols<'_>,
 ) -> Option<Arc<History>> {
     reader.object(node, |reader, fields| {
         let tools = fields.required(reader, "tools", "[\"read_private_*\"]");
@@ -26,8 +27,8 @@ pub(super) fn history(
         let filter = fields.optional("where");
         let actions = [("deny", false), ("require_approval", true)];
         let asks = fields.optional("action").and_then(|node| reader.keyword(node, &actions));
-        let earlier_call = condition::conditions(reader, filter);
-        let when = condition::conditions(reader, fields.optional("when"));
+        let earlier_call = condition::conditions(reader, filter, symbols);
+        let when = condition::conditions(reader, fields.optional("when"), symbols);
         let on_deny = message(reader, fields, "on_deny");
 
         let filter = filter.map_or("[]".into(), Node::canonical);
@@ -42,6 +43,7 @@ pub(super) fn history(
             when,
             asks: asks.unwrap_or(false),
             on_deny,
+            mode: Mode::Enforce,
         }))
     })
 }

@@ -36,7 +36,7 @@ fn errors(text: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn rejects(rules: &str, words: &str) {
+pub(super) fn rejects(rules: &str, words: &str) {
     let errors = errors(&format!("version: 1\ndefault: deny\ntools:\n  t: {{ {rules} }}"));
     assert!(errors.len() == 1 && errors[0].contains(words), "{rules} gave {errors:?}");
 }

@@ -1,12 +1,18 @@
+mod extends;
+mod forms;
+mod lists;
 mod loading;
 mod names;
 mod operators;
+mod periods;
 mod reference;
 
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::{Policy, Tracer, Verdict};
+use super::{Context, Policy, Tracer, Verdict};
+use crate::Timestamp;
+use crate::config::Config;
 use crate::document::Source;
 use crate::mcp::Message;
 use crate::testing::{policies, seeded};
@@ -15,9 +21,44 @@ fn load(text: &str) -> Policy {
     Policy::load(&Source::new("policy", text)).unwrap_or_else(|errors| panic!("{errors}")).0
 }
 
-fn judge(policy: &Policy, body: &str, caller: &str) -> Verdict {
+/// Loads the first of these named texts, which may name the others. An error is its whole report.
+fn load_files(files: &[(&str, &str)]) -> Result<Config, String> {
+    let read = |path: &str| {
+        let name = super::FilePath::parse(path).unwrap().to_string().replace("./", "");
+        let text = files.iter().find(|(known, _)| *known == name).ok_or("no such file")?.1;
+        Ok(Source::new(name, text))
+    };
+    let loaded = Config::load_with(&read(files[0].0)?, read);
+    loaded.map(|(config, _)| config).map_err(|errors| errors.to_string())
+}
+
+fn judge(policy: &Policy, body: &str, caller_id: &str) -> Verdict {
+    judge_in(policy, body, &Context { caller_id, ..Context::default() })
+}
+
+fn judge_in(policy: &Policy, body: &str, context: &Context<'_>) -> Verdict {
     let json = Message::index(body.as_bytes()).unwrap();
-    policy.judge(&Message::read(&json).unwrap(), caller, &mut Tracer::default())
+    policy.judge(&Message::read(&json).unwrap(), context, &mut Tracer::default())
+}
+
+/// Judges a call of a tool, with these arguments as JSON.
+fn judge_call(policy: &Policy, tool: &str, arguments: &str) -> Verdict {
+    let params = format!(r#"{{"name": "{tool}", "arguments": {arguments}}}"#);
+    judge(
+        policy,
+        &format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#),
+        "ada",
+    )
+}
+
+/// Judges one of [`policies::call`].
+fn judge_generated(policy: &Policy, tool: &str, call: &Value) -> Verdict {
+    let context = Context {
+        caller_id: call["caller"]["id"].as_str().unwrap(),
+        now: Timestamp::from_millis(call["now"].as_u64().unwrap()),
+        ..Context::default()
+    };
+    judge_in(policy, &policies::request(tool, call), &context)
 }
 
 /// The decision and its rule, such as `deny /default`.
@@ -36,8 +77,7 @@ proptest! {
     ) {
         let policy = load(&written.to_string());
         for (name, call) in calls {
-            let request = policies::request(name, &call);
-            let verdict = judge(&policy, &request, call["caller"]["id"].as_str().unwrap());
+            let verdict = judge_generated(&policy, name, &call);
             let limits = verdict.limits.iter().filter(|applied| applied.limit.mode == super::Mode::Enforce);
             let charges = limits.map(|applied| (applied.limit.rule.as_str().into(), applied.amount.to_f64()));
             let (decision, rule, expected) = reference::judge(&written, name, &call);
@@ -57,11 +97,11 @@ proptest! {
     ) {
         let rules = |stage: &str| serde_json::json!({stage: [{"conditions": [condition]}]});
         let tools: Value = ["require", "deny_if"].into_iter().map(|s| (s, rules(s))).collect();
-        let written = serde_json::json!({"version": 1, "default": "deny", "tools": tools});
+        let lists = policies::lists();
+        let written = serde_json::json!({"version": 1, "default": "deny", "lists": lists, "tools": tools});
         let policy = load(&written.to_string());
         for ((_, call), name) in calls.iter().flat_map(|call| [(call, "require"), (call, "deny_if")]) {
-            let request = policies::request(name, call);
-            let verdict = judge(&policy, &request, call["caller"]["id"].as_str().unwrap());
+            let verdict = judge_generated(&policy, name, call);
             let expected = reference::judge(&written, name, call).0;
             prop_assert_eq!(verdict.ruling.decision, expected, "{} {} on {}", name, condition, call);
         }

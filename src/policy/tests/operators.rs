@@ -1,6 +1,6 @@
 //! The edges of each operator. A row is a condition, then arguments and the truth that they give.
 
-use super::{judge, load};
+use super::{judge_call, load};
 use crate::policy::Truth::{self, False, True, Unknown};
 
 /// Whether a call with these arguments gets past the condition as a `require` and as a `deny_if`.
@@ -8,14 +8,12 @@ fn passes(condition: &str, arguments: &str) -> [bool; 2] {
     ["require", "deny_if"].map(|stage| {
         let rules = format!("{{ {stage}: [{{ conditions: [{{ {condition} }}] }}] }}");
         let policy = load(&format!("version: 1\ndefault: allow\nall_tools: {rules}"));
-        let params = format!(r#"{{"name": "t", "arguments": {arguments}}}"#);
-        let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#);
-        judge(&policy, &body, "ada").ruling.allows()
+        judge_call(&policy, "t", arguments).ruling.allows()
     })
 }
 
 #[track_caller]
-fn on_arguments(condition: &str, truth: Truth, each: &[&str]) {
+pub(super) fn on_arguments(condition: &str, truth: Truth, each: &[&str]) {
     for arguments in each {
         let expected = [truth == True, truth == False];
         assert_eq!(passes(condition, arguments), expected, "{condition} on {arguments}");

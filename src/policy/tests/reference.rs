@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use crate::policy::Decision::{self, Allow, Approve, Deny};
-use crate::testing::policies::APPROVERS;
+use crate::testing::policies::{APPROVERS, HOUR_MS, NEW_YEAR_MS, lists};
 
 /// In this order "and" is the minimum, and "or" the maximum.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -29,44 +29,60 @@ use Found::{Absent, Is, Unclear};
 /// The decision, its rule, and what each limit that applies would be charged.
 pub(super) type Outcome = (Decision, String, Vec<(String, f64)>);
 
-/// `call` is `{"args": ..., "caller": {"id": ...}}`.
+/// `call` is one of [`crate::testing::policies::call`].
 pub(super) fn judge(policy: &Value, name: &str, call: &Value) -> Outcome {
     let deny = |rule: String| (Deny, rule, Vec::new());
-    let mut keys: Vec<_> = policy["tools"].as_object().into_iter().flatten().collect();
-    keys.sort_by_key(|(key, _)| key.as_bytes());
-    let is_literal_key = keys.iter().any(|(key, _)| lists_literally(key, name));
-    let only_folded = |names: &str| {
-        !is_literal_key && !matches(names, name) && matches(&fold(names), &fold(name))
-    };
-
-    for (i, hidden) in list(&policy["hide"]).iter().enumerate() {
-        if matches(text(hidden), name) || only_folded(text(hidden)) {
-            return deny(format!("/hide/{i}"));
-        }
-    }
-    let misspelt = keys.iter().find(|(key, _)| only_folded(key)).map(|(key, _)| *key);
-
-    keys.retain(|(key, _)| matches(key, name));
-    let permits = |key: &str, rules: &Value| {
-        lists_literally(key, name)
-            || rules["action"] == "allow"
-            || rules["action"] == "require_approval"
-    };
-    let permit = match keys.iter().find(|(key, rules)| permits(key, rules)) {
-        Some((key, _)) => format!("/tools/{key}"),
-        None if policy["default"] == "allow" => "/default".into(),
-        None => return deny("/default".into()),
-    };
-    if let Some(key) = misspelt {
-        return deny(format!("/tools/{key}"));
-    }
+    let mut call = call.clone();
+    call["lists"] = lists();
+    let call = &call;
+    let bases = list(&policy["extends"]).iter().map(|base| ("/extends/0", base));
+    let files = Vec::from_iter(bases.chain([("", policy)]));
+    let is_enforced = |file: &Value| file["mode"] != "shadow";
 
     let mut entries = Vec::new();
-    let all_tools = &policy["all_tools"];
-    if !list(&all_tools["except"]).iter().any(|except| matches(text(except), name)) {
-        entries.push(("/all_tools".to_string(), all_tools));
+    let mut permit = None;
+    let mut misspelt = None;
+    for (root, file) in &files {
+        let mut keys: Vec<_> = file["tools"].as_object().into_iter().flatten().collect();
+        keys.sort_by_key(|(key, _)| key.as_bytes());
+        let permits = |(key, rules): &&(&String, &Value)| {
+            let is_named =
+                lists_literally(key, name) && (is_enforced(file) || rules["action"] != "deny");
+            let opens = rules["action"] == "allow" || rules["action"] == "require_approval";
+            matches(key, name) && (is_named || opens)
+        };
+        permit = permit.or(keys.iter().find(permits).map(|(key, _)| format!("{root}/tools/{key}")));
+        if !is_enforced(file) {
+            continue;
+        }
+
+        let is_literal_key = keys.iter().any(|(key, _)| lists_literally(key, name));
+        let only_folded = |names: &str| {
+            !is_literal_key && !matches(names, name) && matches(&fold(names), &fold(name))
+        };
+        for (i, hidden) in list(&file["hide"]).iter().enumerate() {
+            if matches(text(hidden), name) || only_folded(text(hidden)) {
+                return deny(format!("{root}/hide/{i}"));
+            }
+        }
+        let variant = keys.iter().find(|(key, _)| only_folded(key));
+        misspelt = misspelt.or(variant.map(|(key, _)| format!("{root}/tools/{key}")));
+
+        let all_tools = &file["all_tools"];
+        if !list(&all_tools["except"]).iter().any(|except| matches(text(except), name)) {
+            entries.push((format!("{root}/all_tools"), all_tools));
+        }
+        keys.retain(|(key, _)| matches(key, name));
+        entries.extend(keys.iter().map(|(key, rules)| (format!("{root}/tools/{key}"), *rules)));
     }
-    entries.extend(keys.iter().map(|(key, rules)| (format!("/tools/{key}"), *rules)));
+    let is_closed = files.iter().any(|(_, file)| is_enforced(file) && file["default"] == "deny");
+    let Some(permit) = permit.or((!is_closed).then(|| "/default".into())) else {
+        return deny("/default".into());
+    };
+    if let Some(rule) = misspelt {
+        return deny(rule);
+    }
+
     // The enforced items under one key, from every entry that applies.
     let stage = |key: &str| -> Vec<(String, &Value)> {
         let mut items = Vec::new();
@@ -86,10 +102,7 @@ pub(super) fn judge(policy: &Value, name: &str, call: &Value) -> Outcome {
         }
     }
     for (at, rules) in &entries {
-        let mut given = call["args"].as_object().into_iter().flatten();
-        if rules["allowed_args"].is_array()
-            && given.any(|(key, _)| !list(&rules["allowed_args"]).contains(&json!(key)))
-        {
+        if !has_only(&rules["allowed_args"], call) {
             return deny(format!("{at}/allowed_args"));
         }
     }
@@ -135,6 +148,17 @@ pub(super) fn judge(policy: &Value, name: &str, call: &Value) -> Outcome {
     (Allow, permit, charges)
 }
 
+fn has_only(allowed: &Value, call: &Value) -> bool {
+    let objects = if allowed.is_array() { json!({"args": allowed}) } else { allowed.clone() };
+    objects.as_object().into_iter().flatten().all(|(path, keys)| {
+        follow(path, call).into_iter().all(|found| match found {
+            Absent => true,
+            Is(Value::Object(given)) => given.keys().all(|key| list(keys).contains(&json!(key))),
+            _ => false,
+        })
+    })
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -174,15 +198,21 @@ fn all(conditions: &Value, call: &Value, elements: Elements) -> Truth {
 }
 
 fn condition(condition: &Value, call: &Value, elements: Elements) -> Truth {
-    let wanted = match condition["value_from"].as_str().map(|path| follow(path, call).remove(0)) {
-        None => condition["value"].clone(),
-        Some(Is(value)) if suits(text(&condition["op"]), &value) => value,
-        Some(_) => return Unknown,
+    if let Some(members) = condition["any"].as_array() {
+        return members.iter().map(|one| self::condition(one, call, elements)).max().unwrap();
+    } else if condition["all"].is_array() {
+        return all(&condition["all"], call, elements);
+    } else if condition["op"] == "during" {
+        return truth(Some(is_during(&condition["value"], call["now"].as_u64().unwrap())));
+    }
+    let wanted = match &condition["value_from"] {
+        Value::Null => condition["value"].clone(),
+        other => match evaluate(other, call, false).remove(0) {
+            Is(value) if suits(text(&condition["op"]), &value) => value,
+            _ => return Unknown,
+        },
     };
-    let found = match &condition["path"] {
-        Value::Array(factors) => vec![product(factors, call)],
-        path => follow(text(path), call),
-    };
+    let found = evaluate(&condition["path"], call, false);
     let truths = found.into_iter().map(|found| match (found, &condition["default"]) {
         (Absent, default) if !default.is_null() => test(condition, Is(default.clone()), &wanted),
         (found, _) => test(condition, found, &wanted),
@@ -191,6 +221,29 @@ fn condition(condition: &Value, call: &Value, elements: Elements) -> Truth {
         Elements::Every => truths.min().unwrap_or(True),
         Elements::Some => truths.max().unwrap_or(False),
     }
+}
+
+/// Looks for an hour of the last day at which the period started, and has not ended since.
+fn is_during(period: &Value, now: u64) -> bool {
+    const DAYS: [&str; 7] = ["tue", "wed", "thu", "fri", "sat", "sun", "mon"];
+    let hour = |key: &str, usual| {
+        period[key].as_str().map_or(usual, |it| it.replace(":00", "").parse().unwrap())
+    };
+    let (from, to): (i64, i64) = (hour("from", 0), hour("to", 24));
+    let behind = if period["zone"] == "UTC" { 0 } else { 5 };
+    let now = ((now - NEW_YEAR_MS) / HOUR_MS) as i64 - behind;
+    let length = if from < to { to - from } else { to + 24 - from };
+    (now - length + 1..=now).filter(|start| start.rem_euclid(24) == from).any(|start| {
+        let day = start.div_euclid(24);
+        let name = DAYS[day.rem_euclid(7) as usize];
+        let is_open = match period["days"][0].as_str() {
+            None => true,
+            Some("mon-fri") => !["sat", "sun"].contains(&name),
+            Some("sat-tue") => ["sat", "sun", "mon", "tue"].contains(&name),
+            Some(one) => one == name,
+        };
+        is_open && !list(&period["except"]).contains(&json!(format!("2030-01-{:02}", day + 1)))
+    })
 }
 
 /// Whether a policy could have given this as the operator's `value`.
@@ -203,11 +256,23 @@ fn suits(op: &str, value: &Value) -> bool {
             !list(value).is_empty() && kinds.into_iter().any(all_are)
         }
         "starts_with" | "ends_with" => value.is_string(),
+        "path_within" | "host_in" => true,
         _ => number(value).is_some(),
     }
 }
 
 fn follow(path: &str, call: &Value) -> Vec<Found> {
+    if let Some((outer, inner)) = path.strip_suffix(']').and_then(|it| it.split_once("[args")) {
+        let Some(key) = key(follow(&format!("args{inner}"), call).remove(0)) else {
+            return vec![Unclear];
+        };
+        return match follow(outer, call).remove(0) {
+            list @ Is(Value::Array(_)) if key.parse::<usize>().is_ok() => {
+                take_step(list, &format!("[{key}]"))
+            }
+            other => take_step(other, &key),
+        };
+    }
     let mut found = vec![Is(call.clone())];
     for step in path.replace('[', ".[").split('.') {
         found = found.into_iter().flat_map(|from| take_step(from, step)).collect();
@@ -241,28 +306,76 @@ fn number(value: &Value) -> Option<f64> {
     (digits(whole) && digits(fraction)).then(|| text.parse().unwrap())
 }
 
-fn product(factors: &[Value], call: &Value) -> Found {
-    let factor = |factor: &Value| match factor.as_str().map(|path| follow(path, call).remove(0)) {
-        None => factor.as_f64(),
-        Some(Is(value)) => number(&value),
-        Some(Absent | Unclear) => None,
+fn key(found: Found) -> Option<String> {
+    match found {
+        Is(Value::String(text)) => Some(text),
+        Is(Value::Number(number)) => Some(number.as_f64()?.to_string()),
+        _ => None,
+    }
+}
+
+/// The values of a path, a product or a form.
+fn evaluate(expr: &Value, call: &Value, is_amount: bool) -> Vec<Found> {
+    let values = |part: &Value| evaluate(part, call, is_amount);
+    let numbers = |parts: &Value| -> Option<Vec<f64>> {
+        let each = list(parts).iter().map(|part| numbers_in(values(part)));
+        Some(each.collect::<Option<Vec<_>>>()?.concat())
     };
-    factors.iter().map(factor).product::<Option<f64>>().map_or(Unclear, |n| Is(json!(n)))
+    let found = |number: Option<f64>| number.map_or(Unclear, |number| Is(json!(number + 0.0)));
+    let form = ["abs", "max", "min", "sum", "first", "capture"]
+        .into_iter()
+        .find(|it| expr.get(it).is_some());
+    let one = match (expr, form) {
+        (Value::String(path), _) => return follow(path, call),
+        (_, Some("abs")) => {
+            let each = values(&expr["abs"]).into_iter();
+            return each.map(|it| found(numbers_in(vec![it]).map(|all| all[0].abs()))).collect();
+        }
+        (_, Some("capture")) => {
+            return values(&expr["from"]).into_iter().map(|from| capture(expr, from)).collect();
+        }
+        (_, Some("first")) => {
+            let mut each = list(&expr["first"]).iter().flat_map(values);
+            return vec![each.find(|found| !matches!(found, Absent)).unwrap_or(Absent)];
+        }
+        (_, Some("max")) => numbers(&expr["max"]).and_then(|all| all.into_iter().reduce(f64::max)),
+        (_, Some("min")) => numbers(&expr["min"]).and_then(|all| all.into_iter().reduce(f64::min)),
+        (_, Some(_)) => {
+            let parts =
+                numbers(&expr["sum"]).filter(|all| !is_amount || all.iter().all(|n| *n >= 0.0));
+            parts.map(|all| all.iter().sum())
+        }
+        (Value::Array(_), None) => numbers(expr).map(|all| all.iter().product()),
+        (_, None) => expr.as_f64(),
+    };
+    vec![found(one)]
+}
+
+/// `None` unless there is a value, and each is a number.
+fn numbers_in(values: Vec<Found>) -> Option<Vec<f64>> {
+    let each = values.iter().map(|found| if let Is(value) = found { number(value) } else { None });
+    each.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+}
+
+fn capture(form: &Value, from: Found) -> Found {
+    let Is(Value::String(from)) = from else { return Unclear };
+    let drop = form["drop"].as_str().unwrap_or_default();
+    let pattern = regex::Regex::new(text(&form["capture"])).unwrap();
+    let kept = |group: &str| String::from_iter(group.chars().filter(|c| !drop.contains(*c)));
+    let mut groups = Vec::from_iter(pattern.captures_iter(&from).map(|found| kept(&found[1])));
+    groups.dedup();
+    if let [group] = groups.as_slice() { Is(json!(group)) } else { Unclear }
 }
 
 fn amount(limit: &Value, call: &Value) -> Option<f64> {
     let factor = |factor: &Value| {
-        let Some(path) = factor.as_str() else { return factor.as_f64() };
-        let elements = follow(path, call).into_iter().map(|found| match found {
-            Is(value) => number(&value).filter(|n| *n > 0.0),
-            Absent | Unclear => None,
-        });
-        elements.sum::<Option<f64>>().filter(|sum| *sum > 0.0)
+        let values = numbers_in(evaluate(factor, call, true))?;
+        values.iter().all(|value| *value > 0.0).then(|| values.iter().sum::<f64>())
     };
     match &limit["increment_from"] {
         Value::Null => Some(limit["increment"].as_f64().unwrap_or(1.0)),
         Value::Array(factors) => factors.iter().map(factor).product(),
-        path => factor(path),
+        one => factor(one),
     }
 }
 
@@ -298,6 +411,9 @@ fn compare(op: &str, value: &Value, wanted: &Value, condition: &Value) -> Option
         _ => Some(string(value)? == string(wanted)?),
     };
     let is_listed = || list(wanted).iter().try_fold(false, |any, one| Some(any | equals(one)?));
+    if condition["value_from"] == "lists.names" && value.as_str()?.trim() != value.as_str()? {
+        return None;
+    }
     Some(match op {
         "eq" => equals(wanted)?,
         "neq" => !equals(wanted)?,

@@ -531,4 +531,8 @@ caller: string | null,
 /**
  * The caller's claims, if they matter.
  */
-claims: string | null, };
+claims: string | null,
+/**
+ * When it must be sent, if a rule of its tool reads the time. In RFC 3339.
+ */
+time: string | null, };

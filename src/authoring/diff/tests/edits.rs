@@ -310,3 +310,88 @@ fn resources_prompts_and_methods() {
     );
     assert_eq!(of_policy("default: allow", &methods("tasks/*")).change, Same);
 }
+
+fn condition(key: &str, condition: &str) -> String {
+    format!("{key}: [{{ conditions: [{condition}] }}]")
+}
+
+#[test]
+fn any_and_all_are_compared_by_what_they_mean() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| format!("{{path: args.{name}, op: gt, value: 1}}"));
+    let require = |conditions: String| condition("require", &conditions);
+    rules(&require(a.clone()), &require(format!("{{any: [{a}, {b}]}}")), Looser);
+    rules(&require(format!("{a}, {b}")), &require(format!("{{all: [{b}, {a}]}}")), Same);
+    rules(
+        &require(format!("{{any: [{a}, {{all: [{b}, {c}]}}]}}")),
+        &require(format!("{{any: [{a}, {b}]}}, {{any: [{c}, {a}]}}")),
+        Same,
+    );
+    let apart = format!("deny_if: [{{conditions: [{a}]}}, {{conditions: [{b}]}}]");
+    rules(&apart, &condition("deny_if", &format!("{{any: [{a}, {b}]}}")), Same);
+}
+
+#[test]
+fn forms_and_the_keys_of_inner_objects() {
+    let at_most = |form: &str, most: u32| format!("path: {form}, op: lte, value: {most}");
+    for form in [
+        "{abs: args.a}",
+        "{max: [args.a, args.b]}",
+        "{sum: [args.a, {first: [args.b, 0]}]}",
+        "'args.a[args.b]'",
+    ] {
+        require(&at_most(form, 10), &at_most(form, 20), Looser);
+    }
+    let underlying = |names: &str| {
+        format!(
+            r"path: {{capture: '^([A-Z]+)\d{{6}}[CP]', from: args.x}}, op: in, value: [{names}]"
+        )
+    };
+    deny_if(&underlying("GME"), &underlying("GME, AMC"), Stricter);
+    assert!(
+        of_rules(
+            &stage("require", &at_most("{abs: args.a}", 5)),
+            &stage("require", &at_most("args.a", 5))
+        )
+        .may_be_looser
+    );
+    rules("allowed_args: {args.o: [a]}", "allowed_args: {args.o: [a, b]}", Looser);
+    rules("allowed_args: [a]", "allowed_args: {args: [a]}", Same);
+}
+
+#[test]
+fn the_time_is_an_input_and_an_example_gives_it() {
+    let during = |period: &str| {
+        format!("path: now, op: during, value: {{zone: America/New_York, {period}}}")
+    };
+    require(&during("days: [mon-fri]"), &during("days: [mon-wed, thu, fri]"), Same);
+    require(&during("from: '09:30', to: '16:00'"), &during("from: '04:00', to: '16:00'"), Looser);
+    require(&during("from: '22:00', to: '02:00'"), &during("from: '23:00', to: '03:00'"), Mixed);
+    let [open, closed] = ["days: [mon-fri]", "days: [mon-fri], except: [2031-07-04]"]
+        .map(|it| stage("require", &during(it)));
+    let found = of_rules(&closed, &open);
+    assert_eq!(found.tools[0].witnesses[0].time.as_deref(), Some("2031-07-04T04:00:00.000Z"));
+    let hours = during("from: '09:00', to: '17:00'");
+    require(&hours, &hours.replace("America/New_York", "Asia/Tokyo"), Mixed);
+
+    let day = |reset: &str, max: u32| format!("window: day, max: {max}, reset: {reset}");
+    limit(&day("Asia/Seoul", 5), &day("Asia/Seoul", 6), Looser);
+    limit(&day("Asia/Seoul", 5), &day("utc", 5), Mixed);
+}
+
+#[test]
+fn lists_and_extended_files_are_compared_by_their_content() {
+    let rule = condition("deny_if", "{path: args.x, op: in, value_from: lists.l}");
+    let firm =
+        |entries: &str| format!("default: allow, lists: {{l: [{entries}]}}, all_tools: {{{rule}}}");
+    let desk = |entries: &str| format!("default: allow\nextends: [{{{}}}]", firm(entries));
+    let many = Vec::from_iter((0..2_000).map(|n| format!("S{n}"))).join(", ");
+    let found = of_policy(&desk(&format!("{many}, GME")), &desk(&many));
+    assert_eq!(found.change, Looser);
+    assert!(found.tools[0].witnesses[0].message.get().contains("GME"));
+    assert_eq!(of_policy(&firm("A").replacen(", ", "\n", 2), &desk("A")).change, Same);
+
+    let base = "default: allow, resources: {deny: [a]}, redact: [{regex: b}], pins: {}";
+    let found = of_policy(&format!("default: allow\nextends: [{{{base}}}]"), "default: allow");
+    let looser = |entries: &[Entry]| entries.iter().filter(|it| it.change == Looser).count();
+    assert!(looser(&found.resources) > 0 && looser(&found.settings) == 2, "{found:#?}");
+}

@@ -16,8 +16,8 @@ fn simulator(policy: &Value) -> Simulator {
 }
 
 /// What is carried out for a first call. A rule in shadow mode decides nothing.
-fn decide(simulator: &mut Simulator, caller: &str, body: &str) -> Decision {
-    simulator.restart(Timestamp::default());
+fn decide(simulator: &mut Simulator, (caller, now): (&str, Timestamp), body: &str) -> Decision {
+    simulator.restart(now);
     simulator.set_caller(caller, None);
     match simulator.send(body.as_bytes()).reply {
         None => Decision::Allow,
@@ -62,6 +62,7 @@ proptest! {
         let (mut before, mut after) = (simulator(&old), simulator(&new));
         for (name, call) in calls {
             let (caller, body) = (call["caller"]["id"].as_str().unwrap(), policies::request(name, &call));
+            let caller = (caller, Timestamp::from_millis(call["now"].as_u64().unwrap()));
             let (was, is) = (decide(&mut before, caller, &body), decide(&mut after, caller, &body));
             let own = found.tools.iter().find(|tool| tool.name == name).map(|tool| tool.change);
             for change in own.into_iter().chain([found.change]) {
@@ -76,6 +77,7 @@ proptest! {
         }
         for witness in found.tools.iter().flat_map(|tool| &tool.witnesses) {
             let (caller, body) = (witness.caller.as_deref().unwrap_or("anonymous"), witness.message.get());
+            let caller = (caller, witness.time.as_deref().and_then(Timestamp::parse).unwrap_or_default());
             let decided = (decide(&mut before, caller, body), decide(&mut after, caller, body));
             prop_assert_eq!(decided, (witness.old, witness.new), "{}", body);
         }

@@ -177,33 +177,6 @@ impl Config {
     }
 }
 
-/// A policy that stands inline or in a file, and its tree.
-fn policy(reader: &mut Reader<'_>, node: &Node, include: Include<'_>) -> Option<(Policy, Node)> {
-    let Some(path) = node.as_str() else {
-        let policy = reader.object(node, |reader, fields| {
-            if node.get("version").is_some() {
-                read_version(reader, fields);
-            }
-            Policy::read_fields(reader, fields, node)
-        });
-        return Some((policy?, node.clone()));
-    };
-    let source = include(path).map_err(|why| {
-        reader
-            .error(&node.span, format!("the policy {} cannot be read: {why}", quote(path)))
-            .help("a path is relative to the config's own file");
-    });
-    let source = source.ok()?;
-    let loaded = source.parse().and_then(|root| {
-        let mut inner = Reader::new(&source);
-        let policy = Policy::read(&mut inner, &root);
-        inner.finish(policy.map(|policy| (policy, root)))
-    });
-    let (loaded, warnings) = loaded.inspect_err(|errors| reader.include(errors)).ok()?;
-    reader.include(&warnings);
-    Some(loaded)
-}
-
 /// Allows only names that are safe in URLs, metrics, logs and commands.
 fn check_name(reader: &mut Reader<'_>, Member { key, key_span, .. }: &Member) {
     let is_plain =

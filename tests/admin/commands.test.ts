@@ -138,7 +138,7 @@ for (const runtime of RUNTIMES) {
 
     await t.test("the exported log can be replayed", async (t) => {
       const stricter = structuredClone(CONFIG);
-      stricter.policies.gateway.tools.buy.limits[0].max = 10;
+      stricter.policies.desk.tools.buy.limits[0].max = 10;
       const { toolweir } = await workspace(t, { log, stricter });
       assert.match(
         (await toolweir("replay", "--policy", "stricter", "log")).stdout,

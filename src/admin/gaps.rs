@@ -31,13 +31,14 @@ pub(super) async fn record(backend: &impl Backend) -> Result<(), Fault> {
     for leases in expired.chunks(MAX_LEASES) {
         let keys: Vec<_> = leases.iter().map(|(key, _)| key.clone()).collect();
         let since = leases.iter().map(|(_, lease)| lease.since).min().unwrap_or_default();
-        let until = leases.iter().map(|(_, lease)| lease.until).max().unwrap_or_default();
+        let ended = leases.iter().map(|(_, lease)| lease.until).max().unwrap_or_default();
         let gap = Gap {
             kind: "gap",
             time: since.to_string(),
-            request_id: fingerprint(format!("{until} {}", keys.join(" ")).as_bytes()),
+            request_id: fingerprint(format!("{ended} {}", keys.join(" ")).as_bytes()),
             lost: None,
-            until: until.to_string(),
+            // A gateway that was cut off from the ledger may have served long past its lease.
+            until: backend.now().to_string(),
             gateways: keys.iter().filter_map(|key| names::gateway_of_lease(key)).collect(),
         };
         let gap = serde_json::to_string(&gap).map_err(|error| Fault(error.to_string()))?;

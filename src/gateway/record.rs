@@ -219,15 +219,15 @@ impl Record {
     }
 
     /// The log's entry for a call that `rule` allows, to be stored together with its last charge.
-    /// [`Self::confirm_pending`] says whether it was.
-    pub(super) fn pending_record(&mut self, rule: Option<&Pointer>) -> String {
+    /// [`Self::confirm_entry`] says whether it was.
+    pub(super) fn entry_if_allowed(&mut self, rule: Option<&Pointer>) -> String {
         self.storage = Storage::Unknown;
         let (decision, rule) = (Decision::Allow, rule.cloned());
         self.whole(Some("decision"), &Decided { decision, rule, cause: None, shadow: None })
     }
 
     /// Says whether the ledger made the change that it has just answered.
-    pub(super) fn confirm_pending(&mut self, is_stored: bool) {
+    pub(super) fn confirm_entry(&mut self, is_stored: bool) {
         if self.storage == Storage::Unknown {
             self.storage = if is_stored { Storage::Stored } else { Storage::NotStored };
         }

@@ -92,7 +92,7 @@ pub(crate) struct Watch {
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum ApprovalStatus {
+pub(crate) enum ApprovalLookup {
     New(Box<Approval>),
     Known(Box<Approval>),
     /// The approval that is watched has expired, or was used or voided.
@@ -147,7 +147,7 @@ pub(crate) enum DecisionResult {
 pub(super) fn request(
     request: &ApprovalRequest,
     transaction: &mut Transaction<'_>,
-) -> Option<ApprovalStatus> {
+) -> Option<ApprovalLookup> {
     let ApprovalRequest { caller, digest, draft, watch, .. } = request;
     let prefix = names::approvals_of(caller);
     let key = format!("{prefix}{digest}");
@@ -156,7 +156,7 @@ pub(super) fn request(
     let known = same.into_iter().next().map(|(_, approval)| Box::new(approval));
     if let Some(Watch { id, .. }) = watch {
         let watched = known.filter(|approval| approval.id == *id);
-        return Some(watched.map_or(ApprovalStatus::Gone, ApprovalStatus::Known));
+        return Some(watched.map_or(ApprovalLookup::Gone, ApprovalLookup::Known));
     }
 
     // An approval that was given on other terms than the policy's now is asked for again.
@@ -164,11 +164,11 @@ pub(super) fn request(
         known.approvers == draft.approvers && known.void_after == draft.void_after
     };
     if let Some(known) = known.filter(|known| has_same_terms(known)) {
-        return Some(ApprovalStatus::Known(known));
+        return Some(ApprovalLookup::Known(known));
     }
     let pending = others.iter().filter(|(_, other)| other.state == ApprovalState::Pending);
     if pending.count() >= MAX_WAITING {
-        return Some(ApprovalStatus::TooManyWaiting);
+        return Some(ApprovalLookup::TooManyWaiting);
     }
     create(&key, request, transaction)
 }
@@ -177,7 +177,7 @@ fn create(
     key: &str,
     request: &ApprovalRequest,
     transaction: &mut Transaction<'_>,
-) -> Option<ApprovalStatus> {
+) -> Option<ApprovalLookup> {
     let ApprovalRequest { digest, draft, lasts_seconds, used_key, .. } = request;
     let now = transaction.now;
     let mut approval = Approval {
@@ -192,22 +192,23 @@ fn create(
         let mut used = used_approval::load(used_key, transaction)?;
         if let Some(ran) = used.iter_mut().rfind(|it| it.may_be_retried_by(digest, now)) {
             if std::mem::replace(&mut ran.awareness, Awareness::Told) == Awareness::MayNotKnow {
-                let status = ApprovalStatus::AlreadyRan { id: ran.id.clone(), at: ran.used_at };
+                let status = ApprovalLookup::AlreadyRan { id: ran.id.clone(), at: ran.used_at };
                 return used_approval::save(used_key, &used, transaction).and(Some(status));
             }
-            approval.reason += &format!(" The same call already ran at {}.", ran.used_at);
+            approval.reason +=
+                &format!(" The same call was already let through at {}.", ran.used_at);
         }
     }
 
     let mut index = KeySet::load(names::APPROVAL_INDEX, transaction)?;
     let is_replaced = transaction.get(key).is_some();
     if !is_replaced && (index.len() >= MAX_APPROVALS || !transaction.make_room(MAX_ENTRIES)) {
-        return Some(ApprovalStatus::AccountFull);
+        return Some(ApprovalLookup::AccountFull);
     }
     index.insert(key, approval.expires_at);
     index.save(transaction);
     transaction.put_json(key, &approval, approval.expires_at)?;
-    Some(ApprovalStatus::New(approval.into()))
+    Some(ApprovalLookup::New(approval.into()))
 }
 
 pub(super) fn end(ending: &ApprovalsToEnd, transaction: &mut Transaction<'_>) -> Option<Outcome> {

@@ -71,10 +71,10 @@ impl Counter {
         true
     }
 
-    /// Takes over the charges of a counter with the same window.
-    pub(super) fn merge(&mut self, other: Self) {
-        other.slots.into_iter().for_each(|slot| self.insert(slot));
-        self.set_aside.extend(other.set_aside);
+    /// Its charges and those of another counter with the same window.
+    pub(super) fn plus(mut self, other: &Self) -> Self {
+        other.slots.iter().for_each(|slot| self.insert(*slot));
+        self
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -1,8 +1,9 @@
 //! Counters, history, approvals and freezes, as pure changes to an account.
 //!
-//! An account is the unit of atomicity: there is one for each caller, one for each server and a
-//! global one. A store knows nothing of limits. In one atomic step it reads the clock, loads the
-//! entries that an [`Operation`] names, calls [`Operation::apply`] and writes the [`Commit`].
+//! An account is the unit of atomicity: there is one for each caller, one for each server, a global
+//! one, and one for freezes and leases. A store knows nothing of limits. In one atomic step it reads
+//! the clock, loads the entries
+//! that an [`Operation`] names, calls [`Operation::apply`] and writes the [`Commit`].
 
 mod account;
 pub(crate) mod approval;

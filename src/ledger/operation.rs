@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::approval::{
-    self, ApprovalRequest, ApprovalStatus, ApprovalsToEnd, ApproverDecision, DecisionResult,
+    self, ApprovalLookup, ApprovalRequest, ApprovalsToEnd, ApproverDecision, DecisionResult,
 };
 use super::continuation::{self, Continuation};
 use super::lease::{self, Lease, LeaseUpdate};
@@ -97,7 +97,7 @@ pub(crate) enum Outcome {
     Counted(Vec<ChargeStatus>),
     Usage(Vec<Gauge>),
     #[serde(rename = "asked")]
-    Approval(ApprovalStatus),
+    Approval(ApprovalLookup),
     Decided(DecisionResult),
     Approvals(Vec<Approval>),
     Taken(Continuation),
@@ -134,7 +134,7 @@ impl Answer {
     pub fn is_pending(&self) -> bool {
         matches!(
             &self.0,
-            Outcome::Approval(ApprovalStatus::Known(approval))
+            Outcome::Approval(ApprovalLookup::Known(approval))
                 if approval.state == ApprovalState::Pending
         )
     }
@@ -209,7 +209,7 @@ impl Operation {
             _ => !self.only_reads(),
         };
         let asked = match &outcome {
-            Outcome::Approval(ApprovalStatus::New(approval)) => Some(approval.as_ref().clone()),
+            Outcome::Approval(ApprovalLookup::New(approval)) => Some(approval.as_ref().clone()),
             _ => None,
         };
         let time = transaction.now;

@@ -23,7 +23,8 @@ pub(crate) struct Charge {
     pub(crate) advisory: bool,
     /// Shadow counters leave half of an account's room alone, so that they never cause a denial.
     pub(crate) shadow: bool,
-    /// Another key under which this counter may have been stored. Its charges move to `key`.
+    /// Another key under which this counter may have been stored. What is there counts too, and
+    /// stays there until it expires, since other gateways may still be using that key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) alias: Option<String>,
     /// The key of the caller's share of the account, if the caller chose the counter's name and
@@ -164,15 +165,16 @@ fn try_charge(charge: &Charge, transaction: &mut Transaction<'_>) -> Option<Char
     let Charge { key, window, amount, bound, .. } = charge;
     let now = transaction.now;
     let mut counter = load(key, charge, transaction)?;
-    let alias = charge.alias.as_deref().filter(|alias| transaction.get(alias).is_some());
-    if let Some(alias) = alias {
-        counter.merge(load(alias, charge, transaction)?);
-    }
+    let combined = match &charge.alias {
+        Some(alias) => Some(load(alias, charge, transaction)?.plus(&counter)),
+        None => None,
+    };
+    let counted = combined.as_ref().unwrap_or(&counter);
 
-    let used = counter.used();
+    let used = counted.used();
     match *bound {
         Bound::AtMost(max) if used.add_rounding_up(*amount) > max => {
-            let wait = counter.frees(*amount, max).map(|then| then.since(now));
+            let wait = counted.frees(*amount, max).map(|then| then.since(now));
             let wait_ms = wait.and_then(|wait| wait.as_millis().try_into().ok());
             return Some(ChargeStatus::Over { used, wait_ms });
         }
@@ -203,7 +205,6 @@ fn try_charge(charge: &Charge, transaction: &mut Transaction<'_>) -> Option<Char
             share.save(transaction);
         }
     }
-    alias.into_iter().for_each(|alias| transaction.delete(alias));
     transaction.put(entry);
     Some(ChargeStatus::Fits { used, slot })
 }

@@ -16,7 +16,7 @@ const JSON_FORMAT: u8 = 1;
 const MAX_STANDSTILL: Duration = Duration::from_secs(15 * 60);
 
 /// An account that was last written at exactly this moment, 2100-01-01T00:00:00Z, stands still
-/// there whatever the clock says. That is how a snapshot of format 1 is kept from ageing.
+/// there whatever the clock says. The stored dumps of format 1 rely on that, so as never to age.
 const PINNED: Timestamp = Timestamp::from_millis(4_102_444_800_000);
 
 /// The expiry of an entry that stays until it is deleted: the last moment of the year 9999, which

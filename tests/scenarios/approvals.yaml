@@ -120,7 +120,7 @@ scenarios:
       - { held: [*approve], expect: allow }
       - { expect: deny, client: { says: has not been sent a second time }, audit: { approval: $approval } }
       - held:
-          - { admin: GET approvals/$approval, json: { reason: !re "already ran at" } }
+          - { admin: GET approvals/$approval, json: { reason: !re "already let through at" } }
           - { admin: POST approvals/$approval/deny }
         expect: deny
 

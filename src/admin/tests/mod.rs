@@ -20,7 +20,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::Timestamp;
 use crate::config::{Admin, KnownNames};
-use crate::ledger::approval::{ApprovalRequest, ApprovalStatus};
+use crate::ledger::approval::{ApprovalLookup, ApprovalRequest};
 use crate::ledger::{self, Answer, Approval, ApprovalState, Change, Outcome, Snapshot, names};
 use crate::text::sha256;
 
@@ -149,7 +149,7 @@ impl Host {
             watch: None,
         };
         match self.run(&account, Change::RequestApproval(question.into())) {
-            Outcome::Approval(ApprovalStatus::New(approval)) => approval.id,
+            Outcome::Approval(ApprovalLookup::New(approval)) => approval.id,
             other => panic!("{other:?}"),
         }
     }

@@ -8,7 +8,7 @@ use crate::document::Pointer;
 use crate::gateway::Caller;
 use crate::gateway::runtime::HoldSlot;
 use crate::ledger::approval::{
-    ApprovalRequest, ApprovalStatus, ApprovalsToEnd, MAX_WAITING, Watch,
+    ApprovalLookup, ApprovalRequest, ApprovalsToEnd, MAX_WAITING, Watch,
 };
 use crate::ledger::continuation::Continuation;
 use crate::ledger::{Approval, ApprovalState, Change, MAX_WAIT, names};
@@ -225,9 +225,9 @@ impl ApprovalFlow {
         }))
     }
 
-    pub(super) fn on_status(
+    pub(super) fn on_lookup(
         &mut self,
-        status: ApprovalStatus,
+        status: ApprovalLookup,
         rule: &Pointer,
         now: Timestamp,
     ) -> Progress {
@@ -235,28 +235,28 @@ impl ApprovalFlow {
             Progress::Denied(Ruling::deny(Some(rule.clone()), reason, advice))
         };
         match status {
-            ApprovalStatus::New(approval) | ApprovalStatus::Known(approval) => {
+            ApprovalLookup::New(approval) | ApprovalLookup::Known(approval) => {
                 self.on_approval_state(*approval, rule, now)
             }
-            ApprovalStatus::Gone => {
+            ApprovalLookup::Gone => {
                 self.hold = None;
                 Progress::Gone
             }
-            ApprovalStatus::AlreadyRan { id, at } => {
+            ApprovalLookup::AlreadyRan { id, at } => {
                 let reason = format!(
-                    "this same call was approved (approval {id}) and sent to the server at {at}, \
-                     while an earlier request of yours was held. It has not been sent a second time"
+                    "this same call was approved (approval {id}) at {at}, while an earlier request \
+                     of yours was held, and has most likely run. It has not been sent a second time"
                 );
                 self.consent = Consent::Requested(id);
                 let advice = "If you never got that result, check what it did. Send the call \
                               again only if you want it to run twice.";
                 deny(&reason, advice)
             }
-            ApprovalStatus::TooManyWaiting => deny(
+            ApprovalLookup::TooManyWaiting => deny(
                 &format!("{MAX_WAITING} of your calls are waiting for approval already"),
                 "Retry when some are decided.",
             ),
-            ApprovalStatus::AccountFull => Progress::NoRoom,
+            ApprovalLookup::AccountFull => Progress::NoRoom,
         }
     }
 

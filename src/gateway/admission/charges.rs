@@ -73,8 +73,10 @@ impl ChargeContext {
             .collect()
     }
 
-    pub(super) fn only_after_marks(&self, verdict: &Verdict) -> Vec<Charge> {
-        self.marks(verdict, HistoryKind::OnlyAfter).map(|mark| mark.charge).collect()
+    pub(super) fn only_after_marks(&self, verdict: &Verdict) -> Option<AccountCharges> {
+        let counters: Vec<_> = self.marks(verdict, HistoryKind::OnlyAfter).collect();
+        let name = (!counters.is_empty()).then(|| self.caller.account.clone())?;
+        Some(AccountCharges { name, counters, charged: Vec::new() })
     }
 
     fn marks(&self, verdict: &Verdict, kind: HistoryKind) -> impl Iterator<Item = CounterCharge> {

@@ -21,7 +21,7 @@ pub(super) use post_response::PostResponse;
 
 use crate::Timestamp;
 use crate::document::Pointer;
-use crate::ledger::approval::ApprovalStatus;
+use crate::ledger::approval::ApprovalLookup;
 use crate::ledger::continuation::Continuation;
 use crate::ledger::quota::{Charge, ChargeStatus, MAX_SHARE};
 use crate::ledger::{Change, Outcome, Request};
@@ -40,7 +40,7 @@ pub(super) struct Admission {
     fault: Option<LedgerFault>,
     accounts: Vec<AccountCharges>,
     /// What `only_after` rules are to remember of the call, once it is certain to be forwarded.
-    only_after_marks: Vec<Charge>,
+    only_after_marks: Option<AccountCharges>,
     approval: ApprovalFlow,
     /// What an earlier round of this call was granted.
     continuation: Option<Continuation>,
@@ -69,10 +69,10 @@ enum Task {
 
 /// What an admission needs next.
 pub(super) enum Next {
-    /// `is_final` is true if the call is forwarded once this request succeeds.
+    /// `is_last_write` is true if the call is forwarded once this request succeeds.
     Ledger {
         request: Request,
-        is_final: bool,
+        is_last_write: bool,
     },
     Wait(Duration),
     /// The approval that the call waited for is gone, which may be because of a new freeze.
@@ -152,15 +152,16 @@ impl Admission {
                 Request::new(&upstream.account, self.approval.end(caller, &self.verdict))
             }
             Task::MarkOnlyAfter => {
-                let marks = std::mem::take(&mut self.only_after_marks);
+                let marks = self.only_after_marks.iter().flat_map(|marks| &marks.counters);
+                let marks = marks.map(|mark| mark.charge.clone()).collect();
                 Request::new(&caller.account, Change::Charge(marks))
             }
             Task::Notify(request) => request.clone(),
         };
-        let is_final = matches!(task, Task::Charge(_) | Task::EndApprovals)
+        let is_last_write = matches!(task, Task::Charge(_) | Task::EndApprovals)
             && self.tasks.iter().all(|later| matches!(later, Task::MarkOnlyAfter));
         self.running = Some(task);
-        Next::Ledger { request, is_final }
+        Next::Ledger { request, is_last_write }
     }
 
     /// Takes the answer to the last request, or `None` if it was lost. Gives whether the ledger
@@ -172,6 +173,12 @@ impl Admission {
         now: Timestamp,
     ) -> bool {
         match (self.running.take(), answer) {
+            // The marks join the charges, so that they too are refunded if the call does not run.
+            (Some(Task::MarkOnlyAfter), Some(Outcome::Counted(charged))) => {
+                let marks =
+                    self.only_after_marks.take().filter(|_| charged.iter().all(|it| it.fits()));
+                self.accounts.extend(marks.map(|marks| AccountCharges { charged, ..marks }));
+            }
             (None | Some(Task::Notify(_) | Task::MarkOnlyAfter), _) => {}
             (Some(Task::TakeContinuation(key)), Some(Outcome::Taken(continuation))) => {
                 self.on_continuation(key, continuation);
@@ -183,14 +190,14 @@ impl Admission {
             (
                 Some(Task::RequestApproval | Task::WatchApproval),
                 Some(Outcome::Approval(status)),
-            ) => self.on_approval_status(status, tracer, now),
+            ) => self.on_approval_lookup(status, tracer, now),
             (Some(Task::EndApprovals), Some(Outcome::Done)) => return true,
-            // The approval was voided, or a racing retry used it, so this call is a new request. It
-            // keeps its continuation for now: if it is approved again, it goes through on that.
+            // The approval was voided, or a racing retry used it, so the call starts again without
+            // one. It keeps its continuation, for the amounts that an earlier round has paid.
             (Some(Task::EndApprovals), Some(Outcome::Absent)) => {
                 self.approval.forget();
                 self.tasks = self.take_refunds().map(Task::Notify).collect();
-                self.tasks.push_back(Task::RequestApproval);
+                self.plan();
             }
             (Some(task), Some(_)) => self.fail(&task, LedgerFault::Unreadable),
             (Some(task), None) => self.fail(&task, LedgerFault::Unavailable),
@@ -206,12 +213,6 @@ impl Admission {
     /// The rule that allows the call, or that asked for its approval.
     pub(super) fn rule(&self) -> Option<&Pointer> {
         self.verdict.ruling.rule.as_ref()
-    }
-
-    /// Whether `only_after` rules have been told of the call. It must then be forwarded, or it
-    /// would permit later calls without having run.
-    pub(super) fn is_committed(&self) -> bool {
-        matches!(self.running, Some(Task::MarkOnlyAfter))
     }
 
     /// Gives the outcome of an admission that is [done](Next::Done). All that is left to do with
@@ -253,7 +254,7 @@ impl Admission {
         if self.approval.must_be_confirmed() || !self.verdict.voids.is_empty() && !is_shadow {
             self.tasks.push_back(Task::EndApprovals);
         }
-        self.tasks.extend((!self.only_after_marks.is_empty()).then_some(Task::MarkOnlyAfter));
+        self.tasks.extend(self.only_after_marks.is_some().then_some(Task::MarkOnlyAfter));
     }
 
     fn charge_request(&self, index: usize, change: fn(Vec<Charge>) -> Change) -> Request {
@@ -348,9 +349,9 @@ impl Admission {
         is_charged
     }
 
-    fn on_approval_status(&mut self, status: ApprovalStatus, tracer: &mut Tracer, now: Timestamp) {
+    fn on_approval_lookup(&mut self, status: ApprovalLookup, tracer: &mut Tracer, now: Timestamp) {
         let rule = self.rule().cloned().unwrap_or_default();
-        match self.approval.on_status(status, &rule, now) {
+        match self.approval.on_lookup(status, &rule, now) {
             Progress::Approved => self.judge_again(tracer, now),
             Progress::Held { pause_first } => {
                 self.tasks.extend(pause_first.then_some(Task::Pause));
@@ -444,7 +445,7 @@ impl LedgerFault {
         let why = match self {
             Self::Unavailable => "could not be reached in time".into(),
             Self::Unreadable => "holds data that cannot be read".into(),
-            Self::TooManyCounters => "holds too many counters for this caller".into(),
+            Self::TooManyCounters => "holds too many counters in this account".into(),
             Self::ShareFull => format!("already counts {MAX_SHARE} tools for this caller"),
             Self::TooManyApprovals => "holds too many approvals for this server".into(),
         };

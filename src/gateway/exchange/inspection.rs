@@ -114,6 +114,9 @@ impl Inspection {
 
     pub(super) fn buffer(&mut self, bytes: usize) -> Result<(), Reply> {
         let refusal = match self.gateway.config.check_body_size(bytes) {
+            Ok(()) if bytes > 0 && self.request.meta.method != Method::Post => {
+                Refusal::unexpected_body()
+            }
             Ok(()) if self.reservation.resize(bytes) => return Ok(()),
             Ok(()) => Refusal::overloaded(),
             Err(too_large) => too_large,
@@ -148,17 +151,14 @@ impl Inspection {
                 self.proceed(judged, now)
             }
             Phase::Admitting(mut admission) => {
-                let (is_committed, is_answered) = (admission.is_committed(), answer.is_some());
+                let is_answered = answer.is_some();
                 let (outcome, tracer) = (answer.map(|it| it.0), &mut self.explanation.tracer);
                 let is_made = admission.on_ledger_answer(outcome, tracer, now);
                 if is_answered {
-                    self.record.confirm_pending(is_made);
+                    self.record.confirm_entry(is_made);
                 }
                 self.record.set_approval(admission.approval_id());
-                match is_committed {
-                    true => self.advance(admission, now),
-                    false => self.check_in_if_due(Judged::NeedsLedger(admission), now),
-                }
+                self.check_in_if_due(Judged::NeedsLedger(admission), now)
             }
             other => {
                 self.phase = other;
@@ -320,7 +320,7 @@ impl Inspection {
             );
         }
         if let Some(block) = self.request.meta.head_block.or_else(|| self.block()) {
-            // Clients take only an answer with their id for one. Anything else gets an HTTP error.
+            // A denial needs an id to be matched with its request. Without one, the status says it.
             let status = if self.message.id.is_some() { 200 } else { block.status() };
             self.phase = Phase::Replied(judged.into_refunds());
             return self.deny(block.ruling().into(), Some(block.cause()), status);
@@ -345,9 +345,11 @@ impl Inspection {
     fn advance(&mut self, mut admission: Box<Admission>, now: Timestamp) -> Step {
         let step = match admission.next(now) {
             Next::Wait(duration) => Step::Wait(duration),
-            Next::Ledger { mut request, is_final } => {
-                if is_final && self.gateway.runtime.store().is_some_and(|store| store.keeps_log()) {
-                    request.operation.record = Some(self.record.pending_record(admission.rule()));
+            Next::Ledger { mut request, is_last_write } => {
+                if is_last_write
+                    && self.gateway.runtime.store().is_some_and(|store| store.keeps_log())
+                {
+                    request.operation.record = Some(self.record.entry_if_allowed(admission.rule()));
                 }
                 Step::Ledger(request)
             }

@@ -1,7 +1,7 @@
 //! One HTTP exchange, as a host sees it. The host drives it, and it does no I/O.
 //!
-//! `opening` decides what the request's head can. If it accepts the head, an `Inspection` takes the
-//! request through its phases, and a `ResponseState` reads the server's answer.
+//! `opening` makes the decisions that need only the head. If it accepts one, an `Inspection` takes
+//! the request through its phases, and a `ResponseState` reads the server's answer.
 
 mod inspection;
 mod opening;

@@ -25,8 +25,9 @@ const MAX_CHECK_IN_AGE: Duration = Duration::from_secs(4);
 const RENEWAL: Duration = Duration::from_secs(5);
 const QUIET_RENEWAL: Duration = Duration::from_secs(30);
 
-/// How long a record waits for others to join its batch.
-const LINGER_CONTINUOUS: Duration = Duration::from_millis(20);
+/// The least time between two batches.
+const MIN_BATCH_INTERVAL: Duration = Duration::from_millis(20);
+/// How long a record waits on a serverless host for others to join its batch.
 const LINGER_WHILE_BUSY: Duration = Duration::from_millis(500);
 const BATCH_RETRY: Duration = Duration::from_secs(1);
 
@@ -69,7 +70,7 @@ pub(crate) struct CheckIn {
 #[derive(Clone, Copy)]
 struct CheckInResult {
     id: TransmitId,
-    /// When an answered check-in was sent, or when one that was not failed.
+    /// When it was sent, if it was answered; otherwise, when it failed.
     at: Timestamp,
     is_answered: bool,
 }
@@ -115,7 +116,7 @@ impl StoreLink {
         {
             let id = self.next_id();
             self.batch = Some(InFlight { id, give_up_at, sent: batch.id });
-            self.next_batch = now.after(LINGER_CONTINUOUS);
+            self.next_batch = now.after(MIN_BATCH_INTERVAL);
             return Some(Transmit { id, payload: Payload::Batch(batch) });
         }
         self.check_in_due().filter(|due| *due <= now)?;

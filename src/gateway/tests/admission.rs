@@ -129,7 +129,7 @@ fn a_counter_that_was_stored_under_another_spelling_goes_on_counting() {
         world.gateway = world.gateway.reload(config(&tools, json!({})), &HOST).unwrap();
         assert_eq!(world.call("bob", "getQuote"), expected);
     }
-    assert_eq!(world.used("caller/bob"), ["2"]);
+    assert_eq!(world.used("caller/bob"), ["1", "1"], "each stays under its own key");
 }
 
 #[test]
@@ -142,4 +142,45 @@ fn invented_names_leave_room_for_approvals() {
     assert_eq!(allowed, 500);
     (0..500).for_each(|n| assert_eq!(world.call("bob", &format!("xb{n}")), "allow"));
     assert_eq!(world.call("bob", "reset"), "approve");
+}
+
+#[test]
+fn a_round_whose_approval_is_void_is_charged_like_any_call_that_needs_none() {
+    let mut world = World::new(json!({"buy": {
+        "only_after": [{"tools": ["check"], "within": "1h", "action": "require_approval"}],
+        "approval": {"void_after": ["check"]},
+        "rate_limit": "2/hour",
+    }}));
+    assert_eq!(world.call("bob", "buy"), "approve");
+    world.approve();
+    let (mut first, mut step) = world.judge("bob", "buy");
+    while !matches!(step, Step::Forward(_)) {
+        step = world.step(&mut first, step);
+    }
+    first.respond(200, [(&b"content-type"[..], &b"application/json"[..])]);
+    let asks = br#"{"id":1,"result":{"resultType":"input_required","requestState":"one"}}"#;
+    first.relay(asks, true).requests.iter().for_each(|request| drop(world.send(request)));
+    assert_eq!(world.call("bob", "check"), "allow");
+
+    let params = json!({"name": "buy", "arguments": {"amount": 10}, "requestState": "one"});
+    let round = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    let decisions = [(); 2].map(|()| {
+        let (mut exchange, _) = world.open("POST", "bob");
+        let step = exchange.judge(round.to_string().as_bytes(), world.now);
+        world.run((exchange, step))
+    });
+    assert_eq!(decisions, ["allow", "deny"]);
+}
+
+#[test]
+fn a_call_that_is_stopped_at_its_last_step_does_not_count_for_only_after() {
+    let mut world =
+        World::new(json!({"buy": {"only_after": [{"tools": ["check"], "within": "1h"}]}}));
+    let marking = world.judge("bob", "check");
+    world.freeze("bob");
+    world.pass(2);
+    assert_eq!(world.run(marking), "deny frozen");
+    world.administer(names::CONTROL, Change::Unfreeze(Frozen::Grant("bob".into())));
+    world.pass(2);
+    assert_eq!(world.call("bob", "buy"), "deny");
 }

@@ -81,6 +81,13 @@ fn a_body_has_a_deadline_until_it_is_judged() {
 }
 
 #[test]
+fn a_get_whose_head_was_released_may_hold_no_body() {
+    let (mut exchange, _) = World::new(json!({})).open("GET", "bob");
+    exchange.head_released();
+    assert!(matches!(exchange.buffer(1), Err(Reply { status: 400, .. })));
+}
+
+#[test]
 fn a_grant_that_expires_stops_a_late_body_and_a_stream_but_no_answer() {
     let mut world = World::start(HOST, json!({}), json!({"body_timeout_ms": 3_600_000}));
     world.pass(3_590);

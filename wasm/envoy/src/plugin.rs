@@ -116,7 +116,8 @@ impl Plugin {
             None => Gateway::new(config, &envoy),
         };
         let gateway = gateway.map_err(|error| error.to_string())?;
-        if let Some(freezes) = shared_data::last_freezes().filter(|_| sibling.is_none()) {
+        let new_ledger = ledger.as_ref().filter(|_| sibling.is_none());
+        if let Some(freezes) = new_ledger.and_then(|it| shared_data::last_freezes(&it.cluster)) {
             gateway.learn_freezes(freezes);
         }
         gateway.warnings().iter().for_each(warn);
@@ -169,7 +170,10 @@ impl Plugin {
 
     pub(crate) fn on_delivery(&self, id: TransmitId, Response { status, answer }: Response) {
         // The only request that a gateway transmits is for the freezes.
-        let delivery = match answer.inspect(shared_data::keep_freezes) {
+        if let Some((ledger, answer)) = self.ledger.as_ref().zip(answer.as_ref()) {
+            shared_data::keep_freezes(&ledger.cluster, answer);
+        }
+        let delivery = match answer {
             Some(answer) => Delivery::Answered(answer),
             None if status == Some(204) => Delivery::Stored,
             None => Delivery::Failed,

@@ -14,8 +14,6 @@ const MAX_ATTEMPTS: usize = 1_000;
 /// The version to write an absent key with. With 0, which Envoy takes for "any", first writes race.
 const ABSENT: u32 = u32::MAX;
 
-const FREEZES: &str = "toolweir/freezes";
-
 /// Runs a request. If another thread has written since `now` was read, the bucket's later time counts.
 pub(crate) fn apply(request: &Request, now: Timestamp) -> Option<Answer> {
     let key = format!("toolweir/{}", bucket_of(&request.account));
@@ -31,12 +29,16 @@ pub(crate) fn apply(request: &Request, now: Timestamp) -> Option<Answer> {
 }
 
 /// Keeps the ledger's last word on freezes, so that a new VM knows them during an outage.
-pub(crate) fn keep_freezes(answer: &Answer) {
-    host::set_shared_data(FREEZES, answer.encode().as_bytes(), None);
+pub(crate) fn keep_freezes(cluster: &str, answer: &Answer) {
+    host::set_shared_data(&freezes_key(cluster), answer.encode().as_bytes(), None);
 }
 
-pub(crate) fn last_freezes() -> Option<Answer> {
-    Answer::decode(&host::shared_data(FREEZES)?.0).ok()
+pub(crate) fn last_freezes(cluster: &str) -> Option<Answer> {
+    Answer::decode(&host::shared_data(&freezes_key(cluster))?.0).ok()
+}
+
+fn freezes_key(cluster: &str) -> String {
+    format!("toolweir/freezes/{cluster}")
 }
 
 /// Hashes with FNV-1a. This must never change, or a reloaded filter would lose its counters.

@@ -27,7 +27,7 @@ export interface Deployment {
   gateways: Supervised[];
   /** Where the admin API is. */
   admin: Supervised;
-  /** The processes that run through the second half of the run, whose memory must level off. */
+  /** The programs whose memory must level off once the faults are over. */
   measured: Record<string, Supervised>;
   /** These are made in turn. Each ends once everything is running again. */
   faults: Record<string, () => Promise<unknown>>;

@@ -14,9 +14,11 @@ import { type Approval, Observations } from "./observations.ts";
 import { type Call, callOf, configOf } from "./traffic.ts";
 
 const CONNECTIONS = 32;
-/** Each round of the first half has one fault. The second half shows whether memory levels off. */
-const ROUNDS = 40;
-const SAMPLES_PER_ROUND = 5;
+/** Each round of the first quarter has a fault in its middle. The rest shows if memory levels off. */
+const ROUNDS = 48;
+const SAMPLES_PER_ROUND = 4;
+/** Past a round's quota a client pauses about this long, so that a slow restart uses up few calls. */
+const PAUSE_PAST_QUOTA_MS = 1_000;
 /** Time for the last records to be sent, and for the leases of killed gateways to run out. */
 const MAX_LOG_DELAY_MS = 60_000;
 
@@ -33,18 +35,20 @@ export async function runCrashes(t: TestContext, deploy: Deploy, calls: number) 
   const faultCounts: Record<string, number> = {};
   const load = startLoad(deployment, observed);
   t.after(load.stop);
+  const roundSize = calls / ROUNDS;
   for (let round = 0; round < ROUNDS; round++) {
+    load.quota = (round + 1) * roundSize;
     for (let sample = 0; sample < SAMPLES_PER_ROUND; sample++) {
-      const until = observed.sentCount + calls / ROUNDS / SAMPLES_PER_ROUND;
-      while (observed.sentCount < until) await sleep(10);
+      while (observed.sentCount < (round + sample / SAMPLES_PER_ROUND) * roundSize) await sleep(10);
       for (const { program, samples } of memory) samples.take(program.running?.pid ?? Number.NaN);
+      if (round >= ROUNDS / 4 || sample !== SAMPLES_PER_ROUND / 2) continue;
+      const [name, makeFault] = faults[round % faults.length];
+      console.log(`${t.name}: ${observed.sentCount} sent, ${name}`);
+      await makeFault();
+      faultCounts[name] = (faultCounts[name] ?? 0) + 1;
     }
-    if (round >= ROUNDS / 2) continue;
-    const [name, makeFault] = faults[round % faults.length];
-    await makeFault();
-    faultCounts[name] = (faultCounts[name] ?? 0) + 1;
-    console.log(`${t.name}: ${observed.sentCount} sent, ${name}`);
   }
+  while (observed.sentCount < calls) await sleep(10);
   await load.stop();
 
   await readLog(deployment.admin, observed);
@@ -77,6 +81,7 @@ function startLoad({ gateways, admin }: Deployment, observed: Observations) {
   }
 
   async function call() {
+    if (observed.sentCount >= load.quota) await sleep(PAUSE_PAST_QUOTA_MS * Math.random() * 2);
     const running = gateways.flatMap((gateway) => gateway.running ?? []);
     const gateway = running[observed.sentCount % running.length];
     if (!gateway) return sleep(10);
@@ -95,13 +100,16 @@ function startLoad({ gateways, admin }: Deployment, observed: Observations) {
   // Reading the log records the gaps so far. So each is an entry of its own, and as narrow as can be.
   const recordGaps = () => adminApi(admin, "audit/head").then(() => sleep(1_000));
 
-  const loops = [...Array(CONNECTIONS).fill(call), approve, recordGaps].map(repeat);
-  return {
+  const load = {
+    /** How many calls may have been sent before the clients slow down. */
+    quota: Number.POSITIVE_INFINITY,
     async stop() {
       isRunning = false;
       await Promise.all(loops);
     },
   };
+  const loops = [...Array(CONNECTIONS).fill(call), approve, recordGaps].map(repeat);
+  return load;
 }
 
 /** Gives nothing if the connection broke, or if the reply is the runtime's own error. */

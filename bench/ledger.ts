@@ -34,6 +34,7 @@ export async function benchLedger({ scratch, rounds, seconds }: Setting): Promis
   const databases = {
     SQLite: join(scratch, "ledger.db"),
     PostgreSQL: await postgres.createDatabase(),
+    "PostgreSQL, statements cached": `${await postgres.createDatabase()}?statement-cache-capacity=100`,
   };
   const body = join(scratch, "charge.json");
   writeFileSync(body, REQUEST);

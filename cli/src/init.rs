@@ -74,7 +74,8 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
         grants: json!({ &args.grant: { "server": name, "policy": POLICY_NAME, "token_sha256": hash } }),
     };
     let tests = starter_tests(POLICY, list.tools.iter().zip(&record.tools), args.source.options());
-    let (policy, config) = (record.policy.to_string(), report::json(&config));
+    let policy = record.policy.to_string();
+    let config = report::json(&config);
     let included = |_: &str| Ok(Source::new(POLICY, &policy));
     toolweir::gateway::Config::load_with(&Source::new(CONFIG, &config), included)
         .context("the config would not load: check --grant")?;
@@ -83,7 +84,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     anstream::eprintln!("Wrote {POLICY}, {CONFIG} and {TESTS} in {}", args.dir.display());
     anstream::eprintln!(
         "Tools: {}. Review the policy before you deploy it.",
-        report::census(&record.tools)
+        report::category_counts(&record.tools)
     );
     for line in report::warnings(&record).into_iter().map(|(_, line)| line).chain(to_do) {
         anstream::eprintln!("note: {}", printable(&line));

@@ -56,9 +56,11 @@ export async function logIn(start: URL, login: string): Promise<URLSearchParams>
     for (const [pair] of response.headers.getSetCookie().map((line) => line.split(";"))) {
       cookies.set(pair.split("=")[0], pair);
     }
-    const [page, location] = [await response.text(), response.headers.get("location")];
+    const page = await response.text();
+    const location = response.headers.get("location");
     if (location) {
-      [url, form] = [new URL(location, url), undefined];
+      url = new URL(location, url);
+      form = undefined;
     } else {
       const prompt = page.match(/name="prompt" value="(\w+)"/)?.[1] ?? assert.fail(page);
       form = new URLSearchParams({ prompt, login, password: "any" });

@@ -7,7 +7,8 @@ import { startHost } from "../support/hosts.ts";
 import { listen } from "../support/ports.ts";
 import { eventually } from "../support/process.ts";
 
-const [ISSUER, AUDIENCE] = ["https://login.test", "https://gateway.test/mcp"];
+const ISSUER = "https://login.test";
+const AUDIENCE = "https://gateway.test/mcp";
 
 async function newKey(kid: string, alg: string) {
   const { publicKey, privateKey } = await generateKeyPair(alg);

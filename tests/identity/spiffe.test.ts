@@ -33,11 +33,9 @@ const as = (id: string, issuer = authority) => ({ ca: authority.cert, ...issuer.
 async function start(t: TestContext) {
   const upstream = await startUpstream(["quote", "scan", "buy", "withdraw"]);
   t.after(upstream.close);
-  const [folder, port, { cert, key }] = [
-    await scratchFolder(t),
-    await freePort(),
-    authority.server(),
-  ];
+  const folder = await scratchFolder(t);
+  const port = await freePort();
+  const { cert, key } = authority.server();
   const files = { config: JSON.stringify(CONFIG), cert, key, ca: authority.cert };
   for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text);
   const options = `--out=. --port=${port} --upstream=${upstream.url} --tls-cert=cert --tls-key=key --client-ca=ca`;

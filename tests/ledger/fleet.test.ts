@@ -8,7 +8,8 @@ import { ADMIN_TOKEN, LEDGER_TOKEN } from "../support/ledger.ts";
 import { eventually } from "../support/process.ts";
 import { ledgerOn, newDatabase, postgres } from "./support.ts";
 
-const [CAP, PRICE] = [3_000, 7.5];
+const CAP = 3_000;
+const PRICE = 7.5;
 const spend = {
   counter: "spend",
   window: "day",
@@ -37,13 +38,15 @@ const admin = ({ url }, ...args) =>
   toolweir(args, { env: { TOOLWEIR_URL: url, TOOLWEIR_ADMIN_TOKEN: ADMIN_TOKEN } });
 
 test("three Envoys and two ledgers keep one spend cap while a ledger is killed and the database restarts", async (t) => {
-  const [server, database] = [await startRecorder(t), await newDatabase("PostgreSQL")];
+  const server = await startRecorder(t);
+  const database = await newDatabase("PostgreSQL");
   const ledgers = [await ledgerOn(t, database), await ledgerOn(t, database)];
   const envoys = await Promise.all([1, 2, 3].map(() => replica(t, server.url, ledgers)));
   const bought = () => server.calls.filter((name) => name === "buy").length;
   const lines = () => envoys.flatMap((envoy) => envoy.audit);
 
-  let [isRunning, sent] = [true, 0];
+  let isRunning = true;
+  let sent = 0;
   t.after(() => (isRunning = false));
   const agents = Array.from({ length: 12 }, async (_, index) => {
     for (; isRunning; sent++) await call(envoys[index % 3].url, "buy", { amount: PRICE });

@@ -20,7 +20,8 @@ describe("a long poll", { concurrency: 3 }, () => {
   for (const kind of KINDS) {
     test(`on ${kind} is answered by a decision through its ledger, or through another`, async (t) => {
       const database = await newDatabase(kind);
-      const [ledger, other] = [await ledgerOn(t, database), await ledgerOn(t, database)];
+      const ledger = await ledgerOn(t, database);
+      const other = await ledgerOn(t, database);
       const callers = ["ann", "bob", "cat"];
       const ids = await Promise.all(callers.map((caller) => requestApproval(ledger, caller)));
       const [ann, bob, cat] = callers.map((caller, i) => awaitDecision(ledger, caller, ids[i]));

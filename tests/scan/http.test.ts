@@ -20,7 +20,7 @@ async function serve(t: TestContext, listener: RequestListener, tls?: object) {
   return `${tls ? "https" : "http"}://${address}/mcp`;
 }
 
-/** A server of the legacy era, with one tool. */
+/** A server from before MCP 2026-07-28, with one tool. */
 const legacy: RequestListener = async (request, response) => {
   if (request.method !== "POST") return response.writeHead(405).end();
   const { id, method } = await json(request);

@@ -18,7 +18,8 @@ const SAMPLES_PER_ROUND = 10;
 
 export async function runEndurance(t: TestContext, start: Start, size: Size) {
   const observed = new Observations(size);
-  const [server, keys] = [await startServer(observed), await startKeyServer()];
+  const server = await startServer(observed);
+  const keys = await startKeyServer();
   t.after(server.stop);
   const config = (edition: number) => configOf(size, edition, server.url, keys);
   const gateway = await start(t, config(0), server.url);

@@ -101,9 +101,11 @@ export class Observations {
 
   /** Only a request whose client was told nothing, and that never arrived, may lack its line. */
   check(): void {
-    let [strangers, unknown] = [0, 0];
+    let strangers = 0;
+    let unknown = 0;
     for (const [id, told] of this.#told.entries()) {
-      const [recorded, hasArrived] = [this.#recorded[id], this.#hasArrived[id]];
+      const recorded = this.#recorded[id];
+      const hasArrived = this.#hasArrived[id];
       if (told && callOf(id, this.#size).kind === "stranger") strangers++;
       else if (!told && !recorded && !hasArrived) unknown++;
       else if ((told && recorded !== told) || (hasArrived && recorded !== "allow")) {

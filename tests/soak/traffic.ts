@@ -53,7 +53,8 @@ export interface Call {
 
 export function callOf(id: number, { callers }: Size): Call {
   const dice = new Dice(Math.imul(id, 0x2545f491));
-  const [kind, amount] = [dice.pick(DECK), 1 + dice.below(MAX_AMOUNT)];
+  const kind = dice.pick(DECK);
+  const amount = 1 + dice.below(MAX_AMOUNT);
   // The others take turns, so that all have called by the time of twice as many calls.
   const isBusy = id % 4 === 3;
   const caller = isBusy ? dice.below(BUSY_CALLERS) : (id - (id >> 2)) % callers;

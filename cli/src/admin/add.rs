@@ -25,7 +25,8 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn run(Command::Add { name, role, config }: &Command) -> Result<Status> {
-    let (_lock, token) = (files::lock_folder_of(config), secret::new_token()?);
+    let _lock = files::lock_folder_of(config);
+    let token = secret::new_token()?;
     let edited = Draft::parse(files::read_source(config)?)?.with_admin(name, role, &token)?;
     files::save(config, &edited).context("the admin was not added")?;
     anstream::eprintln!(

@@ -71,7 +71,8 @@ fn describe(approval: &Value) -> String {
     let [id, caller, tool, server, arguments, reason, expires] =
         ["id", "caller", "tool", "server", "arguments", "reason", "expires_at"]
             .map(|key| cell(approval, key));
-    let (id, state) = (paint(STRONG, id), cells(approval, &["state", "decided_by", "note"]));
+    let id = paint(STRONG, id);
+    let state = cells(approval, &["state", "decided_by", "note"]);
     format!(
         "{id} {state}\n  {caller} calls {tool} on {server}\n  {arguments}\n  {reason} It expires at {expires}.\n"
     )

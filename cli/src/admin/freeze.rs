@@ -25,11 +25,12 @@ pub(crate) struct Args {
 
 pub(crate) fn freeze(args: &Args) -> Result<Status> {
     if args.grant.is_some() || args.server.is_some() || args.reason.is_some() {
-        return order(args, "freeze", "is frozen");
+        return change_freeze(args, "freeze", "is frozen");
     }
     let answer = args.gateway.connect()?.get(&["freezes"], &[])?;
-    let describe =
-        |it: &Value| format!("{} is frozen: {}\n", whom(it), cells(it, &["since", "by", "reason"]));
+    let describe = |it: &Value| {
+        format!("{} is frozen: {}\n", subject(it), cells(it, &["since", "by", "reason"]))
+    };
     match items(&answer, "freezes") {
         [] => print("Nothing is frozen. Pass --grant or --server to freeze one.\n")?,
         all => print(&all.iter().map(describe).collect::<String>())?,
@@ -38,10 +39,10 @@ pub(crate) fn freeze(args: &Args) -> Result<Status> {
 }
 
 pub(crate) fn unfreeze(args: &Args) -> Result<Status> {
-    order(args, "unfreeze", "is no longer frozen")
+    change_freeze(args, "unfreeze", "is no longer frozen")
 }
 
-fn order(
+fn change_freeze(
     Args { grant, server, reason, gateway }: &Args,
     route: &str,
     state: &str,
@@ -52,7 +53,7 @@ fn order(
         .post(&[route], &json!({ "grant": grant, "server": server, "reason": reason }))?;
     print(&format!(
         "{} {state}; {} voided.\n",
-        whom(&done),
+        subject(&done),
         count(items(&done, "voided").len(), "approval")
     ))?;
     if let Some(warning) = Some(cell(&done, "warning")).filter(|warning| !warning.is_empty()) {
@@ -61,7 +62,7 @@ fn order(
     Ok(Status::Fine)
 }
 
-fn whom(freeze: &Value) -> String {
+fn subject(freeze: &Value) -> String {
     let noun = if freeze.get("grant").is_some() { "grant" } else { "server" };
     format!("The {noun} {}", cell(freeze, noun))
 }

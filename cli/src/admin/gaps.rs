@@ -7,17 +7,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{cell, items};
+use crate::style::count;
 
 pub(super) const KIND: &str = "gap";
 
 /// The gaps of a whole log.
 #[derive(Default, Serialize)]
 pub(super) struct Gaps {
-    count: u64,
+    count: usize,
     /// How many records are missing in the gaps that give a number.
-    lost: u64,
+    lost: usize,
     /// How many gaps give none.
-    of_unknown_size: u64,
+    of_unknown_size: usize,
     /// The `seq` of the last gap.
     last: Option<u64>,
 }
@@ -37,7 +38,7 @@ impl Gaps {
             self.count += 1;
             self.last = Some(seq);
             match lost.as_u64() {
-                Some(lost) => self.lost = self.lost.saturating_add(lost),
+                Some(lost) => self.lost = self.lost.saturating_add(lost as usize),
                 None => self.of_unknown_size += 1,
             }
         }
@@ -52,11 +53,11 @@ impl Gaps {
 impl fmt::Display for Gaps {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(last) = self.last else { return f.write_str("no gaps") };
-        write!(f, "{}, the last at entry {last}: ", counted(self.count, "gap"))?;
+        write!(f, "{}, the last at entry {last}: ", count(self.count, "gap"))?;
         match (self.lost, self.of_unknown_size) {
-            (lost, 0) => write!(f, "{} lost", counted(lost, "record")),
+            (lost, 0) => write!(f, "{} lost", count(lost, "record")),
             (0, _) => f.write_str("records may be missing"),
-            (lost, _) => write!(f, "{} lost, and more may be missing", counted(lost, "record")),
+            (lost, _) => write!(f, "{} lost, and more may be missing", count(lost, "record")),
         }
     }
 }
@@ -64,13 +65,9 @@ impl fmt::Display for Gaps {
 /// What one gap entry means.
 pub(super) fn describe(entry: &Value) -> String {
     if let Some(lost) = entry.get("lost").and_then(Value::as_u64) {
-        return format!("{} lost", counted(lost, "record"));
+        return format!("{} lost", count(lost as usize, "record"));
     }
-    let gateways = counted(items(entry, "gateways").len() as u64, "gateway");
+    let gateways = count(items(entry, "gateways").len(), "gateway");
     let until = cell(entry, "until");
     format!("records may be missing from then on: {gateways} had stopped reporting by {until}")
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

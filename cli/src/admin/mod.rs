@@ -26,7 +26,7 @@ struct Gateway {
     url: Option<String>,
 }
 
-/// The API was not reached, or said no.
+/// The admin API could not be reached, or answered with an error.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Declined(String);
@@ -112,7 +112,7 @@ fn text(object: &Value, key: &str) -> String {
     }
 }
 
-/// A member as it is safe on a terminal.
+/// A member as text that is safe to print on a terminal.
 fn cell(object: &Value, key: &str) -> String {
     printable(&text(object, key)).into()
 }

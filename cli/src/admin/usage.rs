@@ -21,8 +21,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
-    let (client, grant) = (args.gateway.connect()?, args.grant.as_deref().unwrap_or_default());
-    let (mut gauges, mut after) = (Vec::new(), String::new());
+    let client = args.gateway.connect()?;
+    let grant = args.grant.as_deref().unwrap_or_default();
+    let mut gauges = Vec::new();
+    let mut after = String::new();
     loop {
         let page = client.get(&["usage"], &[("grant", grant), ("after", &after)])?;
         gauges.extend_from_slice(items(&page, "gauges"));

@@ -1,5 +1,5 @@
 //! A server's tool definitions exactly as it sends them. The SDK would drop what it does not know,
-//! and a pin is of the whole.
+//! and a pin is the hash of the whole definition.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -20,7 +20,7 @@ use toolweir::authoring::pins::Listing;
 use toolweir::printable;
 
 use super::http::{self, Endpoint};
-use super::session::{self, Greeting, MAX_BYTES};
+use super::session::{self, Handshake, MAX_BYTES};
 use crate::files;
 
 /// How to reach a server by its URL.
@@ -46,10 +46,10 @@ pub(crate) fn fetch(target: &str, contact: &ContactArgs) -> Result<Listing> {
         );
         return Ok(listing);
     }
-    let (endpoint, limit) =
-        (Endpoint::typed(target, &contact.headers)?, Duration::from_secs(contact.timeout));
+    let endpoint = Endpoint::typed(target, &contact.headers)?;
+    let limit = Duration::from_secs(contact.timeout);
     let listed = super::block_on(async {
-        tokio::time::timeout(limit, in_both_eras(&endpoint))
+        tokio::time::timeout(limit, list_with_both_handshakes(&endpoint))
             .await
             .map_err(|_| session::too_slow(limit))?
     });
@@ -58,15 +58,16 @@ pub(crate) fn fetch(target: &str, contact: &ContactArgs) -> Result<Listing> {
     })
 }
 
-/// Clients use both, and a server may define a tool differently in each.
-async fn in_both_eras(endpoint: &Endpoint) -> Result<Listing> {
+/// Clients open with `initialize` or without, and a server may define a tool differently for each.
+async fn list_with_both_handshakes(endpoint: &Endpoint) -> Result<Listing> {
     let (client, config) = endpoint.connection()?;
-    let (mut listing, mut failures) = (Listing::default(), Vec::new());
-    for greeting in [Greeting::Either, Greeting::Legacy] {
-        let tap = Tap { client: client.clone(), pages: Arc::default() };
+    let mut listing = Listing::default();
+    let mut failures = Vec::new();
+    for handshake in [Handshake::Either, Handshake::Legacy] {
+        let tap = RawListClient { client: client.clone(), pages: Arc::default() };
         match session::list(
             StreamableHttpClientTransport::with_client(tap.clone(), config.clone()),
-            greeting,
+            handshake,
         )
         .await
         {
@@ -84,7 +85,7 @@ async fn in_both_eras(endpoint: &Endpoint) -> Result<Listing> {
 
 /// The SDK's client, but for `tools/list`, whose answers it keeps as text.
 #[derive(Clone)]
-struct Tap {
+struct RawListClient {
     client: reqwest::Client,
     pages: Arc<Mutex<Vec<String>>>,
 }
@@ -92,7 +93,7 @@ struct Tap {
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Answer<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 
-impl StreamableHttpClient for Tap {
+impl StreamableHttpClient for RawListClient {
     type Error = reqwest::Error;
 
     async fn post_message(

@@ -16,7 +16,7 @@ use toolweir::authoring::ToolList;
 use toolweir::authoring::record::{Authentication, Contact, Transport};
 
 use super::secrets::{self, MASK, Secrets};
-use super::session::{self, Greeting, MAX_BYTES, Ungreeted};
+use super::session::{self, Handshake, HandshakeFailed, MAX_BYTES};
 
 const MAX_METADATA_BYTES: usize = 64 << 10;
 const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,8 +53,8 @@ pub(super) async fn list(endpoint: &Endpoint, limit: Duration) -> Result<(ToolLi
 async fn list_and_probe(endpoint: &Endpoint) -> Result<(ToolList, Contact)> {
     let client = client(&endpoint.url)?;
     let has_credentials = endpoint.bare_url() != endpoint.url || !endpoint.headers.is_empty();
-    let anonymous = converse(&client, &endpoint.bare_url(), &HashMap::new()).await;
-    let with_credentials = async || converse(&client, &endpoint.url, &endpoint.headers).await;
+    let anonymous = list_at(&client, &endpoint.bare_url(), &HashMap::new()).await;
+    let with_credentials = async || list_at(&client, &endpoint.url, &endpoint.headers).await;
     let refusal = match anonymous {
         Ok(listed) => {
             let (list, contact) =
@@ -117,16 +117,16 @@ fn redirect_target(from: &Url, to: &Url) -> String {
     target.public_url() + &query.unwrap_or_default()
 }
 
-async fn converse(
+async fn list_at(
     client: &Client,
     url: &Url,
     headers: &HashMap<HeaderName, HeaderValue>,
 ) -> Result<(ToolList, Contact)> {
     let transport =
         || StreamableHttpClientTransport::with_client(client.clone(), config(url, headers));
-    match session::list(transport(), Greeting::Either).await {
-        Err(error) if error.is::<Ungreeted>() && challenge(&error).is_none() => {
-            session::list(transport(), Greeting::Legacy).await
+    match session::list(transport(), Handshake::Either).await {
+        Err(error) if error.is::<HandshakeFailed>() && challenge(&error).is_none() => {
+            session::list(transport(), Handshake::Legacy).await
         }
         listed => listed,
     }

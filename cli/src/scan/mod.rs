@@ -31,9 +31,9 @@ use crate::Status;
 use crate::files::print;
 
 /// Servers scanned at once. It also bounds how many lists are in memory.
-const AT_ONCE: usize = 8;
-/// In bytes. An error may quote the server, which may go on for megabytes.
-const LONGEST_ERROR: usize = 1000;
+const MAX_CONCURRENT_SCANS: usize = 8;
+/// An error may quote the server, which may go on for megabytes.
+const MAX_ERROR_BYTES: usize = 1000;
 
 /// List servers' tools, judge the risk of each, and recommend a policy. No tool is called.
 #[derive(clap::Args)]
@@ -121,7 +121,8 @@ async fn scan_all(
 ) -> Result<Status> {
     // Live servers are waited for on this thread; reading, judging and storing go to others.
     let scan = async |target: Target| {
-        let (name, job) = (target.name(), Arc::clone(job));
+        let name = target.name();
+        let job = Arc::clone(job);
         let outcome = async {
             let live = list_live(&target, args).await?;
             tokio::task::spawn_blocking(move || job.judge(&target, live)).await?
@@ -132,14 +133,14 @@ async fn scan_all(
         print(&report::catalogue_heading(job.format))?;
     }
     let progress = progress_bar(targets.len(), job.is_catalogue)?;
-    let mut scans = futures::stream::iter(targets).map(scan).buffered(AT_ONCE);
+    let mut scans = futures::stream::iter(targets).map(scan).buffered(MAX_CONCURRENT_SCANS);
     let mut failures = 0_usize;
     while let Some((name, outcome)) = scans.next().await {
         progress.inc(1);
         match outcome {
             Ok((entry, text)) => {
                 entries.push(entry);
-                beside(&progress, || print(&text))?;
+                with_bar_hidden(&progress, || print(&text))?;
             }
             Err(error) if job.is_catalogue => {
                 failures += 1;
@@ -155,8 +156,8 @@ async fn scan_all(
     Ok(if failures == 0 { Status::Fine } else { Status::Findings })
 }
 
-/// Redrawing the bar for every line is slow, so it makes way only for lines on the terminal.
-fn beside<T>(progress: &ProgressBar, write: impl FnOnce() -> T) -> T {
+/// Redrawing the bar for every line is slow, so it is hidden only if the output is the terminal.
+fn with_bar_hidden<T>(progress: &ProgressBar, write: impl FnOnce() -> T) -> T {
     if std::io::stdout().is_terminal() { progress.suspend(write) } else { write() }
 }
 
@@ -201,7 +202,7 @@ async fn list_live(target: &Target, args: &SourceArgs) -> Result<Option<(ToolLis
 
 fn masked(error: &anyhow::Error, secrets: &secrets::Secrets) -> anyhow::Error {
     let mut message = secrets.mask(&format!("{error:#}"));
-    message.truncate(message.floor_char_boundary(LONGEST_ERROR));
+    message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
     anyhow!(message)
 }
 

@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 /// A longer name pushes its own row out of line, and not every row.
-const WIDEST_NAME: usize = 44;
+const MAX_NAME_WIDTH: usize = 44;
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
@@ -66,10 +66,12 @@ pub(crate) fn entry(entry: &Entry, format: Format) -> String {
     let Entry { name, label, source, grade, tools, critical, flagged, .. } = entry;
     let name = if name == label { label.clone() } else { format!("{label}: {name}") };
     if format == Format::Markdown {
-        let (name, source) = (escape(&name), escape(source));
+        let name = escape(&name);
+        let source = escape(source);
         return format!("| {grade} | {tools} | {critical} | {flagged} | {name} | {source} |\n");
     }
-    let (name, source) = (printable(&name), printable(source));
+    let name = printable(&name);
+    let source = printable(source);
     format!("{grade:<5}  {tools:>5}  {critical:>8}  {flagged:>7}  {name}  {DIM}{source}{DIM:#}\n")
 }
 
@@ -91,7 +93,7 @@ pub(crate) fn json_line(value: &impl Serialize) -> String {
 }
 
 /// How many tools there are of each category: "3 Read, 1 Write".
-pub(crate) fn census(tools: &[Assessment]) -> String {
+pub(crate) fn category_counts(tools: &[Assessment]) -> String {
     use Category::{Destructive, Execute, Financial, Other, Read, Write};
     let counts =
         [Read, Write, Execute, Destructive, Financial, Other].into_iter().filter_map(|category| {
@@ -118,14 +120,18 @@ fn terminal(record: &Record) -> String {
         out += &format!("{BOLD}{heading:<16}{BOLD:#}{}\n", printable(&value));
     }
     let widths = record.tools.iter().map(|tool| printable(&tool.name).width());
-    let Some(width) = widths.max().map(|widest| widest.clamp(4, WIDEST_NAME)) else { return out };
+    let Some(width) = widths.max().map(|widest| widest.clamp(4, MAX_NAME_WIDTH)) else {
+        return out;
+    };
     out += &format!("\n{BOLD}{:<width$}  CATEGORY     SEVERITY  WHY{BOLD:#}\n", "TOOL");
     for tool in riskiest_first(record) {
-        let (name, colour) = (printable(&tool.name), colour(tool.severity));
+        let name = printable(&tool.name);
+        let colour = colour(tool.severity);
         let padding = " ".repeat(width.saturating_sub(name.width()));
         let mut why = tool.reasons.iter().map(|reason| printable(reason));
-        let (category, severity, first) =
-            (tool.category, tool.severity, why.next().unwrap_or_default());
+        let category = tool.category;
+        let severity = tool.severity;
+        let first = why.next().unwrap_or_default();
         out +=
             &format!("{name}{padding}  {category:<11}  {colour}{severity:<8}{colour:#}  {first}\n");
         let indent = " ".repeat(width + 25);
@@ -145,7 +151,8 @@ fn markdown(record: &Record) -> String {
     out += "\n## Tools\n\n";
     out += &table_head(&["Tool", "Category", "Severity", "Why", "Invites"]);
     for tool in riskiest_first(record) {
-        let (name, why) = (escape(&tool.name), escape(&tool.reasons.join("; ")));
+        let name = escape(&tool.name);
+        let why = escape(&tool.reasons.join("; "));
         out += &format!(
             "| {name} | {} | {} | {why} | {} |\n",
             tool.category,
@@ -182,7 +189,7 @@ fn facts(record: &Record) -> Vec<(&'static str, String)> {
         ("Host", host.unwrap_or_else(|| "unverified".to_owned())),
         ("Authentication", authentication),
         ("Capabilities", capabilities),
-        ("Tools", census(&record.tools)),
+        ("Tools", category_counts(&record.tools)),
         ("Risk grade", format!("{grade} (score {score} of 100; lower is safer)")),
     ];
     facts.extend(warnings(record));

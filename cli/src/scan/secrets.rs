@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 pub(super) const MASK: &str = "***";
 /// Masking a shorter value, such as "1" or "true", would garble messages and protect nothing.
-const SHORTEST: usize = 5;
+const MIN_SECRET_BYTES: usize = 5;
 
 /// Values that must not be shown.
 #[derive(Clone, Default)]
@@ -16,7 +16,9 @@ impl Secrets {
         let parts =
             value.split([' ', '=', '&']).filter(|part| !part.eq_ignore_ascii_case("bearer"));
         let last = parts.rev().take(1);
-        self.0.extend(last.chain([value]).filter(|it| it.len() >= SHORTEST).map(str::to_owned));
+        self.0.extend(
+            last.chain([value]).filter(|it| it.len() >= MIN_SECRET_BYTES).map(str::to_owned),
+        );
         self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     }
 
@@ -26,7 +28,8 @@ impl Secrets {
 
     /// Fills in `${NAME}`, `${env:NAME}` and `${NAME:-fallback}`, and keeps the values as secrets.
     pub(super) fn expand(&mut self, text: &str) -> Result<String> {
-        let (mut expanded, mut rest) = (String::new(), text);
+        let mut expanded = String::new();
+        let mut rest = text;
         while let Some((before, after)) = rest.split_once("${")
             && let Some((inside, after)) = after.split_once('}')
         {

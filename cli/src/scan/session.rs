@@ -1,4 +1,4 @@
-//! One conversation with a live server, in any version of the protocol: greet it, and list its tools.
+//! One session with a live server of any protocol version: make the handshake, and list its tools.
 
 use std::collections::HashSet;
 use std::error::Error;
@@ -22,11 +22,11 @@ use toolweir::authoring::{Identity, ToolList};
 pub(super) const MAX_BYTES: usize = 16 << 20;
 const MAX_PAGES: usize = 1000;
 /// How long a server has to end its session, once it has answered.
-const FAREWELL: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// How a conversation opens.
+/// How a session opens.
 #[derive(Clone, Copy)]
-pub(super) enum Greeting {
+pub(super) enum Handshake {
     /// `server/discover`, and `initialize` if the server does not know that.
     Either,
     /// `initialize` alone, for older servers that give up at a method they do not know.
@@ -35,22 +35,23 @@ pub(super) enum Greeting {
 
 pub(super) async fn list(
     transport: impl Transport<RoleClient> + 'static,
-    greeting: Greeting,
+    handshake: Handshake,
 ) -> Result<(ToolList, Contact)> {
     let us = Implementation::new("toolweir", env!("CARGO_PKG_VERSION"));
     let client = InitializeRequestParams::new(ClientCapabilities::default(), us)
         .with_protocol_version(ProtocolVersion::V_2025_11_25);
-    let lifecycle = match greeting {
-        Greeting::Either => ClientLifecycleMode::Auto {
+    let lifecycle = match handshake {
+        Handshake::Either => ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: None,
         },
-        Greeting::Legacy => ClientLifecycleMode::Initialize,
+        Handshake::Legacy => ClientLifecycleMode::Initialize,
     };
-    let mut session = client.serve_with_lifecycle(transport, lifecycle).await.map_err(Ungreeted)?;
-    let listed = converse(session.peer()).await;
-    // The list is complete or lost already; a server that will not say goodbye changes neither.
-    let _ = session.close_with_timeout(FAREWELL).await;
+    let mut session =
+        client.serve_with_lifecycle(transport, lifecycle).await.map_err(HandshakeFailed)?;
+    let listed = describe_and_list(session.peer()).await;
+    // The list is complete or lost already; a session that does not close changes neither.
+    let _ = session.close_with_timeout(CLOSE_TIMEOUT).await;
     listed
 }
 
@@ -62,7 +63,7 @@ pub(super) fn too_large() -> anyhow::Error {
     anyhow!("it sent more than {} MiB", MAX_BYTES >> 20)
 }
 
-async fn converse(peer: &Peer<RoleClient>) -> Result<(ToolList, Contact)> {
+async fn describe_and_list(peer: &Peer<RoleClient>) -> Result<(ToolList, Contact)> {
     let Some(info) = peer.peer_info() else { bail!("it did not describe itself") };
     let mut list = match pages(peer).await {
         Err(error) if info.capabilities.tools.is_none() && is_unknown_method(&error) => {
@@ -84,12 +85,13 @@ async fn converse(peer: &Peer<RoleClient>) -> Result<(ToolList, Contact)> {
 
 async fn pages(peer: &Peer<RoleClient>) -> Result<ToolList> {
     let mut list = ToolList::default();
-    let (mut cursors, mut bytes) = (HashSet::new(), 0);
+    let mut cursors = HashSet::new();
+    let mut bytes = 0;
     for _ in 0..MAX_PAGES {
         let params = PaginatedRequestParams::default().with_cursor(list.next_cursor.take());
         let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
         // Read as a saved list is, so that both accept the same tools and explain a fault alike.
-        let page = serde_json::to_string(&peer.send_request(request).await.map_err(Unlisted)?)?;
+        let page = serde_json::to_string(&peer.send_request(request).await.map_err(ListFailed)?)?;
         bytes += page.len();
         ensure!(bytes <= MAX_BYTES, too_large());
         let page = ToolList::parse(&page)
@@ -110,7 +112,7 @@ async fn pages(peer: &Peer<RoleClient>) -> Result<ToolList> {
 }
 
 fn is_unknown_method(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(Unlisted(ServiceError::McpError(error)))
+    matches!(error.downcast_ref(), Some(ListFailed(ServiceError::McpError(error)))
         if error.code == ErrorCode::METHOD_NOT_FOUND)
 }
 
@@ -125,23 +127,26 @@ fn capability_names(capabilities: &Value) -> Vec<String> {
     names
 }
 
-/// The conversation could not be opened.
+/// The session could not be opened.
 #[derive(Debug, thiserror::Error)]
-#[error("it did not answer as an MCP server: {}", explain_greeting(.0))]
-pub(super) struct Ungreeted(ClientInitializeError);
+#[error("it did not answer as an MCP server: {}", explain_handshake(.0))]
+pub(super) struct HandshakeFailed(ClientInitializeError);
 
 /// `tools/list` failed.
 #[derive(Debug, thiserror::Error)]
 #[error("tools/list failed: {}", explain_listing(.0))]
-struct Unlisted(ServiceError);
+struct ListFailed(ServiceError);
 
-/// What the transport reported, if a failed conversation was its fault.
+/// What the transport reported, if it is the cause of `error`.
 pub(super) fn transport_error(
     error: &anyhow::Error,
 ) -> Option<&(dyn Error + Send + Sync + 'static)> {
-    match (error.downcast_ref().map(|Ungreeted(error)| last_attempt(error)), error.downcast_ref()) {
+    match (
+        error.downcast_ref().map(|HandshakeFailed(error)| last_attempt(error)),
+        error.downcast_ref(),
+    ) {
         (Some(ClientInitializeError::TransportError { error, .. }), _)
-        | (_, Some(Unlisted(ServiceError::TransportSend(error)))) => Some(error.error.as_ref()),
+        | (_, Some(ListFailed(ServiceError::TransportSend(error)))) => Some(error.error.as_ref()),
         _ => None,
     }
 }
@@ -154,7 +159,7 @@ fn last_attempt(error: &ClientInitializeError) -> &ClientInitializeError {
 }
 
 /// The SDK's own messages name its Rust types, and may quote a whole reply.
-fn explain_greeting(error: &ClientInitializeError) -> String {
+fn explain_handshake(error: &ClientInitializeError) -> String {
     match last_attempt(error) {
         ClientInitializeError::TransportError { error, .. } => error.error.to_string(),
         ClientInitializeError::ConnectionClosed(_) => "it closed the connection".to_owned(),

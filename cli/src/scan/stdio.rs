@@ -15,12 +15,12 @@ use toolweir::authoring::ToolList;
 use toolweir::authoring::record::{Authentication, Contact, Transport};
 
 use super::secrets::{self, MASK, Secrets};
-use super::session::{self, Greeting, MAX_BYTES, Ungreeted};
+use super::session::{self, Handshake, HandshakeFailed, MAX_BYTES};
 
 /// How long a server has to exit by itself once its input is closed.
 const GRACE: Duration = Duration::from_millis(500);
 /// How much of the end of its standard error is kept, to explain a failure.
-const STDERR_KEPT: usize = 4096;
+const MAX_STDERR_BYTES: usize = 4096;
 /// What a command from a file inherits, as in MCP clients: the rest may be others' secrets.
 const INHERITED: &[&str] = &[
     "HOME",
@@ -57,9 +57,9 @@ pub(crate) struct Program {
 
 pub(super) async fn list(program: &Program, limit: Duration) -> Result<(ToolList, Contact)> {
     let deadline = Instant::now() + limit;
-    let mut listed = attempt(program, Greeting::Either, deadline, limit).await;
-    if listed.as_ref().is_err_and(|failure| failure.error.is::<Ungreeted>()) {
-        listed = attempt(program, Greeting::Legacy, deadline, limit).await;
+    let mut listed = attempt(program, Handshake::Either, deadline, limit).await;
+    if listed.as_ref().is_err_and(|failure| failure.error.is::<HandshakeFailed>()) {
+        listed = attempt(program, Handshake::Legacy, deadline, limit).await;
     }
     let (list, contact) = listed.map_err(Failure::explain)?;
     Ok((
@@ -70,7 +70,7 @@ pub(super) async fn list(program: &Program, limit: Duration) -> Result<(ToolList
 
 async fn attempt(
     program: &Program,
-    greeting: Greeting,
+    handshake: Handshake,
     deadline: Instant,
     limit: Duration,
 ) -> Result<(ToolList, Contact), Failure> {
@@ -79,7 +79,7 @@ async fn attempt(
     let (Some(stdin), Some(mut stdout), Some(stderr)) = pipes else {
         return Err(anyhow!("its standard streams could not be opened").into());
     };
-    let last_words = tokio::spawn(tail(stderr));
+    let stderr_tail = tokio::spawn(tail(stderr));
     // The SDK skips what is not JSON-RPC, so the count of all that is sent is kept here.
     let (mut relay, relayed) = tokio::io::duplex(1 << 16);
     let flooded = async move {
@@ -89,14 +89,14 @@ async fn attempt(
             std::future::pending::<()>().await;
         }
     };
-    let conversation = session::list(AsyncRwTransport::new(relayed, stdin), greeting);
+    let conversation = session::list(AsyncRwTransport::new(relayed, stdin), handshake);
     let listed = tokio::select! {
         listed = timeout_at(deadline, conversation) => listed.unwrap_or_else(|_| Err(session::too_slow(limit))),
         () = flooded => Err(session::too_large()),
     };
     let status = timeout(GRACE, child.0.wait()).await.ok().and_then(Result::ok);
     drop(child);
-    let stderr = timeout(GRACE, last_words).await.ok().and_then(Result::ok).unwrap_or_default();
+    let stderr = timeout(GRACE, stderr_tail).await.ok().and_then(Result::ok).unwrap_or_default();
     listed.map_err(|error| Failure { error, status, stderr })
 }
 
@@ -133,9 +133,10 @@ impl Failure {
 
 /// Reads to the end, so that the writer never blocks, and keeps the last whole lines.
 async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
-    let (mut kept, mut is_cut) = (Vec::new(), false);
+    let mut kept = Vec::new();
+    let mut is_cut = false;
     while stream.read_buf(&mut kept).await.is_ok_and(|count| count > 0) {
-        is_cut |= kept.drain(..kept.len().saturating_sub(STDERR_KEPT)).len() > 0;
+        is_cut |= kept.drain(..kept.len().saturating_sub(MAX_STDERR_BYTES)).len() > 0;
     }
     // Half a line may hold half a secret, which masking would not find.
     String::from_utf8_lossy(&kept).lines().skip(is_cut.into()).collect::<Vec<_>>().join("\n")

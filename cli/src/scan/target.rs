@@ -78,7 +78,8 @@ enum Expansion {
 fn expand(text: &str, args: &SourceArgs, is_alone: bool) -> Result<Expansion> {
     if is_url(text) {
         let endpoint = Endpoint::typed(text, &args.headers)?;
-        let (label, key) = (endpoint.host().to_owned(), endpoint.key());
+        let label = endpoint.host().to_owned();
+        let key = endpoint.key();
         return Ok(Expansion::One(Target::new(&label, &key, Address::Http(endpoint.into()))));
     }
     let path = Path::new(text);
@@ -137,8 +138,8 @@ fn saved_lists(folder: &Path) -> Result<Vec<Target>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let (path, is_hidden) =
-            (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let path = entry.path();
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         if !is_hidden && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")) {
             paths.push(path);
         }
@@ -192,7 +193,8 @@ impl Target {
     }
 
     fn of_program(program: Program) -> Self {
-        let (label, key) = (program.name(), program.key());
+        let label = program.name();
+        let key = program.key();
         Self { label, key, address: Address::Stdio(program.into()) }
     }
 

@@ -11,14 +11,14 @@ use crate::ledger::{Change, Outcome, names};
 /// Each account is a request of its own to a Durable Object.
 const CALLERS_PER_PAGE: usize = 100;
 
-/// An account may hold thousands of sessions' counters. Those that are used most are shown.
-const MAX_SESSION_GAUGES: usize = 50;
+/// An account may hold counters for thousands of sessions or keys. The most used are shown.
+const MAX_NUMEROUS_GAUGES: usize = 50;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "UsagePage"))]
 pub(super) struct Page {
     gauges: Vec<Shown>,
-    /// How many sessions' gauges are left out.
+    /// How many gauges of sessions and keys are left out.
     omitted: usize,
     next: Option<String>,
 }
@@ -27,6 +27,10 @@ pub(super) struct Page {
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Gauge"))]
 struct Shown {
     counter: String,
+    /// The value that a limit with `per` counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    key: Option<String>,
     scope: String,
     grant: Option<String>,
     caller: Option<String>,
@@ -61,16 +65,17 @@ pub(super) async fn gauges(request: &AdminRequest<'_, impl Backend>, query: &Que
         let Outcome::Usage(gauges) = request.apply(&account, Change::Usage).await? else {
             return Err(unreadable(&account).into());
         };
-        let (mut sessions, others): (Vec<_>, Vec<_>) =
-            gauges.into_iter().partition(|gauge| gauge.scope == "session");
-        sessions.sort_by_key(|gauge| std::cmp::Reverse(gauge.used));
-        page.omitted += sessions.len().saturating_sub(MAX_SESSION_GAUGES);
-        sessions.truncate(MAX_SESSION_GAUGES);
+        let (mut numerous, others): (Vec<_>, Vec<_>) =
+            gauges.into_iter().partition(|gauge| gauge.scope == "session" || gauge.key.is_some());
+        numerous.sort_by_key(|gauge| std::cmp::Reverse(gauge.used));
+        page.omitted += numerous.len().saturating_sub(MAX_NUMEROUS_GAUGES);
+        numerous.truncate(MAX_NUMEROUS_GAUGES);
 
         let caller = names::parts(&account, names::CALLERS);
         let server = names::parts(&account, names::SERVERS).pop();
-        page.gauges.extend(others.into_iter().chain(sessions).map(|gauge| Shown {
+        page.gauges.extend(others.into_iter().chain(numerous).map(|gauge| Shown {
             counter: gauge.counter,
+            key: gauge.key,
             scope: gauge.scope,
             grant: caller.first().cloned(),
             caller: caller.last().cloned(),

@@ -208,6 +208,8 @@ fn limit() -> Value {
         ("window!", period(), "second, minute, hour, day, or a length such as 15m."),
         ("max!", number(), "The most that a window may hold."),
         scope(),
+        ("per", defined("expression"), "One counter for each value of a path, of a list of paths, or of args."),
+        ("per_except", list(text()), "Arguments that per: args leaves out."),
         ("when", list(defined("condition")), "It applies unless these are false."),
         ("increment", number(), "What a call adds. The default is 1."),
         (

@@ -13,7 +13,11 @@ pub(crate) const CONTROL: &str = "control";
 pub(crate) const CALLERS: &str = "caller/";
 pub(crate) const SERVERS: &str = "server/";
 
-pub(super) const COUNTERS: &str = "counter/";
+const COUNTERS: &str = "counter/";
+/// The counters of limits with `per`. They stand apart, where release 0.1.0 does not look.
+const KEYED_COUNTERS: &str = "counter-by-key/";
+/// What the two above start with.
+pub(super) const ALL_COUNTERS: &str = "counter";
 pub(super) const SESSION_COUNTERS: [&str; 2] =
     ["counter/enforce/session/", "counter/shadow/session/"];
 pub(super) const APPROVALS: &str = "approval/";
@@ -48,19 +52,26 @@ pub(crate) struct CounterName<'a> {
     /// The session or the policy, for those scopes.
     pub(crate) whose: &'a str,
     pub(crate) counter: &'a str,
+    /// For a limit with `per`: a fingerprint of that, and the call's key.
+    pub(crate) per: Option<[&'a str; 2]>,
 }
 
 impl CounterName<'_> {
     pub(crate) fn key(&self, window: Window) -> String {
-        let mut key = join(COUNTERS, [mode(self.shadow), self.scope, self.whose, self.counter, ""]);
+        let prefix = if self.per.is_some() { KEYED_COUNTERS } else { COUNTERS };
+        let name = [mode(self.shadow), self.scope, self.whose, self.counter];
+        let mut key = join(prefix, name.into_iter().chain(self.per.into_iter().flatten()).chain([""]));
         window.write_key(&mut key);
         key
     }
 }
 
-/// The mode, scope, owner, name and window in a counter's key.
-pub(super) fn counter_parts(key: &str) -> Option<[String; 5]> {
-    parts(key, COUNTERS).try_into().ok()
+/// The mode, scope, owner, name and window in a counter's key, and the call's key if it has one.
+pub(super) fn counter_parts(key: &str) -> Option<([String; 5], Option<String>)> {
+    if let Ok([mode, scope, whose, name, _, value, window]) = <[_; 7]>::try_from(parts(key, KEYED_COUNTERS)) {
+        return Some(([mode, scope, whose, name, window], Some(value)));
+    }
+    Some((parts(key, COUNTERS).try_into().ok()?, None))
 }
 
 /// What a name was made of, or nothing if it has another prefix.

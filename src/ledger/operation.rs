@@ -167,7 +167,7 @@ impl Operation {
     /// [`Self::apply`] will also read every entry whose key starts with this.
     pub fn prefix(&self) -> Option<String> {
         Some(match &self.change {
-            Change::Usage => names::COUNTERS.into(),
+            Change::Usage => names::ALL_COUNTERS.into(),
             Change::RequestApproval(request) => names::approvals_of(&request.caller),
             Change::EndApprovals(ending) => names::approvals_of(&ending.caller),
             Change::Decide(decision) => names::approvals_near(&decision.id),

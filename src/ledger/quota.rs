@@ -76,6 +76,10 @@ pub(crate) enum ChargeStatus {
 pub struct Gauge {
     /// The limit's `counter`, or the tool's name for a `rate_limit`.
     pub counter: String,
+    /// For a limit with `per`, the value that is counted, or a fingerprint of a long one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub key: Option<String>,
     /// `grant`, `session`, `policy`, `server` or `global`.
     pub scope: String,
     /// The policy's name or the session's fingerprint, for those scopes.
@@ -230,13 +234,14 @@ pub(super) fn refund(receipts: &[Receipt], transaction: &mut Transaction<'_>) ->
 }
 
 pub(super) fn usage(transaction: &Transaction<'_>) -> Option<Outcome> {
-    let gauges = transaction.scan(names::COUNTERS).into_iter().map(|(key, value)| {
-        let [mode, scope, whose, name, window] = names::counter_parts(key)?;
+    let gauges = transaction.scan(names::ALL_COUNTERS).into_iter().map(|(key, value)| {
+        let ([mode, scope, whose, name, window], key) = names::counter_parts(key)?;
         let window = Window::from_key(&window)?;
         let mut counter = Counter::load(Some(value), transaction.now)?;
         counter.recover(window, Bound::AtMost(counter.max), transaction.now);
         Some(Gauge {
             counter: name,
+            key,
             scope,
             whose: Some(whose).filter(|whose| !whose.is_empty()),
             window: window.to_string(),

@@ -8,7 +8,7 @@ use super::permit::Files;
 use super::ruling::sentence;
 use super::{
     Action, AppliedLimit, ApprovalTerms, Call, Condition, ConditionTrace, Context, Effect, History,
-    Increment, Limit, Mode, Policy, Predicate, RuleTrace, Rules, Ruling, Tracer, Truth, Verdict,
+    Increment, Limit, Mode, Per, Policy, Predicate, RuleTrace, Rules, Ruling, Tracer, Truth, Verdict,
 };
 use crate::Timestamp;
 use crate::document::Pointer;
@@ -216,10 +216,19 @@ impl<'a> CallEvaluator<'a> {
                 )
             }),
         };
-        match amount {
-            Ok(amount) => {
+        let keys = |per: &Per| {
+            per.keys(call).map_err(|obstacle| {
+                format!("a limit counts for each {per}, which takes text or a number, but got {obstacle}")
+            })
+        };
+        match amount.and_then(|amount| Ok((amount, limit.per.as_ref().map(keys).transpose()?))) {
+            Ok((amount, keys)) => {
                 self.tracer.record(|| trace(Effect::Skip).note("not counted"));
-                self.verdict.limits.push(AppliedLimit { limit: limit.clone(), amount });
+                let applied = |key| AppliedLimit { limit: limit.clone(), amount, key };
+                match keys {
+                    Some(keys) => self.verdict.limits.extend(keys.into_iter().map(Some).map(applied)),
+                    None => self.verdict.limits.push(applied(None)),
+                }
                 ControlFlow::Continue(())
             }
             Err(reason) => {

@@ -10,6 +10,7 @@ mod location;
 mod names;
 mod operator;
 mod path;
+mod per;
 mod period;
 mod permit;
 mod pins;
@@ -29,6 +30,7 @@ pub(crate) use expr::Expr;
 pub(crate) use load::{Include, Loader, no_files, read_version, tool_list};
 pub(crate) use names::{Glob, Names};
 pub(crate) use path::{Call, Context, Path};
+pub(crate) use per::Per;
 pub(crate) use pins::Pins;
 #[cfg(feature = "authoring")]
 pub(crate) use pins::pin_of;
@@ -121,7 +123,7 @@ impl Policy {
     /// Whether the answer to some call could matter: for a refund, or for its next round.
     pub(crate) fn watches_answers(&self) -> bool {
         let mut limits = self.all_rules().flat_map(|rules| &rules.limits);
-        limits.any(|limit| limit.refund_on_error || matches!(limit.increment, Increment::From(_)))
+        limits.any(|limit| limit.refund_on_error || limit.is_paid_once())
             || self.approval_rule().is_some()
     }
 
@@ -197,6 +199,8 @@ impl Rules {
         paths.extend(
             self.limits.iter().flat_map(|limit| limit.exprs()).flat_map(|(_, it)| it.paths()),
         );
+        let pers = self.limits.iter().flat_map(|limit| &limit.per);
+        paths.extend(pers.filter(|per| per.is_whole_call()).map(|_| &*path::ARGUMENTS));
         let objects = self.allowed_args.iter().map(|allowed| &allowed.object);
         paths.extend(objects.filter(|it| !it.steps.is_empty()).flat_map(Path::with_lookups));
         paths
@@ -247,6 +251,7 @@ pub(crate) struct Limit {
     pub(crate) window: Window,
     pub(crate) max: Number,
     pub(crate) scope: Scope,
+    pub(crate) per: Option<Per>,
     pub(crate) when: Vec<Condition>,
     pub(crate) increment: Increment,
     pub(crate) refund_on_error: bool,
@@ -258,7 +263,14 @@ impl Limit {
     /// What it works out from a call apart from its `when`, each with its key.
     pub(crate) fn exprs(&self) -> impl Iterator<Item = (&'static str, &Expr)> {
         let amount = if let Increment::From(expr) = &self.increment { Some(expr) } else { None };
-        amount.into_iter().map(|expr| ("increment_from", expr))
+        let keys = self.per.iter().flat_map(|per| &per.parts).map(|expr| ("per", expr));
+        amount.into_iter().map(|expr| ("increment_from", expr)).chain(keys)
+    }
+
+    /// Whether a further round of a call, after `input_required`, is not charged again. That holds
+    /// for an amount, and for a count of identical calls, since the round is no second order.
+    pub(crate) fn is_paid_once(&self) -> bool {
+        matches!(self.increment, Increment::From(_)) || self.per.as_ref().is_some_and(Per::is_whole_call)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
 
 use crate::mcp::json::{Kind, Lookalike, Node};
 use crate::text::{clip, json_string, quote};
@@ -10,6 +11,10 @@ use crate::{Number, Timestamp};
 
 /// How deep `any`, `all`, forms, the indexes of a path and `extends` may each be nested.
 pub(super) const MAX_NESTING: usize = 8;
+
+/// The path of all the arguments.
+pub(super) static ARGUMENTS: LazyLock<Path> =
+    LazyLock::new(|| Path { text: "args".into(), root: Root::Args, steps: Vec::new() });
 
 /// All that a condition can read.
 #[derive(Clone, Copy)]
@@ -77,11 +82,6 @@ impl Path {
     /// Reads a path, or says what is wrong with it.
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         Self::parse_nested(text, 0)
-    }
-
-    /// The path of all the arguments.
-    pub(super) fn arguments() -> Self {
-        Self { text: "args".into(), root: Root::Args, steps: Vec::new() }
     }
 
     pub(crate) fn has_each(&self) -> bool {

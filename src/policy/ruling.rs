@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalTerms, History, Increment, Limit, Mode};
+use super::{ApprovalTerms, History, Limit, Mode};
 use crate::Number;
 use crate::document::Pointer;
 use crate::text::quote;
@@ -177,6 +177,8 @@ pub(crate) struct Verdict {
 pub(crate) struct AppliedLimit {
     pub(crate) limit: Arc<Limit>,
     pub(crate) amount: Number,
+    /// Which counter of a limit with `per`. A call with several keys has one of these for each.
+    pub(crate) key: Option<String>,
 }
 
 impl Verdict {
@@ -209,9 +211,9 @@ impl Verdict {
         self.ruling.decision == Decision::Approve || self.checks.iter().any(|check| check.asks)
     }
 
-    /// Whether some limit charges an amount that comes from the call's arguments.
-    pub(crate) fn spends(&self) -> bool {
-        self.limits.iter().any(|applied| matches!(applied.limit.increment, Increment::From(_)))
+    /// Whether a further round of the call would be spared some charge.
+    pub(crate) fn pays_once(&self) -> bool {
+        self.limits.iter().any(|applied| applied.limit.is_paid_once())
     }
 
     pub(crate) fn is_denied(&self) -> bool {

@@ -148,8 +148,10 @@ pub(crate) fn limit() -> impl Strategy<Value = Value> {
     let base = (select(&["m", "n"]), select(&["minute", "hour"]), 0..6).prop_map(
         |(counter, window, max)| json!({"counter": counter, "window": window, "max": max}),
     );
+    let keys = vec![json!("args"), json!("args.b"), json!(["args.a", "args.c[*]"])];
+    let per = sometimes(0.2, "per", select(keys));
     let when = sometimes(0.3, "when", condition().prop_map(|one| json!([one])));
-    vec![base.boxed(), increments.boxed(), when, shadow()].prop_map(merge_all)
+    vec![base.boxed(), increments.boxed(), when, shadow(), per].prop_map(merge_all)
 }
 
 pub(crate) fn condition() -> BoxedStrategy<Value> {

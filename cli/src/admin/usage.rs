@@ -45,8 +45,9 @@ fn describe(gauge: &Value) -> String {
     let [counter, used, max, window] =
         ["counter", "used", "max", "window"].map(|key| cell(gauge, key));
     let shadow = if cell(gauge, "shadow") == "true" { " (shadow)" } else { "" };
+    let key = gauge.get("key").map(|_| format!(" for {}:", cell(gauge, "key"))).unwrap_or_default();
     format!(
-        "{}: {counter} {used} of {max} per {window}{shadow}\n",
+        "{}: {counter}{key} {used} of {max} per {window}{shadow}\n",
         cells(gauge, &["scope", "caller", "whose"])
     )
 }

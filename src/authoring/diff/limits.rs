@@ -34,6 +34,8 @@ struct Counter<'a> {
     name: &'a str,
     /// Set if it stands for one counter for each of many tools.
     is_per_tool: bool,
+    /// The identity of its `per`.
+    per: Option<&'a str>,
     kind: String,
 }
 
@@ -41,6 +43,7 @@ fn counter<'a>(tool: &Tool<'a, '_>, limit: &'a Limit) -> Counter<'a> {
     Counter {
         name: counter_name(limit, &tool.class.name),
         is_per_tool: limit.counter.is_none() && !tool.class.is_single,
+        per: limit.per.as_ref().map(|per| per.identity.as_str()),
         kind: format!("{:?} {:?} {:?}", limit.scope, limit.window, limit.mode),
     }
 }
@@ -145,6 +148,7 @@ impl<'a, 'p: 'a> LimitUse<'_, 'a, 'p> {
             };
             covers(counterpart.scope, self.limit.scope)
                 && (ours.is_per_tool || !theirs.is_per_tool)
+                && (theirs.per.is_none() || theirs.per == ours.per)
                 && charges.iter().all(keeps_pace)
         })
     }
@@ -248,6 +252,7 @@ fn describe(limit: &Limit) -> String {
         window,
         max,
         scope,
+        per,
         when,
         increment,
         refund_on_error,
@@ -261,6 +266,7 @@ fn describe(limit: &Limit) -> String {
     }];
     parts.extend(counter.as_deref().map(|name| format!("counter {}", quote(name))));
     parts.extend((*scope != Scope::Grant).then(|| format!("scope {}", scope.name())));
+    parts.extend(per.iter().map(|per| format!("for each {per}")));
     parts.extend(when.iter().map(|condition| {
         match condition.comparison().and_then(|it| it.default.as_ref()) {
             Some(default) => format!("when {} (by default {default})", condition.text),

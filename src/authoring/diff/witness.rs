@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{Direction, Pair, Side};
-use crate::authoring::solve::{Example, counter_name};
+use crate::authoring::solve::{Example, counter_of};
 use crate::mcp::Message;
 use crate::policy::{AppliedLimit, Condition, Context, Decision, Mode, Tracer};
 use crate::text::json_string;
@@ -93,9 +93,7 @@ impl Witness {
 /// The first limit for which this one call is too much.
 fn overdrawn<'d>(limits: &'d [AppliedLimit], tool: &'d str) -> Option<&'d AppliedLimit> {
     let enforced = || limits.iter().filter(|applied| applied.limit.mode == Mode::Enforce);
-    let counter = |AppliedLimit { limit, .. }: &'d AppliedLimit| {
-        (counter_name(limit, tool), limit.scope, limit.window)
-    };
+    let counter = |applied: &'d AppliedLimit| counter_of(&applied.limit, tool);
     enforced().find(|applied| {
         enforced()
             .any(|other| counter(other) == counter(applied) && other.amount > applied.limit.max)

@@ -234,3 +234,10 @@ fn lints_reach_into_groups_forms_and_extended_files() {
         "{found:?}"
     );
 }
+
+#[test]
+fn per_args_needs_allowed_args() {
+    let limit = "limits: [{counter: c, window: day, max: 1, per: args}]";
+    assert_only_warning(&format!("tools: {{t: {{{limit}}}}}"), "by adding any argument");
+    assert_eq!(own_warnings(&format!("all_tools: {{allowed_args: [a]}}\ntools: {{t: {{{limit}}}}}")), [""; 0]);
+}

@@ -6,7 +6,7 @@ use super::Findings;
 use crate::Number;
 use crate::authoring::solve::{Solver, ToolConstraints};
 use crate::policy::{
-    ApprovalTerms, Decision, Glob, History, HistoryKind, Increment, Policy, Quantifier, Rules,
+    ApprovalTerms, Decision, Glob, History, HistoryKind, Increment, Per, Policy, Quantifier, Rules,
 };
 use crate::text::quote;
 
@@ -14,6 +14,7 @@ pub(super) fn check(policy: &Policy, findings: &mut Findings<'_>) {
     for rules in policy.all_rules() {
         approval(policy, rules, findings);
         limits(rules, findings);
+        repeats(policy, rules, findings);
         rules.history.iter().for_each(|rule| history(policy, rule, findings));
     }
     let patterns = policy.files().flat_map(|file| file.tool_names.patterns());
@@ -69,6 +70,23 @@ fn limits(rules: &Rules, findings: &mut Findings<'_>) {
                 "for either one, put them under \"any\"",
             );
         }
+    }
+}
+
+/// Under `per: args`, an argument that the server ignores would make each call a new one.
+fn repeats(policy: &Policy, rules: &Rules, findings: &mut Findings<'_>) {
+    let is_closed = |entry: &Rules| entry.allowed_args.iter().any(|it| it.object.steps.is_empty());
+    let globs = Vec::from_iter(globs_of(policy, rules));
+    let has_closed_entry = |glob: &&Glob| {
+        let permit = glob.literal().map(|tool| policy.permit(tool));
+        permit.is_some_and(|permit| permit.ok().is_none_or(|(_, all)| all.into_iter().any(is_closed)))
+    };
+    if is_closed(rules) || !globs.is_empty() && globs.iter().all(has_closed_entry) {
+        return;
+    }
+    for limit in rules.limits.iter().filter(|it| it.per.as_ref().is_some_and(Per::is_whole_call)) {
+        let message = "a caller can make the same call look new by adding any argument";
+        findings.warn(&limit.rule.join("per"), message, "give the tool \"allowed_args\"");
     }
 }
 

@@ -7,7 +7,7 @@ use super::example::Sample;
 use super::values;
 use crate::Number;
 use crate::policy::{
-    Against, AllowedKeys, Call, Comparison, Expr, Path, PathStep, Period, Quantifier, Root, Test,
+    Against, AllowedKeys, Call, Comparison, Expr, Path, PathStep, Per, Period, Quantifier, Root, Test,
     Truth, judge_json,
 };
 use crate::text::folds_alike;
@@ -19,6 +19,8 @@ pub(crate) enum Atom<'p> {
     During(&'p Period),
     /// The expression is an amount that can be charged, and at most this much.
     Fits(&'p Expr, Number),
+    /// The call has a key for a limit's `per`.
+    HasKey(&'p Per),
     /// An object of the call has no key but these.
     OnlyKeys(&'p AllowedKeys),
 }
@@ -29,6 +31,7 @@ impl<'p> Atom<'p> {
             Self::Holds(comparison, quantifier) => comparison.truth(call, quantifier),
             Self::During(period) => period.contains(call.context.now).into(),
             Self::Fits(expr, max) => expr.amount(call).is_ok_and(|sum| sum <= max).into(),
+            Self::HasKey(per) => per.keys(call).is_ok().into(),
             Self::OnlyKeys(allowed) => allowed.violation(call).is_none().into(),
         }
     }
@@ -51,6 +54,7 @@ impl<'p> Atom<'p> {
             Self::Holds(Comparison { subject, .. }, _) => format!("value of {subject:?}"),
             Self::During(period) => format!("time in {}", period.zone),
             Self::Fits(expr, _) => format!("amount of {expr:?}"),
+            Self::HasKey(_) => self.identity(),
             Self::OnlyKeys(allowed) => format!("keys of {:?}", allowed.object),
         }
     }
@@ -94,6 +98,7 @@ pub(super) fn cells(atoms: &[Atom<'_>]) -> Option<Cells<Sample>> {
             Atom::Holds(..) => return None,
             Atom::During(period) => periods.push(period),
             Atom::Fits(_, max) => maxes.push(max),
+            Atom::HasKey(_) => {}
             Atom::OnlyKeys(allowed) => lists.push(allowed.keys.as_slice()),
         }
     }
@@ -101,6 +106,12 @@ pub(super) fn cells(atoms: &[Atom<'_>]) -> Option<Cells<Sample>> {
         Atom::Holds(comparison, _) => of_subject(&comparison.subject, &tested),
         Atom::During(_) => of_time(&periods),
         Atom::Fits(..) => of_amount(&maxes),
+        Atom::HasKey(_) => {
+            let mut cells = Cells::new();
+            cells.add(vec![Truth::True], Some(Sample::Json("1".into())))?;
+            cells.add(vec![Truth::False], Some(Sample::Absent))?;
+            Some(cells)
+        }
         Atom::OnlyKeys(_) => of_keys(&lists),
     }
 }

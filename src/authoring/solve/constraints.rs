@@ -42,8 +42,13 @@ impl<'p> ToolConstraints<'p> {
         }
         // Limits that share a counter charge it the largest of their amounts.
         let limits: Vec<_> = tool_rules.limits().collect();
-        let counter = |limit: &'p Limit| (counter_name(limit, tool), limit.scope, limit.window);
+        let counter = |limit| counter_of(limit, tool);
         for &limit in &limits {
+            if let Some(per) = limit.per.as_ref().filter(|per| !per.is_whole_call()) {
+                let mut clause = solver.some_false(&limit.when);
+                clause.push(solver.literal(Atom::HasKey(per)));
+                tool_rules.add(&limit.rule, Decision::Deny, clause);
+            }
             for &charge in limits.iter().filter(|other| counter(other) == counter(limit)) {
                 let mut clause = solver.some_false(&limit.when);
                 if charge.rule != limit.rule {
@@ -116,4 +121,10 @@ impl<'p> ToolConstraints<'p> {
 /// A `rate_limit` counts under the name of the tool.
 pub(crate) fn counter_name<'a>(limit: &'a Limit, tool: &'a str) -> &'a str {
     limit.counter.as_deref().unwrap_or(tool)
+}
+
+/// Equal for the limits of one tool that share their counters.
+pub(crate) fn counter_of<'a>(limit: &'a Limit, tool: &'a str) -> impl PartialEq + 'a {
+    let per = limit.per.as_ref().map(|per| &per.identity);
+    (counter_name(limit, tool), limit.scope, limit.window, per)
 }

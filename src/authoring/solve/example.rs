@@ -64,7 +64,7 @@ pub(super) fn build(variables: &[(Atom<'_>, Vec<&Sample>)], attempt: u64) -> Opt
     let mut builder = Builder { tree: Tree::Null, time: None, seed: attempt };
     // Plain paths get their values first, and what is worked out from them is fitted around those.
     let mut variables = Vec::from_iter(variables);
-    variables.sort_by_key(|(atom, _)| (matches!(atom, Atom::OnlyKeys(_)), atom.path().is_none()));
+    variables.sort_by_key(|(atom, _)| (matches!(atom, Atom::HasKey(_) | Atom::OnlyKeys(_)), atom.path().is_none()));
     for (atom, samples) in variables {
         match (*atom, builder.pick(samples).copied()) {
             (
@@ -84,6 +84,13 @@ pub(super) fn build(variables: &[(Atom<'_>, Vec<&Sample>)], attempt: u64) -> Opt
                 if builder.time.is_none() || builder.one_in(2) =>
             {
                 builder.time = Some(*time);
+            }
+            (Atom::HasKey(per), Some(sample)) => {
+                for part in &per.parts {
+                    if builder.json(part).is_none() {
+                        builder.assign(part, sample);
+                    }
+                }
             }
             (Atom::OnlyKeys(allowed), Some(Sample::Keys(keys))) => {
                 builder.add_keys(&allowed.object, keys)

@@ -18,7 +18,7 @@ use std::rc::Rc;
 
 use atom::Atom;
 use cells::{Cell, Cells};
-pub(super) use constraints::{ToolConstraints, counter_name};
+pub(super) use constraints::{ToolConstraints, counter_name, counter_of};
 pub(super) use example::Example;
 use example::Sample;
 

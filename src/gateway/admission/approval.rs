@@ -83,7 +83,7 @@ impl CallIdentity {
     ) -> Option<Self> {
         let MessageKind::Tool { name: tool, arguments } = &message.kind else { return None };
         let may_ask = verdict.may_ask();
-        if !(may_ask || is_modern && verdict.spends()) {
+        if !(may_ask || is_modern && verdict.pays_once()) {
             return None;
         }
         let arguments = arguments.map_or("{}".into(), |node| node.canonical_for_any_server());
@@ -165,7 +165,7 @@ impl ApprovalFlow {
         accounts: &[AccountCharges],
     ) -> Continuation {
         let counters = accounts.iter().flat_map(|account| &account.counters);
-        paid.extend(counters.filter(|it| it.is_only_spend()).map(|it| it.charge.key.clone()));
+        paid.extend(counters.filter(|it| it.is_paid_once()).map(|it| it.charge.key.clone()));
         Continuation {
             round: round.saturating_add(1),
             approval: self.id().filter(|_| self.is_given()).map(String::from),

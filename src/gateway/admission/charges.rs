@@ -37,8 +37,8 @@ pub(super) struct CounterCharge {
 }
 
 enum Purpose {
-    /// The limits that share a counter, and its name.
-    Limits(Vec<Arc<Limit>>, String),
+    /// The limits that share a counter, its name, and with `per` its key.
+    Limits(Vec<Arc<Limit>>, String, Option<String>),
     /// A history rule's look at earlier calls.
     Check(Arc<History>),
     /// A call that a history rule must remember.
@@ -108,10 +108,10 @@ impl ChargeContext {
 
     /// Limits that name one counter charge it once, with the largest amount, against the least maximum.
     fn add(&self, applied: &AppliedLimit, tool: &str, counters: &mut Vec<CounterCharge>) {
-        let AppliedLimit { limit, amount } = applied;
-        let (new, name) = self.limit_charge(limit, *amount, tool);
+        let limit = &applied.limit;
+        let (new, name) = self.limit_charge(applied, tool);
         match counters.iter_mut().find(|counter| counter.charge.key == new.key) {
-            Some(CounterCharge { charge, purpose: Purpose::Limits(limits, _) }) => {
+            Some(CounterCharge { charge, purpose: Purpose::Limits(limits, ..) }) => {
                 limits.push(limit.clone());
                 let least = limits.iter().fold(limit.max, |least, limit| least.min(limit.max));
                 charge.amount = charge.amount.max(new.amount);
@@ -119,14 +119,16 @@ impl ChargeContext {
                 charge.advisory &= new.advisory;
             }
             _ => {
-                let purpose = Purpose::Limits(vec![limit.clone()], name);
+                let purpose = Purpose::Limits(vec![limit.clone()], name, applied.key.clone());
                 counters.push(CounterCharge { charge: new, purpose });
             }
         }
     }
 
     /// One limit's charge, and the name of its counter.
-    fn limit_charge(&self, limit: &Limit, amount: Number, tool: &str) -> (Charge, String) {
+    fn limit_charge(&self, applied: &AppliedLimit, tool: &str) -> (Charge, String) {
+        let AppliedLimit { limit, amount, key } = applied;
+        let per = limit.per.as_ref().zip(key.as_deref()).map(|(per, key)| [&*per.identity, key]);
         let advisory = limit.mode == Mode::Shadow;
         let shadow = advisory || self.caller.is_shadow();
         let (scope, whose) = match (limit.scope, self.session.as_deref()) {
@@ -136,22 +138,22 @@ impl ChargeContext {
             (scope, _) => (scope, ""),
         };
         let key = |counter: &str| {
-            names::CounterName { shadow, scope: scope.name(), whose, counter }.key(limit.window)
+            names::CounterName { shadow, scope: scope.name(), whose, counter, per }.key(limit.window)
         };
         let (name, alias) = match &limit.counter {
             Some(counter) => (counter.clone(), None),
             None => self.counter_of_tool(tool),
         };
-        // A caller can invent the names of tools that the policy does not name.
+        // A caller can invent keys, and the names of tools that the policy does not name.
         let is_shared = !matches!(scope, Scope::Grant | Scope::Session);
         let takes_share =
-            is_shared && limit.counter.is_none() && !self.caller.policy().names_tool(tool);
+            is_shared && (per.is_some() || limit.counter.is_none() && !self.caller.policy().names_tool(tool));
         let charge = Charge {
             advisory,
             shadow,
             alias: alias.as_deref().map(key),
             share: takes_share.then(|| names::share_of(shadow, &self.caller.account)),
-            ..Charge::new(key(&name), limit.window, amount, Bound::AtMost(limit.max))
+            ..Charge::new(key(&name), limit.window, *amount, Bound::AtMost(limit.max))
         };
         (charge, name)
     }
@@ -184,7 +186,7 @@ impl AccountCharges {
 impl CounterCharge {
     pub(super) fn rule(&self) -> Pointer {
         match &self.purpose {
-            Purpose::Limits(limits, _) => {
+            Purpose::Limits(limits, ..) => {
                 limits.first().map(|limit| limit.rule.clone()).unwrap_or_default()
             }
             Purpose::Check(history) | Purpose::Mark(history) => history.rule.clone(),
@@ -201,10 +203,9 @@ impl CounterCharge {
         self.limits().iter().any(|limit| matches!(limit.increment, Increment::From(_)))
     }
 
-    /// Whether it is only an amount, with no count of calls on the same counter.
-    pub(super) fn is_only_spend(&self) -> bool {
-        self.is_spend()
-            && self.limits().iter().all(|limit| matches!(limit.increment, Increment::From(_)))
+    /// Whether a further round of the call is not charged to it again.
+    pub(super) fn is_paid_once(&self) -> bool {
+        !self.limits().is_empty() && self.limits().iter().all(|limit| limit.is_paid_once())
     }
 
     pub(super) fn is_refunded_on_error(&self) -> bool {
@@ -220,7 +221,7 @@ impl CounterCharge {
     /// What the rule says if the charge does not fit. `wait_ms` is until the whole call would.
     pub(super) fn objection(&self, used: Number, wait_ms: Option<u64>) -> Ruling {
         let (limits, counter) = match &self.purpose {
-            Purpose::Limits(limits, counter) => (limits, quote(counter)),
+            Purpose::Limits(limits, name, _) => (limits, quote(name) + &self.describe_key()),
             Purpose::Check(history) | Purpose::Mark(history) => return history.objection(wait_ms),
         };
         let amount = self.charge.amount;
@@ -246,16 +247,16 @@ impl CounterCharge {
         };
         let amount = self.charge.amount;
         for limit in self.limits() {
+            // A limit with several keys has one trace, which shows a key that does not fit if any.
             tracer.amend(limit.rule.as_str(), |trace| {
-                trace.effect = if used.add_rounding_up(amount) > limit.max {
-                    Effect::Deny
-                } else {
-                    Effect::Pass
-                };
-                trace.note = Some(format!(
-                    "{used} of {} per {} used, and this call adds {amount}",
-                    limit.max, limit.window
-                ));
+                let fits = used.add_rounding_up(amount) <= limit.max;
+                if fits && trace.effect == Effect::Deny && limit.per.is_some() {
+                    return;
+                }
+                trace.effect = if fits { Effect::Pass } else { Effect::Deny };
+                let (max, window, key) = (limit.max, limit.window, self.describe_key());
+                trace.note =
+                    Some(format!("{used} of {max} per {window} used{key}, and this call adds {amount}"));
             });
         }
         if let Purpose::Check(history) = &self.purpose {
@@ -273,7 +274,17 @@ impl CounterCharge {
         }
     }
 
+    /// What follows the name of a counter that has a key.
+    fn describe_key(&self) -> String {
+        let per = self.limits().first().and_then(|limit| limit.per.as_ref());
+        match (&self.purpose, per) {
+            (_, Some(per)) if per.is_whole_call() => " for these arguments".into(),
+            (Purpose::Limits(.., Some(key)), _) => format!(" for {}", quote(key)),
+            _ => String::new(),
+        }
+    }
+
     fn limits(&self) -> &[Arc<Limit>] {
-        if let Purpose::Limits(limits, _) = &self.purpose { limits } else { &[] }
+        if let Purpose::Limits(limits, ..) = &self.purpose { limits } else { &[] }
     }
 }

@@ -277,7 +277,7 @@ impl Admission {
     fn skip_paid_counters(&mut self) {
         let Some(Continuation { paid, .. }) = &self.continuation else { return };
         for account in &mut self.accounts {
-            account.counters.retain(|it| !it.is_only_spend() || !paid.contains(&it.charge.key));
+            account.counters.retain(|it| !it.is_paid_once() || !paid.contains(&it.charge.key));
         }
         self.accounts.retain(|account| !account.counters.is_empty());
     }
@@ -446,7 +446,7 @@ impl LedgerFault {
             Self::Unavailable => "could not be reached in time".into(),
             Self::Unreadable => "holds data that cannot be read".into(),
             Self::TooManyCounters => "holds too many counters in this account".into(),
-            Self::ShareFull => format!("already counts {MAX_SHARE} tools for this caller"),
+            Self::ShareFull => format!("already counts {MAX_SHARE} tools or keys for this caller"),
             Self::TooManyApprovals => "holds too many approvals for this server".into(),
         };
         let name = quote(rule.as_str());

@@ -5,7 +5,8 @@ use crate::Number;
 use crate::clock::{Window, Zone, parse_seconds};
 use crate::document::{Fields, Node, Pointer, Reader, Value};
 use crate::policy::expr::Expr;
-use crate::policy::{Increment, Limit, Mode, Scope};
+use crate::policy::{Increment, Limit, Mode, Per, Scope};
+use crate::text::fingerprint;
 
 const MAX_WINDOW_DAYS: u32 = 3660;
 
@@ -43,10 +44,12 @@ pub(super) fn limit(
         let basics = basics(reader, fields, rule, reset);
         let when = condition::conditions(reader, fields.optional("when"), symbols);
         let increment = increment(reader, fields, symbols);
+        let per = per(reader, fields, symbols);
         let refund = fields.optional("refund_on_error").and_then(|node| reader.boolean(node));
         let (on_deny, mode) = (message(reader, fields, "on_deny"), mode(reader, fields));
         Some(Limit {
             counter: Some(counter?.into()),
+            per,
             when,
             increment: increment?,
             refund_on_error: refund.unwrap_or(false),
@@ -112,6 +115,7 @@ fn call_count(rule: Pointer, max: Number, window: Window, scope: Scope) -> Limit
         window,
         max,
         scope,
+        per: None,
         when: Vec::new(),
         increment: Increment::Fixed(Number::ONE),
         refund_on_error: false,
@@ -196,4 +200,38 @@ fn increment(
             .help("use \"when\" to leave calls out");
     }
     Some(increment)
+}
+
+fn per(reader: &mut Reader<'_>, fields: &mut Fields<'_>, symbols: Symbols<'_>) -> Option<Per> {
+    let (node, except_node) = (fields.optional("per"), fields.optional("per_except"));
+    let mut items = Vec::from_iter(node.into_iter().flat_map(Node::one_or_many));
+    let is_args = |item: &&Node| item.as_str() == Some("args");
+    let is_whole_call = matches!(items.as_slice(), [only] if is_args(only));
+    if let Some(except) = except_node.filter(|_| !is_whole_call) {
+        reader.error(&except.span, "\"per_except\" needs \"per\": \"args\"").help("add that, or remove this");
+    }
+    let node = node?;
+    let mut except = reader.list(except_node, |reader, _, item| {
+        let name = reader.name(item)?;
+        if let Some(plain) = name.strip_prefix("args.") {
+            reader.expected(item, "an argument's name").help(format!("did you mean \"{plain}\"?"));
+        }
+        Some(name.to_owned())
+    });
+    // The order in which they are written does not make another counter.
+    except.sort_unstable();
+    items.sort_by_cached_key(|item| item.canonical());
+    let written = Vec::from_iter(items.iter().map(|item| item.canonical()));
+    let identity = fingerprint(serde_json::to_string(&(written, &except)).ok()?.as_bytes());
+    if is_whole_call {
+        return Some(Per { identity, parts: Vec::new(), except });
+    }
+
+    let parts = Vec::from_iter(items.iter().filter_map(|item| expr::value(reader, item, symbols)));
+    if items.is_empty() || items.iter().any(is_args) {
+        reader.expected(node, "a path, a list of paths, or \"args\" alone").help("such as args.symbol");
+    } else if parts.iter().filter(|part| part.has_each()).count() > 1 {
+        reader.error(&node.span, "only one path of \"per\" may have a [*]").help("write two limits");
+    }
+    Some(Per { identity, parts, except })
 }

@@ -17,7 +17,7 @@ use self::files::Place;
 use self::lists::Lists;
 use super::access::{self, Access};
 use super::names::{Glob, Names};
-use super::path::{Path, Root};
+use super::path::{ARGUMENTS, Root};
 use super::{Action, AllowedKeys, HistoryIndex, HistoryKind, Mode, Policy, Predicate, Rules};
 use crate::document::{Fields, Member, Node, Pointer, Reader, Span, Value};
 use crate::mcp::is_protocol_method;
@@ -236,7 +236,7 @@ fn allowed_args(reader: &mut Reader<'_>, node: &Node, symbols: Symbols<'_>) -> V
         reader.list(Some(node), |reader, _, name| reader.string(name).map(String::from))
     };
     if !matches!(node.value, Value::Object(_)) {
-        return vec![AllowedKeys { object: Path::arguments(), keys: keys(reader, node) }];
+        return vec![AllowedKeys { object: ARGUMENTS.clone(), keys: keys(reader, node) }];
     }
     let members = reader.entries(Some(node));
     if members.is_empty() {

@@ -4,6 +4,7 @@ mod lists;
 mod loading;
 mod names;
 mod operators;
+mod per;
 mod periods;
 mod reference;
 

@@ -119,8 +119,8 @@ pub(super) fn judge(policy: &Value, name: &str, call: &Value) -> Outcome {
     let mut charges = Vec::new();
     for (rule, limit) in stage("limits") {
         if all(&limit["when"], call, Elements::Some) != False {
-            match amount(limit, call) {
-                Some(amount) => charges.push((rule, amount)),
+            match amount(limit, call).zip(counters(&limit["per"], call)) {
+                Some((amount, counters)) => charges.extend(vec![(rule, amount); counters]),
                 None => return deny(rule),
             }
         }
@@ -365,6 +365,22 @@ fn capture(form: &Value, from: Found) -> Found {
     let mut groups = Vec::from_iter(pattern.captures_iter(&from).map(|found| kept(&found[1])));
     groups.dedup();
     if let [group] = groups.as_slice() { Is(json!(group)) } else { Unclear }
+}
+
+/// How many counters of a limit the call is charged to, or `None` if it has no key.
+fn counters(per: &Value, call: &Value) -> Option<usize> {
+    let distinct = |path: &Value| {
+        let keys = follow(text(path), call).into_iter().map(|found| match found {
+            Is(Value::Array(_) | Value::Object(_)) | Absent | Unclear => None,
+            Is(value) => Some(number(&value).map_or(fold(value.to_string().trim_matches('"')), |n| n.to_string())),
+        });
+        Some(keys.collect::<Option<std::collections::BTreeSet<_>>>()?.len()).filter(|count| *count > 0)
+    };
+    match per {
+        Value::Array(paths) => paths.iter().map(distinct).product(),
+        Value::String(path) if path != "args" => distinct(per),
+        _ => Some(1),
+    }
 }
 
 fn amount(limit: &Value, call: &Value) -> Option<f64> {

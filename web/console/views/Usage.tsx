@@ -43,7 +43,7 @@ export function Usage({ api, status }: PageProps) {
               <span class="badge">{kind}</span>
             </header>
             {gauges.map((gauge, index) => (
-              <Meter key={index} {...gauge} />
+              <Meter key={index} gauge={gauge} />
             ))}
           </section>
         ))}
@@ -54,7 +54,7 @@ export function Usage({ api, status }: PageProps) {
         )}
       </div>
       {omitted > 0 && (
-        <p class="muted small">{plural(omitted, "quieter session counter")} left out.</p>
+        <p class="muted small">{plural(omitted, "quieter counter")} of sessions and keys left out.</p>
       )}
       {(pages.at(-1)?.next ?? null) !== null && (
         <Button onClick={() => load(pages.length + 1)}>Show more callers</Button>
@@ -63,7 +63,9 @@ export function Usage({ api, status }: PageProps) {
   );
 }
 
-function Meter({ counter, scope, whose, window, shadow, used, max, frees_at }: Gauge) {
+function Meter({ gauge }: { gauge: Gauge }) {
+  const { counter, key, scope, whose, window, shadow, used, max, frees_at } = gauge;
+  const name = key === undefined ? counter : `${counter} for ${key}`;
   const share = Number(max) > 0 ? Math.min(1, Number(used) / Number(max)) : 1;
   const tone = share >= 1 ? "deny" : share >= 0.8 ? "approve" : "";
   const terms = [
@@ -74,7 +76,7 @@ function Meter({ counter, scope, whose, window, shadow, used, max, frees_at }: G
   return (
     <div class={`gauge ${tone}`}>
       <p>
-        <Code>{counter}</Code>
+        <Code>{name}</Code>
         <span>
           <strong>{amount(used)}</strong> of {amount(max)}
         </span>
@@ -83,7 +85,7 @@ function Meter({ counter, scope, whose, window, shadow, used, max, frees_at }: G
       <div
         class="meter"
         role="meter"
-        aria-label={counter}
+        aria-label={name}
         aria-valuenow={Math.floor(100 * share)}
         aria-valuetext={`${amount(used)} of ${amount(max)}`}
       >

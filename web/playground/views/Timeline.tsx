@@ -201,7 +201,7 @@ function Quota({ gauge, now }: { gauge: Gauge; now: number }) {
     <li class={share >= 1 ? "deny" : share >= 0.8 ? "approve" : ""}>
       <p class="row">
         <code>
-          <Text most={60}>{gauge.counter}</Text>
+          <Text most={60}>{gauge.key === undefined ? gauge.counter : `${gauge.counter} for ${gauge.key}`}</Text>
         </code>
         <span class="gap" />
         <span>

@@ -395,3 +395,14 @@ fn lists_and_extended_files_are_compared_by_their_content() {
     let looser = |entries: &[Entry]| entries.iter().filter(|it| it.change == Looser).count();
     assert!(looser(&found.resources) > 0 && looser(&found.settings) == 2, "{found:#?}");
 }
+
+#[test]
+fn a_limit_by_key_is_kept_only_by_the_same_key_or_by_none() {
+    let day = |rest: &str| format!("window: day, {rest}");
+    limit(&day("max: 5, per: args.a"), &day("max: 6, per: args.a"), Looser);
+    limit(&day("max: 5, per: [args.a, args.b]"), &day("max: 5, per: [args.b, args.a]"), Same);
+    limit(&day("max: 5"), &day("max: 5, per: args"), Looser);
+    // It allows five for each value, and denies a call that has none.
+    limit(&day("max: 5"), &day("max: 5, per: args.a"), Mixed);
+    limit(&day("max: 5, per: args"), &day("max: 5, per: args, per_except: [id]"), Mixed);
+}

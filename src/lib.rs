@@ -35,6 +35,7 @@ pub mod document;
 pub mod gateway;
 pub mod ledger;
 mod mcp;
+mod note;
 mod number;
 pub mod policy;
 #[cfg(test)]

@@ -88,13 +88,18 @@ fn label(change: Change) -> String {
 }
 
 fn witness(witness: &Witness) -> [String; 2] {
-    let Witness { message, old, new, old_rule, new_rule, caller, claims, time, .. } = witness;
+    let Witness { message, old, new, old_rule, new_rule, caller, claims, time, notes, .. } =
+        witness;
     let by =
         |rule: &Option<String>| paint(FAINT, printable(rule.as_deref().unwrap_or("shadow mode")));
     let mut call = message.get().to_owned();
     call.extend(caller.iter().map(|caller| format!(" from {caller}")));
     call.extend(claims.iter().map(|claims| format!(" with the claims {claims}")));
     call.extend(time.iter().map(|time| format!(" at {time}")));
+    call.extend(notes.iter().map(|notes| match notes.as_slice() {
+        [] => " with nothing remembered".into(),
+        all => format!(" while {}", all.join(" and ")),
+    }));
     let old = style::decision(*old);
     let new = style::decision(*new);
     [format!("{old} {} → {new} {}", by(old_rule), by(new_rule)), format!("  {}", printable(&call))]

@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// Whose policy to use, if the config has several grants
     #[arg(long, value_name = "NAME")]
     grant: Option<String>,
+    /// Whose policy to use, if the grant spans servers [default: the first by name]
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
     /// The value of caller.id
     #[arg(long, value_name = "ID")]
     caller: Option<String>,
@@ -56,6 +59,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     let config = files::load_config(&args.policy)?;
     let most = config.settings().max_body_bytes;
     let mut simulator = Simulator::of(config, args.grant.as_deref(), args.at.unwrap_or_else(now))?;
+    args.server.iter().try_for_each(|server| simulator.set_server(server))?;
     if args.caller.is_some() || args.claims.is_some() {
         let id = args.caller.clone().unwrap_or_else(|| simulator.caller().into());
         simulator.set_caller(&id, args.claims.as_deref());

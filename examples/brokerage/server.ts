@@ -3,16 +3,24 @@
 import { McpServer, type ToolAnnotations } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { Brokerage, TICKERS } from "./brokerage.ts";
+import { Desk, REPORT_NAMES } from "./desk.ts";
 import { type Endpoint, type HttpOptions, serveHttp } from "./http.ts";
 
 export interface BrokerageOptions extends Pick<HttpOptions, "port" | "token"> {
   /** Hears of each tool that the server runs. */
   onCall?: (tool: string) => void;
+  /** Whether it also has the tools that examples/desk guards. */
+  hasDesk?: boolean;
 }
 
-export function startBrokerage({ onCall, ...http }: BrokerageOptions = {}): Promise<Endpoint> {
+export function startBrokerage({
+  onCall,
+  hasDesk,
+  ...http
+}: BrokerageOptions = {}): Promise<Endpoint> {
   const brokerage = new Brokerage();
-  return serveHttp(() => mcpServer(brokerage, onCall), http);
+  const desk = hasDesk ? new Desk(brokerage) : undefined;
+  return serveHttp(() => mcpServer(brokerage, desk, onCall), http);
 }
 
 const READS = { readOnlyHint: true, openWorldHint: false };
@@ -30,7 +38,11 @@ const order = z.object({
   price: z.number().positive().optional().describe("Limit price per share, in USD"),
 });
 
-function mcpServer(brokerage: Brokerage, onCall: BrokerageOptions["onCall"]): McpServer {
+function mcpServer(
+  brokerage: Brokerage,
+  desk: Desk | undefined,
+  onCall: BrokerageOptions["onCall"],
+): McpServer {
   const server = new McpServer({ name: "example-brokerage", version: "1.0.0" });
 
   function tool<Input>(
@@ -114,6 +126,43 @@ function mcpServer(brokerage: Brokerage, onCall: BrokerageOptions["onCall"]): Mc
     MOVES_MONEY,
     z.object({ amount: z.number().positive().describe("Amount in USD") }),
     (input) => brokerage.withdraw(input.amount),
+  );
+  if (!desk) return server;
+
+  tool(
+    "submit_order",
+    "Submit an order to buy or sell shares. It stays open until it is cancelled.",
+    MOVES_MONEY,
+    order.extend({ side: z.enum(["buy", "sell"]) }),
+    (input) => desk.submit(input),
+  );
+  tool(
+    "cancel_order",
+    "Cancel an open order.",
+    DELETES,
+    z.object({ order_id: z.string() }),
+    (input) => desk.cancel(input.order_id),
+  );
+  tool(
+    "deploy_strategy",
+    "Start trading the strategy of a backtest with real money.",
+    MOVES_MONEY,
+    z.object({ backtest_id: z.string() }),
+    (input) => desk.deploy(input.backtest_id),
+  );
+  tool(
+    "read_report",
+    "Read a research report. Some are private.",
+    READS,
+    z.object({ name: z.enum(REPORT_NAMES) }),
+    (input) => desk.report(input.name),
+  );
+  tool(
+    "send_mail",
+    "Send an email.",
+    { ...ADDS, openWorldHint: true },
+    z.object({ to: z.string(), body: z.string() }),
+    (input) => ({ sent_to: input.to }),
   );
   return server;
 }

@@ -33,7 +33,7 @@ fn document(title: &str, members: Vec<Member>) -> Value {
         object([vec![("version", version(), "The format's version.")], policy_members()].concat());
     let definitions = json!({
         "rules": object(rules()), "predicate": predicate(), "condition": condition(),
-        "limit": limit(), "history": history(), "expression": expression(), "policy": inline,
+        "limit": limit(), "history": history(), "expression": expression(), "note": note(), "policy": inline,
     });
     let head = [
         ("$schema", json!("http://json-schema.org/draft-07/schema#")),
@@ -108,6 +108,12 @@ fn rules() -> Vec<Member> {
         ("approvers", list(text()), "The admins who may give it."),
         ("void_after", list(text()), "Tools whose call by this caller voids it."),
     ]);
+    let failure =
+        object(vec![("conditions!", list(defined("condition")), "Conditions on result.")]);
+    let forget = object(vec![
+        ("as!", text(), "The name of the notes."),
+        ("key", defined("expression"), "Which of them. The default is all."),
+    ]);
     vec![
         ("action", words(ACTIONS.map(|(name, _)| name)), "What to do with every call."),
         ("reason", text(), "What the agent is told of the action."),
@@ -136,6 +142,9 @@ fn rules() -> Vec<Member> {
         ("not_after", list(defined("history")), "Deny if the caller has made such a call."),
         ("only_after", list(defined("history")), "Deny unless the caller has made such a call."),
         ("approval", approval, "The terms of an approval."),
+        ("failed_if", list(failure), "Results that count as failures, for refunds and for notes."),
+        ("remember", list(defined("note")), "Notes to make of a call, for later rules to read."),
+        ("forget", list(forget), "Notes to remove when a call is let through."),
     ]
 }
 
@@ -208,7 +217,11 @@ fn limit() -> Value {
         ("window!", period(), "second, minute, hour, day, or a length such as 15m."),
         ("max!", number(), "The most that a window may hold."),
         scope(),
-        ("per", defined("expression"), "One counter for each value of a path, of a list of paths, or of args."),
+        (
+            "per",
+            defined("expression"),
+            "One counter for each value of a path, of a list of paths, or of args.",
+        ),
         ("per_except", list(text()), "Arguments that per: args leaves out."),
         ("when", list(defined("condition")), "It applies unless these are false."),
         ("increment", number(), "What a call adds. The default is 1."),
@@ -221,6 +234,34 @@ fn limit() -> Value {
         ("refund_on_error", flag(), "Give the charge back if the server answers with an error."),
         ("on_deny", text(), "What the agent is told."),
         mode(),
+    ])
+}
+
+fn note() -> Value {
+    object(vec![
+        (
+            "as!",
+            text(),
+            "The name to read it by: memory.NAME, or memory.NAME[PATH] if it has a key.",
+        ),
+        ("for!", period(), "How long it lasts."),
+        ("key", defined("expression"), "One note is kept for each value of this."),
+        (
+            "each",
+            defined("expression"),
+            "A list or an object, whose members are read as item and name.",
+        ),
+        (
+            "value",
+            any_of([json!({"const": true}), defined("expression")]),
+            "What to keep. The default is true.",
+        ),
+        ("when", list(defined("condition")), "Nothing is noted if these are false."),
+        (
+            "on",
+            words(["call", "success"]),
+            "When it is made. The default is success if it reads the result.",
+        ),
     ])
 }
 
@@ -293,6 +334,11 @@ fn grant() -> Value {
     object(vec![
         ("server", text(), "Its server, if there are several."),
         ("policy", text(), "Its policy."),
+        (
+            "servers",
+            map(text()),
+            "In place of server and policy: its policy for each of several servers.",
+        ),
         ("token_sha256", one_or_many(hash()), "The hash of its token."),
         ("jwt", jwt, "The JWTs that open it."),
         ("spiffe_id", one_or_many(text()), "The workloads that it is for."),

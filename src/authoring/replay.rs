@@ -9,15 +9,18 @@ use serde_json::value::RawValue;
 use crate::Timestamp;
 use crate::config::Grant;
 use crate::gateway::{Config, Simulator};
-use crate::policy::{Condition, Decision, Glob, Path, PathStep, Policy, Root, Rules};
+use crate::policy::{Decision, Expr, ForgetRule, Path, PathStep, Root};
 use crate::text::{folds_alike, json_string};
 
 /// Takes audit records in their order, and keeps counters from one to the next.
 pub struct Replay {
     simulator: Simulator,
-    /// By name. With a bare policy there are none, and it decides for every grant.
-    grants: BTreeMap<String, Arc<Grant>>,
+    /// By name, each with its server's. With a bare policy there are none, and it decides for all.
+    grants: BTreeMap<String, Vec<(String, Arc<Grant>)>>,
     is_bare: bool,
+    /// The callers and names of the notes that some call may have changed in a way that the log does
+    /// not show. It has no results, and may lack the values of arguments.
+    doubtful_notes: BTreeSet<(String, String)>,
 }
 
 /// One recorded call, and what the new policy makes of it.
@@ -52,6 +55,7 @@ struct AuditLine {
     kind: Option<String>,
     time: String,
     request_id: String,
+    server: Option<String>,
     grant: Option<String>,
     caller: Option<String>,
     method: Option<String>,
@@ -67,10 +71,22 @@ struct AuditLine {
 impl Replay {
     /// Each record is decided by its grant's policy, or by the config's only one if it is bare.
     pub fn new(config: Config) -> Self {
-        let Config { settings, grants, bare, .. } = config;
+        let Config { settings, servers, grants: all, bare, .. } = config;
         let (is_bare, first) = (bare.is_some(), Grant::anonymous(bare.unwrap_or_default()));
-        let grants = grants.into_iter().map(|grant| (grant.name.clone(), grant.into())).collect();
-        Self { simulator: Simulator::start(first, settings, Timestamp::default()), grants, is_bare }
+        let mut grants = BTreeMap::<_, Vec<_>>::new();
+        for grant in all {
+            let server = grant.server.and_then(|at| servers.get(at)).map(|it| it.name.clone());
+            grants
+                .entry(grant.name.clone())
+                .or_default()
+                .push((server.unwrap_or_default(), grant.into()));
+        }
+        Self {
+            simulator: Simulator::start(first, settings, Timestamp::default()),
+            grants,
+            is_bare,
+            doubtful_notes: BTreeSet::new(),
+        }
     }
 
     /// Takes an audit line, or an entry of the log. `None` if no policy had a say in it.
@@ -84,7 +100,7 @@ impl Replay {
         };
         let (grant, caller) =
             (record.grant.clone().unwrap_or_default(), record.caller.clone().unwrap_or_default());
-        let mut replayed = Replayed {
+        let replayed = Replayed {
             time: record.time.clone(),
             request_id: record.request_id.clone(),
             subject: record.tool.clone().or(record.method.clone()).unwrap_or_default(),
@@ -94,14 +110,44 @@ impl Replay {
             rule: None,
             missing: Vec::new(),
         };
-        match self.grants.get(&grant) {
-            Some(grant) => self.simulator.set_grant(grant.clone()),
+        let found = match self.grants.get(&grant).map(Vec::as_slice) {
+            Some([only]) => Some(only),
+            all => all.into_iter().flatten().find(|(name, _)| Some(name) == record.server.as_ref()),
+        };
+        match found {
+            Some((server, grant)) => {
+                self.simulator.set_grant(grant.clone());
+                self.simulator.set_upstream(server);
+            }
             None if self.is_bare => {}
             None => return Ok(Some(Replayed { new: Some(Decision::Refuse), ..replayed })),
         }
-        replayed.missing = record.missing(self.simulator.policy());
-        if !replayed.missing.is_empty() {
-            return Ok(Some(replayed));
+        let policy = self.simulator.policy();
+        let tool = record.tool.as_deref().unwrap_or_default();
+        let entries = if record.tool.is_some() { policy.entries(tool) } else { Vec::new() };
+        let is_missing = |path: &&Path| match path.note_name() {
+            Some(name) => self.doubtful_notes.contains(&(replayed.caller.clone(), name.into())),
+            None => record.lacks(path),
+        };
+        let paths = entries.iter().flat_map(|rules| rules.deciding_paths());
+        let paths = paths
+            .chain(policy.history_index.paths(tool).into_iter().filter(|_| !entries.is_empty()));
+        let missing = BTreeSet::from_iter(paths.filter(is_missing).map(Path::to_string));
+        let mut doubtful = Vec::new();
+        for rules in &entries {
+            let is_unclear =
+                |paths: Vec<&Path>| !missing.is_empty() || paths.iter().any(is_missing);
+            let notes =
+                rules.remember.iter().filter(|it| it.awaits_success || is_unclear(it.paths()));
+            let keys =
+                |rule: &&ForgetRule| is_unclear(rule.key.iter().flat_map(Expr::paths).collect());
+            let names =
+                notes.map(|it| &it.name).chain(rules.forget.iter().filter(keys).map(|it| &it.name));
+            doubtful.extend(names.map(|name| (replayed.caller.clone(), name.clone())));
+        }
+        if !missing.is_empty() {
+            self.doubtful_notes.extend(doubtful);
+            return Ok(Some(Replayed { missing: missing.into_iter().collect(), ..replayed }));
         }
 
         self.simulator.set_caller(&replayed.caller, None);
@@ -112,6 +158,11 @@ impl Replay {
             self.simulator.approve(&id);
             self.simulator.send(body.as_bytes());
         }
+        self.doubtful_notes.extend(
+            doubtful
+                .into_iter()
+                .filter(|_| evaluation.decision != Decision::Deny || evaluation.shadow),
+        );
         Ok(Some(Replayed { new: Some(evaluation.decision), rule: evaluation.rule, ..replayed }))
     }
 }
@@ -129,7 +180,7 @@ impl AuditLine {
     }
 
     /// The request that was recorded. An argument whose value was not recorded gets a placeholder,
-    /// and [`Self::missing`] makes sure that no rule reads it.
+    /// and [`Self::lacks`] makes sure that no rule reads it.
     fn request(&self) -> Option<String> {
         let method = self.method.as_deref()?;
         let params = match (self.tool.as_deref(), self.target.as_deref().map(json_string)) {
@@ -150,29 +201,19 @@ impl AuditLine {
         ))
     }
 
-    fn missing(&self, policy: &Policy) -> Vec<String> {
-        let Some((tool, (_, entries))) =
-            self.tool.as_ref().and_then(|it| Some((it, policy.permit(it).ok()?)))
-        else {
-            return Vec::new();
-        };
-        let mut paths = Vec::from_iter(entries.into_iter().flat_map(Rules::paths));
-        let history = policy.all_rules().flat_map(|rules| &rules.history);
-        let remembering =
-            history.filter(|it| it.tools.iter().any(|glob| Glob::new(glob).matches(tool)));
-        paths.extend(remembering.flat_map(|it| &it.earlier_call).flat_map(Condition::paths));
-
-        let is_missing = |path: &&Path| match &path.root {
+    /// Whether the line lacks the value at a path.
+    fn lacks(&self, path: &Path) -> bool {
+        match &path.root {
             Root::Args => {
-                let mut sent = self.arguments.iter().flatten();
-                let is_read = |name: &String| !matches!(path.steps.first(), Some(PathStep::Key(key)) if !folds_alike(key, name));
-                self.values.is_none() && sent.any(is_read)
+                let is_read = |name: &String| match path.steps.first() {
+                    Some(PathStep::Key(key)) => folds_alike(key, name),
+                    _ => true,
+                };
+                self.values.is_none() && self.arguments.iter().flatten().any(is_read)
             }
             Root::Claims => self.caller != self.grant,
-            Root::CallerId => false,
-        };
-        Vec::from_iter(BTreeSet::from_iter(
-            paths.into_iter().filter(is_missing).map(Path::to_string),
-        ))
+            Root::Result | Root::ResultText => true,
+            Root::CallerId | Root::Memory(_) | Root::Item | Root::Name => false,
+        }
     }
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use super::identity::{self, JwtMatch};
 use super::{ANONYMOUS, Config, NamedPolicy, check_name};
 use crate::Timestamp;
-use crate::document::{Fields, Member, Node, Reader, suggest};
+use crate::document::{Fields, Member, Node, Reader, Value, suggest};
 use crate::text::{quote, sha256, unhex};
 
+/// What a grant allows on one server. A grant with `servers` is one of these for each, all of one
+/// name, so that its caller has one account.
 #[derive(Debug)]
 pub(crate) struct Grant {
     pub(crate) name: String,
@@ -58,15 +60,19 @@ pub(super) fn grants(reader: &mut Reader<'_>, node: Option<&Node>, config: &Conf
     let mut grants = Vec::<Grant>::new();
     for member in reader.entries(node) {
         check_name(reader, member);
-        let grant = reader.object(&member.node, |reader, it| loader.grant(reader, it, member));
-        let Some(grant) = grant else { continue };
-        let mut earlier =
-            grants.iter().rev().take(MAX_COMPARED).filter(|_| grant.tokens.is_empty());
-        if let Some(other) = earlier.find(|other| other.overlaps(&grant)) {
-            let message = format!("a caller who matches {} too will be denied", quote(&other.name));
-            reader.warning(&member.key_span, message).help("make each identity match one grant");
+        let own = reader.object(&member.node, |reader, it| loader.grant(reader, it, member));
+        for grant in own.into_iter().flatten() {
+            let mut earlier =
+                grants.iter().rev().take(MAX_COMPARED).filter(|_| grant.tokens.is_empty());
+            if let Some(other) = earlier.find(|other| other.overlaps(&grant)) {
+                let message =
+                    format!("a caller who matches {} too will be denied", quote(&other.name));
+                reader
+                    .warning(&member.key_span, message)
+                    .help("make each identity match one grant");
+            }
+            grants.push(grant);
         }
-        grants.push(grant);
     }
     grants
 }
@@ -84,7 +90,42 @@ impl<'c> Loader<'c> {
         reader: &mut Reader<'_>,
         fields: &mut Fields<'_>,
         member: &'c Member,
-    ) -> Option<Grant> {
+    ) -> Option<Vec<Grant>> {
+        let places = match fields.optional("servers") {
+            Some(node) => self.several_servers(reader, fields, node),
+            None => Vec::from_iter(self.one_server(reader, fields, member)),
+        };
+        let proofs = ["token_sha256", "jwt", "spiffe_id"].map(|key| fields.optional(key));
+        if proofs.iter().flatten().count() != 1 {
+            reader
+                .error(&member.key_span, "a grant needs one of token_sha256, jwt and spiffe_id")
+                .help("`toolweir grant add` makes a token and writes its hash");
+        }
+        let [tokens, jwt, spiffe_ids] = proofs;
+        let tokens = tokens.map(|node| self.tokens(reader, node, &member.key));
+        let issuers = &self.config.issuers;
+        let jwt = jwt.and_then(|node| reader.object(node, |r, it| JwtMatch::read(r, it, issuers)));
+        let spiffe_ids = spiffe_ids.map(|node| identity::spiffe_ids(reader, node));
+        let expires = fields.optional("expires").and_then(|node| reader.time(node));
+        let grants = places.into_iter().map(|(server, policy)| Grant {
+            name: member.key.clone(),
+            server: Some(server),
+            policy,
+            tokens: tokens.clone().unwrap_or_default(),
+            jwt: jwt.clone(),
+            spiffe_ids: spiffe_ids.clone().unwrap_or_default(),
+            expires,
+        });
+        Some(grants.collect())
+    }
+
+    /// Reads `server` and `policy`.
+    fn one_server(
+        &self,
+        reader: &mut Reader<'_>,
+        fields: &mut Fields<'_>,
+        member: &Member,
+    ) -> Option<(usize, Arc<NamedPolicy>)> {
         let server = match self.config.servers.len() {
             1 => fields.optional("server"),
             _ => fields.required(reader, "server", "\"broker\""),
@@ -100,27 +141,33 @@ impl<'c> Loader<'c> {
                 Some(self.no_policy.clone())
             }
         };
-        let proofs = ["token_sha256", "jwt", "spiffe_id"].map(|key| fields.optional(key));
-        if proofs.iter().flatten().count() != 1 {
+        server.zip(policy)
+    }
+
+    /// Reads `servers`, a map from each server's name to its policy's.
+    fn several_servers(
+        &self,
+        reader: &mut Reader<'_>,
+        fields: &mut Fields<'_>,
+        node: &Node,
+    ) -> Vec<(usize, Arc<NamedPolicy>)> {
+        for stray in ["server", "policy"].into_iter().filter_map(|key| fields.optional(key)) {
             reader
-                .error(&member.key_span, "a grant needs one of token_sha256, jwt and spiffe_id")
-                .help("`toolweir grant add` makes a token and writes its hash");
+                .error(&stray.span, "\"servers\" takes the place of \"server\" and \"policy\"")
+                .help("move this into \"servers\", as {\"SERVER\": \"POLICY\"}");
         }
-        let [tokens, jwt, spiffe_ids] = proofs;
-        let tokens = tokens.map(|node| self.tokens(reader, node, &member.key));
-        let issuers = &self.config.issuers;
-        let jwt = jwt.and_then(|node| reader.object(node, |r, it| JwtMatch::read(r, it, issuers)));
-        let spiffe_ids = spiffe_ids.map(|node| identity::spiffe_ids(reader, node));
-        let expires = fields.optional("expires").and_then(|node| reader.time(node));
-        Some(Grant {
-            name: member.key.clone(),
-            server: Some(server?),
-            policy: policy?,
-            tokens: tokens.unwrap_or_default(),
-            jwt,
-            spiffe_ids: spiffe_ids.unwrap_or_default(),
-            expires,
-        })
+        if matches!(&node.value, Value::Object(members) if members.is_empty()) {
+            reader
+                .error(&node.span, "the map names no server")
+                .help("add {\"SERVER\": \"POLICY\"}");
+        }
+        let places = reader.entries(Some(node)).into_iter().filter_map(|member| {
+            let name =
+                Node { span: member.key_span.clone(), value: Value::String(member.key.clone()) };
+            choose(reader, &name, "server", self.config.servers())
+                .zip(self.policy(reader, &member.node))
+        });
+        places.collect()
     }
 
     fn policy(&self, reader: &mut Reader<'_>, node: &Node) -> Option<Arc<NamedPolicy>> {

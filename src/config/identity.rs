@@ -19,14 +19,14 @@ pub struct Issuer {
 }
 
 /// The tokens that a grant takes.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct JwtMatch {
     pub(crate) issuer: String,
     pub(crate) audience: String,
     claims: Vec<Claim>,
 }
 
-#[derive(Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, PartialEq)]
 struct Claim {
     path: Vec<String>,
     /// Canonical JSON. The claim must be one of them, or a list that has one.

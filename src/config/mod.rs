@@ -92,7 +92,8 @@ impl Config {
 
     /// The names of the grants. A bare policy has none.
     pub fn grants(&self) -> impl Iterator<Item = &str> {
-        self.grants.iter().map(|grant| grant.name.as_str())
+        let by_name = self.grants.chunk_by(|a, b| a.name == b.name);
+        by_name.filter_map(|servers| Some(servers.first()?.name.as_str()))
     }
 
     /// What the config says to the admin API.
@@ -109,6 +110,15 @@ impl Config {
     /// The config and its policies as one JSON document in ASCII, which [`Self::load`] reads.
     pub fn bundle(&self) -> String {
         self.document.pretty()
+    }
+
+    /// A note that a grant's policy reads, and that its policy for another server writes.
+    pub(crate) fn note_from_elsewhere<'c>(&'c self, grant: &'c Grant) -> Option<&'c str> {
+        let others =
+            self.grants.iter().filter(|it| it.name == grant.name && it.server != grant.server);
+        let rules = others.flat_map(|other| other.policy.policy.all_rules());
+        let mut written = rules.flat_map(|rules| &rules.remember).map(|rule| rule.name.as_str());
+        written.find(|name| grant.policy.policy.notes_read().any(|read| read == *name))
     }
 
     /// [`Self::bundle`], with the values under some keys added or replaced.
@@ -153,6 +163,7 @@ impl Config {
         } else {
             config.read_grants(reader, fields, &mut loader);
         }
+        loader.finish(reader);
         config.admin = admins::read(reader, fields, &config);
         Some(config)
     }

@@ -7,7 +7,7 @@ use super::host::{Capabilities, Waiting};
 use super::runtime::Block;
 use super::session::SessionSigner;
 use super::{Caller, Config, HeaderEdits, Host, Issuer, SECRET_VARIABLE, Settings};
-use crate::config::{DEFAULT, Grant, Server, Url};
+use crate::config::{Grant, Server, Url};
 use crate::ledger::names;
 use crate::mcp::{Cause, Refusal};
 use crate::text::quote;
@@ -44,10 +44,22 @@ pub(crate) struct Upstream {
     pub(super) passes_authorization: bool,
 }
 
+impl Upstream {
+    /// For a simulator: a server with no address.
+    pub(super) fn simulated(name: &str) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.into(),
+            account: names::server_account(name),
+            ..Self::default()
+        })
+    }
+}
+
 impl CompiledConfig {
     pub(super) fn new(config: Config, host: &dyn Host) -> Result<Self, SetupError> {
-        let Config { settings, servers, grants, bare, issuers, .. } = config;
         let mut setup = Setup { host, errors: Vec::new() };
+        setup.check_shared_memory(&config);
+        let Config { settings, servers, grants, bare, issuers, .. } = config;
         let routes_by_path = host.routes_by_path();
         if !routes_by_path && settings.server.is_none() {
             setup
@@ -83,13 +95,11 @@ impl CompiledConfig {
         })
     }
 
-    /// For a simulator, which has one server with no address, and is told who calls.
+    /// For a simulator, which is told who calls and which server.
     pub(super) fn simulated(settings: Settings) -> Self {
-        let account = names::server_account(DEFAULT);
-        let upstream = Upstream { name: DEFAULT.into(), account, ..Upstream::default() };
         Self {
             settings,
-            upstreams: vec![upstream.into()],
+            upstreams: Vec::new(),
             directory: Directory::default(),
             issuers: Vec::new(),
             session_signer: None,
@@ -209,6 +219,24 @@ impl Setup<'_> {
             }
         }
         directory
+    }
+
+    /// A host that guards one server and has no ledger would never see the notes made for another.
+    fn check_shared_memory(&mut self, config: &Config) {
+        if self.host.routes_by_path() || self.host.keeps_approvals() {
+            return;
+        }
+        let spanning = config.grants.chunk_by(|a, b| a.name == b.name).filter(|it| it.len() > 1);
+        for grant in spanning.flatten().filter(|grant| grant.server == config.settings.server) {
+            if let Some(note) = config.note_from_elsewhere(grant) {
+                self.error(format!(
+                    "the grant {} reads the note {}, which calls to another server make, and this \
+                     host has no ledger to share notes through",
+                    quote(&grant.name),
+                    quote(note),
+                ));
+            }
+        }
     }
 
     fn check_approvals(&mut self, grants: &[Grant]) {

@@ -19,8 +19,8 @@ const NOT_BEFORE_LEEWAY_SECONDS: f64 = 60.0;
 pub(super) struct Directory {
     /// With a bare policy, the only caller.
     pub(super) anonymous: Option<Arc<Caller>>,
-    /// The caller of each grant that a token opens, by the token's hash.
-    tokens: HashMap<[u8; 32], Arc<Caller>>,
+    /// The caller that a token opens on each of its grant's servers, by the token's hash.
+    tokens: HashMap<[u8; 32], Vec<Arc<Caller>>>,
     pub(super) jwt_grants: Vec<Arc<Grant>>,
     pub(super) spiffe_grants: Vec<Arc<Grant>>,
     /// The ids of those grants. Each one's owner is its grant's index in `spiffe_grants`.
@@ -30,7 +30,9 @@ pub(super) struct Directory {
 impl Directory {
     pub(super) fn add(&mut self, grant: Arc<Grant>) {
         let caller = Arc::new(Caller::of(grant.clone()));
-        self.tokens.extend(grant.tokens.iter().map(|hash| (*hash, caller.clone())));
+        for hash in &grant.tokens {
+            self.tokens.entry(*hash).or_default().push(caller.clone());
+        }
         for id in &grant.spiffe_ids {
             self.spiffe_ids.insert(self.spiffe_grants.len(), Glob::new(id));
         }
@@ -49,7 +51,8 @@ impl Directory {
             return Ok(anonymous.clone());
         }
         let token = head.bearer_token(upstream);
-        let mut found = Vec::from_iter(token.and_then(|it| self.tokens.get(&sha256(it))).cloned());
+        let mut found =
+            token.and_then(|it| self.tokens.get(&sha256(it))).cloned().unwrap_or_default();
         found.extend(head.claims.iter().flat_map(|claims| self.by_claims(claims, now)));
         found.extend(head.peer.into_iter().flat_map(|id| self.by_spiffe_id(id)));
         found.retain(|caller| caller.grant.server == Some(upstream.index));

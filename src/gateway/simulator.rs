@@ -6,12 +6,15 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::exchange::{AcceptedRequest, Explanation, RequestMeta};
-use super::{Caller, CompiledConfig, Config, Exchange, Gateway, Settings, SetupError, Step};
+use super::{
+    Caller, CompiledConfig, Config, Exchange, Gateway, Settings, SetupError, Step, Upstream,
+};
 use crate::Timestamp;
-use crate::config::{DEFAULT, Grant, NamedPolicy};
+use crate::config::{ANONYMOUS, DEFAULT, Grant, NamedPolicy};
 use crate::document::suggest;
 use crate::ledger::approval::{ApproverDecision, DecisionResult};
-use crate::ledger::{Approval, Change, Gauge, MemoryStore, Outcome, Request, names};
+use crate::ledger::{Answer, Approval, Change, Gauge, MemoryStore, Outcome, Request, names};
+use crate::note::{NoteId, NoteQuery};
 use crate::policy::{Decision, Policy, RuleTrace, Ruling};
 use crate::text::{fingerprint, quote};
 
@@ -20,6 +23,9 @@ use crate::text::{fingerprint, quote};
 pub struct Simulator {
     gateway: Arc<Gateway>,
     caller: Caller,
+    upstream: Arc<Upstream>,
+    /// The servers that the caller may name, each with its grant there.
+    servers: Vec<(String, Arc<Grant>)>,
     session: Option<String>,
     store: MemoryStore,
     now: Timestamp,
@@ -58,23 +64,36 @@ impl Simulator {
         Self::start(Grant::anonymous(NamedPolicy::new(DEFAULT, policy)), Settings::default(), now)
     }
 
-    /// The caller is the holder of `grant`, which a config that has no other need not name.
+    /// The caller is the holder of `grant`, which a config that has no other need not name. If the
+    /// grant spans servers, messages go to the first until [`Self::set_server`] names another.
     pub fn of(config: Config, grant: Option<&str>, now: Timestamp) -> Result<Self, SetupError> {
-        let Config { settings, mut grants, bare, .. } = config;
-        grants.extend(bare.map(Grant::anonymous));
-        let names = || grants.iter().map(|grant| grant.name.as_str());
-        let index = match grant {
-            Some(wanted) => names().position(|name| name == wanted),
-            None => (grants.len() == 1).then_some(0),
+        let names = Vec::from_iter(config.grants().chain(config.is_bare().then_some(ANONYMOUS)));
+        let name = match (grant, names.as_slice()) {
+            (Some(name), _) if names.contains(&name) => name.to_owned(),
+            (None, [name]) => (*name).to_owned(),
+            _ => {
+                let help = suggest(grant.unwrap_or_default(), names.iter().copied());
+                return Err(SetupError(vec![match grant {
+                    Some(name) => format!("there is no grant called {} ({help})", quote(name)),
+                    None => format!("name the grant whose policy is to decide ({help})"),
+                }]));
+            }
         };
-        let Some(index) = index else {
-            let help = suggest(grant.unwrap_or_default(), names());
-            return Err(SetupError(vec![match grant {
-                Some(name) => format!("there is no grant called {} ({help})", quote(name)),
-                None => format!("name the grant whose policy is to decide ({help})"),
-            }]));
-        };
-        Ok(Self::start(grants.swap_remove(index), settings, now))
+        let Config { settings, servers, grants, bare, .. } = config;
+        let own = grants.into_iter().chain(bare.map(Grant::anonymous)).filter(|it| it.name == name);
+        let mut simulator = Self::start(Grant::anonymous(Arc::default()), settings, now);
+        for grant in own.map(Arc::new) {
+            let reached = servers
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| grant.server.is_none_or(|it| it == *at));
+            simulator
+                .servers
+                .extend(reached.map(|(_, server)| (server.name.clone(), grant.clone())));
+        }
+        let first = simulator.servers.first().map(|(name, _)| name.clone());
+        simulator.set_server(&first.unwrap_or_default())?;
+        Ok(simulator)
     }
 
     pub(crate) fn start(grant: Grant, settings: Settings, now: Timestamp) -> Self {
@@ -84,6 +103,8 @@ impl Simulator {
         Self {
             gateway: gateway.into(),
             caller,
+            upstream: Upstream::simulated(DEFAULT),
+            servers: Vec::new(),
             session: None,
             store: MemoryStore::default(),
             now,
@@ -96,6 +117,37 @@ impl Simulator {
         self.caller.policy()
     }
 
+    /// Whether its grant has a policy for each of several servers.
+    pub(crate) fn spans_servers(&self) -> bool {
+        self.servers.len() > 1 && !self.caller.grant.is_anonymous()
+    }
+
+    /// The policy of each server of its grant, or else its one policy.
+    #[cfg(feature = "authoring")]
+    pub(crate) fn policies(&self) -> impl Iterator<Item = &Policy> {
+        self.servers.iter().map(|(_, grant)| &grant.policy.policy).chain([self.policy()])
+    }
+
+    /// Sends the next messages to this server of the config, under the grant's policy there.
+    pub fn set_server(&mut self, name: &str) -> Result<(), SetupError> {
+        let Some((_, grant)) = self.servers.iter().find(|(known, _)| known == name) else {
+            let help = suggest(name, self.servers.iter().map(|(known, _)| known.as_str()));
+            return Err(SetupError(vec![format!(
+                "the grant has no server called {} ({help})",
+                quote(name)
+            )]));
+        };
+        self.set_grant(grant.clone());
+        if self.spans_servers() {
+            self.set_upstream(name);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set_upstream(&mut self, name: &str) {
+        self.upstream = Upstream::simulated(name);
+    }
+
     /// `caller.id`
     pub fn caller(&self) -> &str {
         self.caller.id()
@@ -103,6 +155,7 @@ impl Simulator {
 
     /// Replaces the policy and keeps the ledger, as a reload does.
     pub fn set_policy(&mut self, policy: Policy) {
+        self.servers.clear();
         self.set_grant(Grant::anonymous(NamedPolicy::new(DEFAULT, policy)).into());
     }
 
@@ -152,7 +205,7 @@ impl Simulator {
         let request = AcceptedRequest {
             // Whether the caller's grant has expired is no part of its policy.
             caller: Caller { expires: None, ..self.caller.clone() }.into(),
-            upstream: self.gateway.config.upstreams.first().cloned().unwrap_or_default(),
+            upstream: self.upstream.clone(),
             target: None,
             meta: RequestMeta { is_modern: session.is_none(), session, ..RequestMeta::default() },
         };
@@ -162,6 +215,12 @@ impl Simulator {
             let answer = match step {
                 Step::Forward(_) => break None,
                 Step::Reply(reply) => break Some(reply.body),
+                // One request is with the server at a time, so an id may be used again at once.
+                Step::Ledger(request)
+                    if matches!(request.operation.change, Change::OpenRequest(_)) =>
+                {
+                    Some(Answer(Outcome::Done))
+                }
                 Step::Ledger(request) => Some(self.store.apply(&request, self.now)),
                 Step::Wait(_) => None,
             };
@@ -220,7 +279,7 @@ impl Simulator {
     /// How much is used of each limit that counts this caller's calls.
     pub fn usage(&mut self) -> Vec<Gauge> {
         let accounts =
-            [self.caller.account.clone(), names::server_account(DEFAULT), names::GLOBAL.into()];
+            [self.caller.account.clone(), self.upstream.account.clone(), names::GLOBAL.into()];
         let usage = accounts.map(|account| {
             match self.store.apply(&Request::new(account, Change::Usage), self.now).0 {
                 Outcome::Usage(gauges) => gauges,
@@ -228,6 +287,21 @@ impl Simulator {
             }
         });
         usage.concat()
+    }
+
+    /// The caller's notes under the names that its policy writes: the path that reads each, and its
+    /// value as JSON unless it is unknown.
+    #[doc(hidden)]
+    pub fn notes(&mut self) -> Vec<(String, Option<String>)> {
+        let rules = self.policy().all_rules().flat_map(|rules| &rules.remember);
+        let all_of = rules.map(|rule| NoteId::new(&rule.name, None)).collect();
+        let recall = Change::Recall(NoteQuery { all_of, ..NoteQuery::default() });
+        match self.store.apply(&Request::new(&self.caller.account, recall), self.now).0 {
+            Outcome::Notes(found) => {
+                found.into_iter().map(|(id, it)| (id.to_string(), it)).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn decide(&mut self, id: &str, approves: bool, note: Option<&str>) -> bool {
@@ -244,6 +318,6 @@ impl Simulator {
     }
 
     fn at_server(&mut self, change: Change) -> Outcome {
-        self.store.apply(&Request::new(names::server_account(DEFAULT), change), self.now).0
+        self.store.apply(&Request::new(&self.upstream.account, change), self.now).0
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::memory::Ticket;
 use super::transaction::from_json;
 use super::{MAX_ENTRIES, Outcome, Transaction};
 
@@ -25,6 +26,9 @@ pub(crate) struct Continuation {
     /// false only in a continuation that release 0.1.0 stored.
     #[serde(default)]
     pub(crate) is_voidable: bool,
+    /// The notes that still wait for the call's result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tickets: Vec<Ticket>,
 }
 
 pub(super) fn put(

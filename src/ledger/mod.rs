@@ -1,4 +1,4 @@
-//! Counters, history, approvals and freezes, as pure changes to an account.
+//! Counters, history, notes, approvals and freezes, as pure changes to an account.
 //!
 //! An account is the unit of atomicity: there is one for each caller, one for each server, a global
 //! one, and one for freezes and leases. A store knows nothing of limits. In one atomic step it reads
@@ -13,7 +13,9 @@ mod counter;
 pub(crate) mod freeze;
 mod key_set;
 pub(crate) mod lease;
+pub(crate) mod memory;
 pub(crate) mod names;
+pub(crate) mod open_requests;
 mod operation;
 pub(crate) mod quota;
 mod transaction;

@@ -18,8 +18,9 @@ const COUNTERS: &str = "counter/";
 const KEYED_COUNTERS: &str = "counter-by-key/";
 /// What the two above start with.
 pub(super) const ALL_COUNTERS: &str = "counter";
-pub(super) const SESSION_COUNTERS: [&str; 2] =
-    ["counter/enforce/session/", "counter/shadow/session/"];
+/// The counters of which an account may have thousands, in the order of their keys.
+pub(super) const NUMEROUS_COUNTERS: [&str; 3] =
+    [KEYED_COUNTERS, "counter/enforce/session/", "counter/shadow/session/"];
 pub(super) const APPROVALS: &str = "approval/";
 pub(super) const USED_APPROVALS: &str = "approvals-used/";
 /// The set of a server's approvals, by which they are counted.
@@ -60,7 +61,8 @@ impl CounterName<'_> {
     pub(crate) fn key(&self, window: Window) -> String {
         let prefix = if self.per.is_some() { KEYED_COUNTERS } else { COUNTERS };
         let name = [mode(self.shadow), self.scope, self.whose, self.counter];
-        let mut key = join(prefix, name.into_iter().chain(self.per.into_iter().flatten()).chain([""]));
+        let mut key =
+            join(prefix, name.into_iter().chain(self.per.into_iter().flatten()).chain([""]));
         window.write_key(&mut key);
         key
     }
@@ -68,7 +70,9 @@ impl CounterName<'_> {
 
 /// The mode, scope, owner, name and window in a counter's key, and the call's key if it has one.
 pub(super) fn counter_parts(key: &str) -> Option<([String; 5], Option<String>)> {
-    if let Ok([mode, scope, whose, name, _, value, window]) = <[_; 7]>::try_from(parts(key, KEYED_COUNTERS)) {
+    if let Ok([mode, scope, whose, name, _, value, window]) =
+        <[_; 7]>::try_from(parts(key, KEYED_COUNTERS))
+    {
         return Some(([mode, scope, whose, name, window], Some(value)));
     }
     Some((parts(key, COUNTERS).try_into().ok()?, None))
@@ -90,6 +94,11 @@ pub(crate) fn history(shadow: bool, event: &str, window: Window) -> String {
 pub(crate) fn continuation(call_digest: &str, request_state: Option<&str>) -> String {
     let state = request_state.map(|state| fingerprint(state.as_bytes()));
     join("continuation/", [call_digest, state.as_deref().unwrap_or_default()])
+}
+
+/// The set of the ids that are in use in a session, given its fingerprint.
+pub(crate) fn open_requests(session: &str) -> String {
+    join("open-requests/", [session])
 }
 
 pub(super) fn approvals_of(caller_account: &str) -> String {

@@ -4,6 +4,7 @@
 //! wire, and whatever a gateway sends beyond version 1 is an optional field, which an older store
 //! ignores.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -13,11 +14,14 @@ use super::approval::{
 };
 use super::continuation::{self, Continuation};
 use super::lease::{self, Lease, LeaseUpdate};
+use super::memory::{self, Remember, RememberResult, Ticket};
+use super::open_requests::{self, OpenRequest};
 use super::quota::{self, Charge, ChargeStatus, Receipt};
 use super::{
     Account, Approval, ApprovalState, Commit, Freeze, Frozen, Gauge, Transaction, freeze, names,
 };
 use crate::Timestamp;
+use crate::note::{NoteId, NoteQuery, NoteValue};
 
 /// The longest that a store is asked to hold an answer back.
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(15);
@@ -81,6 +85,14 @@ pub(crate) enum Change {
         key: String,
     },
 
+    /// Reads notes.
+    Recall(NoteQuery),
+    Remember(Box<Remember>),
+    RememberResult(Box<RememberResult>),
+    /// Takes an id for a request, unless it is in use.
+    OpenRequest(OpenRequest),
+    CloseRequest(OpenRequest),
+
     Freeze(Freeze),
     Unfreeze(Frozen),
     Freezes,
@@ -101,6 +113,11 @@ pub(crate) enum Outcome {
     Decided(DecisionResult),
     Approvals(Vec<Approval>),
     Taken(Continuation),
+    /// What is remembered. As the answer to [`Change::Remember`], it says that nothing was changed.
+    Notes(BTreeMap<NoteId, NoteValue>),
+    Remembered(Vec<Ticket>),
+    /// Another request of the session has this id.
+    InUse,
     Freezes(Vec<Freeze>),
     /// Each with its key.
     Leases(Vec<(String, Lease)>),
@@ -158,6 +175,10 @@ impl Operation {
                 ending.used_key.as_deref().into_iter().chain([names::APPROVAL_INDEX]).collect()
             }
             Change::PutContinuation { key, .. } | Change::TakeContinuation { key } => vec![key],
+            Change::Recall(query) => memory::keys(query.ids()),
+            Change::Remember(request) => memory::keys(request.ids()),
+            Change::RememberResult(result) => memory::keys(result.ids()),
+            Change::OpenRequest(request) | Change::CloseRequest(request) => vec![&request.key],
             Change::Freezes => self.lease.iter().map(|lease| lease.key.as_str()).collect(),
             Change::DeleteLeases(keys) => keys.iter().map(String::as_str).collect(),
             _ => Vec::new(),
@@ -175,6 +196,8 @@ impl Operation {
             Change::Void { .. } => names::ALL_ABOUT_APPROVALS.into(),
             Change::Freeze(_) | Change::Unfreeze(_) | Change::Freezes => names::FREEZES.into(),
             Change::ExpiredLeases => names::LEASES.into(),
+            Change::Recall(query) => query.prefix()?,
+            Change::Remember(request) => request.judged_by.as_ref()?.0.prefix()?,
             _ => return None,
         })
     }
@@ -182,13 +205,14 @@ impl Operation {
     /// Parts of [`Self::prefix`], in order, whose entries are only shown to people. A store that
     /// pays for each row may load just the first few of each.
     pub fn sampled_prefixes(&self) -> &'static [&'static str] {
-        if matches!(self.change, Change::Usage) { &names::SESSION_COUNTERS } else { &[] }
+        if matches!(self.change, Change::Usage) { &names::NUMEROUS_COUNTERS } else { &[] }
     }
 
     /// Whether [`Self::apply`] never has anything to write, so that a store needs no lock.
     pub fn only_reads(&self) -> bool {
         match &self.change {
             Change::Probe(_) | Change::Usage | Change::Approvals | Change::ExpiredLeases => true,
+            Change::Recall(_) => true,
             Change::RequestApproval(request) => request.watch.is_some(),
             Change::Freezes => self.lease.is_none(),
             _ => false,
@@ -205,6 +229,7 @@ impl Operation {
                 quota::passes(charges, statuses)
             }
             (_, Outcome::Absent | Outcome::AccountFull | Outcome::Unreadable) => false,
+            (_, Outcome::Notes(_) | Outcome::InUse) => false,
             (_, Outcome::Decided(result)) => matches!(result, DecisionResult::Done(_)),
             _ => !self.only_reads(),
         };
@@ -240,6 +265,11 @@ impl Operation {
                 continuation::put(key, continuation, transaction)
             }
             Change::TakeContinuation { key } => continuation::take(key, transaction),
+            Change::Recall(query) => memory::recall(query, transaction).map(Outcome::Notes),
+            Change::Remember(request) => memory::remember(request, transaction),
+            Change::RememberResult(result) => memory::remember_result(result, transaction),
+            Change::OpenRequest(request) => open_requests::open(request, transaction),
+            Change::CloseRequest(request) => open_requests::close(request, transaction),
             Change::Freeze(freeze) => freeze::add(freeze, transaction),
             Change::Unfreeze(frozen) => freeze::remove(frozen, transaction),
             Change::Freezes => {

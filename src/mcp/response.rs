@@ -36,6 +36,8 @@ pub(crate) struct Reading {
     pub(crate) fail_closed: bool,
     /// The stream may be that of the 2024 transport, which sends the client to another URL.
     pub(crate) refuse_endpoint: bool,
+    /// A rule reads the call's result, so a copy of it is kept.
+    pub(crate) keeps_result: bool,
 }
 
 /// What is done with a message that its filter would change.
@@ -50,7 +52,10 @@ pub(crate) enum Editing {
 
 /// How the server answered the request.
 pub(crate) enum CallOutcome {
-    Succeeded,
+    /// With the `result` as the server sent it, if that is to be kept.
+    Succeeded(Option<String>),
+    /// With a task, or some other kind of result that is not the call's own yet.
+    Deferred,
     /// With a JSON-RPC error or `isError`.
     Failed,
     /// With `input_required`, and this `requestState`.
@@ -264,7 +269,10 @@ impl ResponseReader {
         let [id, result, error] =
             message.get_each(["id", "result", "error"]).map_err(listing::ambiguous)?;
         if self.reading.id.as_ref().zip(id).is_some_and(|(ours, theirs)| ours.is(theirs)) {
-            self.outcome = self.outcome.take().or_else(|| CallOutcome::of(result, error));
+            self.outcome = self
+                .outcome
+                .take()
+                .or_else(|| CallOutcome::of(result, error, self.reading.keeps_result));
         }
         if self.reading.editing == Editing::Needless {
             return Ok(());
@@ -292,18 +300,23 @@ impl ResponseReader {
 
 impl CallOutcome {
     /// `None` for a request of the server's that happens to have the same id.
-    fn of(result: Option<Node<'_>>, error: Option<Node<'_>>) -> Option<Self> {
+    fn of(result: Option<Node<'_>>, error: Option<Node<'_>>, keeps_result: bool) -> Option<Self> {
         let Some(result) = result else {
             return error.filter(|error| error.kind() == Kind::Object).map(|_| Self::Failed);
         };
-        let [is_error, kind, state] =
-            result.get_each(["isError", "resultType", "requestState"]).ok()?;
-        Some(if kind.and_then(Node::as_str).as_deref() == Some("input_required") {
-            Self::NeedsInput(state.and_then(Node::as_str).map(String::from))
-        } else if is_error.and_then(Node::as_bool) == Some(true) {
-            Self::Failed
-        } else {
-            Self::Succeeded
+        let [is_error, kind, state, task] =
+            result.get_each(["isError", "resultType", "requestState", "task"]).ok()?;
+        let is_error = is_error.filter(|it| it.kind() != Kind::Null).map(Node::as_bool);
+        let has_task = task.is_some_and(|task| task.kind() == Kind::Object);
+        Some(match (kind.and_then(Node::as_str).as_deref(), is_error) {
+            (Some("input_required"), _) => {
+                Self::NeedsInput(state.and_then(Node::as_str).map(String::from))
+            }
+            (_, Some(Some(true))) => Self::Failed,
+            (None | Some("complete"), None | Some(Some(false))) if !has_task => {
+                Self::Succeeded(keeps_result.then(|| result.raw().into()))
+            }
+            _ => Self::Deferred,
         })
     }
 }
@@ -351,6 +364,7 @@ mod tests {
             editing: Editing::On,
             fail_closed: true,
             refuse_endpoint: false,
+            keeps_result: false,
         };
         let mut reader = ResponseReader::new(reading);
         let chunks = body.as_bytes().chunks(chunk_size);

@@ -8,7 +8,8 @@ use super::permit::Files;
 use super::ruling::sentence;
 use super::{
     Action, AppliedLimit, ApprovalTerms, Call, Condition, ConditionTrace, Context, Effect, History,
-    Increment, Limit, Mode, Per, Policy, Predicate, RuleTrace, Rules, Ruling, Tracer, Truth, Verdict,
+    Increment, Limit, Mode, Path, Per, Policy, Predicate, RuleTrace, Rules, Ruling, Tracer, Truth,
+    Verdict,
 };
 use crate::Timestamp;
 use crate::document::Pointer;
@@ -66,13 +67,44 @@ impl Policy {
             }
             None => {}
         }
-        let mut verdict = CallEvaluator::run(permit, &entries, call, tracer);
+        let mut verdict = CallEvaluator::run(self, permit, &entries, call, tracer);
         verdict.shadow = shadow.or(verdict.shadow);
+        if self.uses_memory {
+            self.add_memory_use(&mut verdict, tool, &entries, call, tracer);
+        }
         if !verdict.is_denied() {
             verdict.marks = self.history_index.remembering(tool, call);
             verdict.voids = self.history_index.voiding(tool);
         }
         verdict
+    }
+
+    /// The entries that apply to a tool that is permitted, those of files that only watch included.
+    pub(crate) fn entries(&self, tool: &str) -> Vec<&Rules> {
+        let permit = self.permit_under(Files::All, tool).or_else(|_| self.permit(tool));
+        permit.map(|(_, entries)| entries).unwrap_or_default()
+    }
+
+    fn add_memory_use(
+        &self,
+        verdict: &mut Verdict,
+        tool: &str,
+        entries: &[&Rules],
+        call: Call<'_>,
+        tracer: &mut Tracer,
+    ) {
+        let (memory, denial) = self.memory_use(tool, entries, call);
+        if let Some(denial) = denial {
+            verdict.object(denial, Mode::Enforce);
+        }
+        // A call that a policy in shadow mode denies still runs, so it still makes its notes.
+        let may_run = !verdict.is_denied() || self.mode == Mode::Shadow;
+        if may_run && tracer.is_on() {
+            entries.iter().for_each(|rules| rules.trace_notes(call, tracer));
+        }
+        if !memory.reads.is_empty() || may_run && (!memory.changes.is_empty() || memory.can_fail) {
+            verdict.memory = Some(memory.into());
+        }
     }
 
     fn has_watching_file(&self) -> bool {
@@ -89,6 +121,7 @@ fn trace_ruling(ruling: &Ruling, mode: Mode, tracer: &mut Tracer) {
 
 /// Takes a permitted call through the stages that look at its arguments. A denial breaks off.
 struct CallEvaluator<'a> {
+    policy: &'a Policy,
     call: Call<'a>,
     verdict: Verdict,
     tracer: &'a mut Tracer,
@@ -102,13 +135,19 @@ enum Stage {
 }
 
 impl<'a> CallEvaluator<'a> {
-    fn run(permit: Pointer, entries: &[&Rules], call: Call<'a>, tracer: &'a mut Tracer) -> Verdict {
+    fn run(
+        policy: &'a Policy,
+        permit: Pointer,
+        entries: &[&Rules],
+        call: Call<'a>,
+        tracer: &'a mut Tracer,
+    ) -> Verdict {
         tracer.record(|| {
             RuleTrace::new(&permit, Effect::Pass, Mode::Enforce).note("permits the tool")
         });
         let terms = ApprovalTerms::of(entries);
         let verdict = Verdict { terms, ..Ruling::allow(Some(permit)).into() };
-        let mut evaluator = Self { call, verdict, tracer };
+        let mut evaluator = Self { policy, call, verdict, tracer };
         if evaluator.stages(entries).is_break() {
             evaluator.verdict.limits.clear();
             evaluator.verdict.checks.clear();
@@ -184,7 +223,13 @@ impl<'a> CallEvaluator<'a> {
         }
         let passes = |call: Call<'_>| condition::all(conditions, call, quantifier) == passes_if;
         let ruling = deny_until(predicate, stage, &reason, call, &passes);
-        self.object(ruling.unwrap_or_else(|| Ruling::reject(rule.clone(), &reason)), *mode)
+        // Only a `require` can be met by making a note that is missing.
+        let needed = conditions
+            .iter()
+            .filter(|it| stage == Stage::Require && it.truth(call, quantifier) != Truth::True);
+        let ruling =
+            ruling.unwrap_or_else(|| self.reject(rule, &reason, needed.flat_map(Condition::paths)));
+        self.object(ruling, *mode)
     }
 
     fn history(&mut self, history: &Arc<History>) {
@@ -226,15 +271,33 @@ impl<'a> CallEvaluator<'a> {
                 self.tracer.record(|| trace(Effect::Skip).note("not counted"));
                 let applied = |key| AppliedLimit { limit: limit.clone(), amount, key };
                 match keys {
-                    Some(keys) => self.verdict.limits.extend(keys.into_iter().map(Some).map(applied)),
+                    Some(keys) => {
+                        self.verdict.limits.extend(keys.into_iter().map(Some).map(applied))
+                    }
                     None => self.verdict.limits.push(applied(None)),
                 }
                 ControlFlow::Continue(())
             }
             Err(reason) => {
                 self.tracer.record(|| trace(Effect::Deny).note(&reason));
-                self.object(Ruling::reject(limit.rule.clone(), &reason), limit.mode)
+                let paths = limit.exprs().flat_map(|(_, expr)| expr.paths());
+                self.object(self.reject(&limit.rule, &reason, paths), limit.mode)
             }
+        }
+    }
+
+    /// The denial by a rule that needs these paths. If a note among them is missing, the agent is
+    /// told how to get it.
+    fn reject<'p>(
+        &self,
+        rule: &Pointer,
+        reason: &str,
+        paths: impl Iterator<Item = &'p Path>,
+    ) -> Ruling {
+        let paths = Vec::from_iter(self.policy.uses_memory.then_some(paths).into_iter().flatten());
+        match self.policy.advice_on_notes(&paths, self.call) {
+            Some(advice) => Ruling::deny(Some(rule.clone()), reason, advice),
+            None => Ruling::reject(rule.clone(), reason),
         }
     }
 

@@ -7,6 +7,7 @@ mod decide;
 mod expr;
 mod load;
 mod location;
+mod memory;
 mod names;
 mod operator;
 mod path;
@@ -28,9 +29,10 @@ pub(crate) use allowed_args::AllowedKeys;
 pub(crate) use condition::Condition;
 pub(crate) use expr::Expr;
 pub(crate) use load::{Include, Loader, no_files, read_version, tool_list};
+pub(crate) use memory::{ForgetRule, MemoryUse, NoteRule};
 pub(crate) use names::{Glob, Names};
-pub(crate) use path::{Call, Context, Path};
-pub(crate) use per::Per;
+pub(crate) use path::{Call, Context, Path, Root};
+pub(crate) use per::{Per, loose_text};
 pub(crate) use pins::Pins;
 #[cfg(feature = "authoring")]
 pub(crate) use pins::pin_of;
@@ -49,9 +51,10 @@ pub(crate) use {
     expr::{Capture, Reducer},
     load::ACTIONS,
     location::FilePath,
+    memory::is_note_value,
     names::{Match, Pattern},
     operator::{Op, Scalar, Test, TestKind},
-    path::{PathStep, Root},
+    path::PathStep,
     period::Period,
 };
 
@@ -92,6 +95,10 @@ pub struct Policy {
     pub(crate) redact: Vec<Redaction>,
     /// An index of the history and `void_after` rules of every file.
     pub(crate) history_index: HistoryIndex,
+    /// Whether any file reads or writes a note, or has a `failed_if`.
+    pub(crate) uses_memory: bool,
+    /// The first rule of any file that trusts what a call's result says.
+    pub(crate) result_rule: Option<Pointer>,
 }
 
 impl Policy {
@@ -125,6 +132,7 @@ impl Policy {
         let mut limits = self.all_rules().flat_map(|rules| &rules.limits);
         limits.any(|limit| limit.refund_on_error || limit.is_paid_once())
             || self.approval_rule().is_some()
+            || self.result_rule.is_some()
     }
 
     /// The first rule that could really make a call wait for a person.
@@ -135,6 +143,14 @@ impl Policy {
     /// Every entry of every file.
     pub(crate) fn all_rules(&self) -> impl Iterator<Item = &Rules> {
         self.files().flat_map(|file| file.all_tools.iter().chain(&file.tools))
+    }
+
+    /// The name of the note that each path into memory reads.
+    pub(crate) fn notes_read(&self) -> impl Iterator<Item = &str> {
+        let history = self.all_rules().flat_map(|it| &it.history).flat_map(|it| &it.earlier_call);
+        let paths =
+            self.all_rules().flat_map(Rules::paths).chain(history.flat_map(Condition::paths));
+        paths.filter_map(Path::note_name)
     }
 
     /// The files that it extends, and then its own.
@@ -152,6 +168,8 @@ impl Policy {
 #[derive(Debug)]
 pub(crate) struct Rules {
     pub(crate) rule: Pointer,
+    /// The [`Policy::root`] of its file.
+    pub(crate) file: Pointer,
     /// `None` if it was left out, which permits a literal name but not a glob.
     pub(crate) action: Option<Action>,
     pub(crate) reason: Option<String>,
@@ -166,6 +184,9 @@ pub(crate) struct Rules {
     /// `not_after`, then `only_after`.
     pub(crate) history: Vec<Arc<History>>,
     pub(crate) approval: Option<ApprovalTerms>,
+    pub(crate) failed_if: Vec<Predicate>,
+    pub(crate) remember: Vec<NoteRule>,
+    pub(crate) forget: Vec<ForgetRule>,
 }
 
 impl Rules {
@@ -193,8 +214,17 @@ impl Rules {
         predicates.chain(limits).chain(self.history.iter().flat_map(|it| &it.when))
     }
 
-    /// Every path that is read to judge a call by this entry.
+    /// Every path that the entry reads.
     pub(crate) fn paths(&self) -> Vec<&Path> {
+        let failures =
+            self.failed_if.iter().flat_map(|it| &it.conditions).flat_map(Condition::paths);
+        let forgotten = self.forget.iter().flat_map(|it| &it.key).flat_map(Expr::paths);
+        let noted = self.remember.iter().flat_map(NoteRule::paths);
+        self.deciding_paths().into_iter().chain(failures).chain(forgotten).chain(noted).collect()
+    }
+
+    /// Every path that is read to judge a call by this entry.
+    pub(crate) fn deciding_paths(&self) -> Vec<&Path> {
         let mut paths = Vec::from_iter(self.conditions().flat_map(Condition::paths));
         paths.extend(
             self.limits.iter().flat_map(|limit| limit.exprs()).flat_map(|(_, it)| it.paths()),
@@ -270,7 +300,8 @@ impl Limit {
     /// Whether a further round of a call, after `input_required`, is not charged again. That holds
     /// for an amount, and for a count of identical calls, since the round is no second order.
     pub(crate) fn is_paid_once(&self) -> bool {
-        matches!(self.increment, Increment::From(_)) || self.per.as_ref().is_some_and(Per::is_whole_call)
+        matches!(self.increment, Increment::From(_))
+            || self.per.as_ref().is_some_and(Per::is_whole_call)
     }
 }
 

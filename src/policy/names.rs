@@ -142,3 +142,10 @@ impl Glob {
         between.and_then(after).is_some()
     }
 }
+
+/// As the policy spells it.
+impl std::fmt::Display for Glob {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.parts.join("*"))
+    }
+}

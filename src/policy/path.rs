@@ -5,7 +5,8 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use crate::mcp::json::{Kind, Lookalike, Node};
+use crate::mcp::json::{Json, Kind, Lookalike, Node};
+use crate::note::{NoteId, Notes};
 use crate::text::{clip, json_string, quote};
 use crate::{Number, Timestamp};
 
@@ -30,6 +31,14 @@ pub(crate) struct Context<'a> {
     /// The claims of the caller's verified JWT.
     pub(crate) claims: Option<Node<'a>>,
     pub(crate) now: Timestamp,
+    /// `None` until the ledger has been asked. Every note is unknown until then.
+    pub(crate) notes: Option<&'a Notes>,
+    /// What the call's result has for `result.` paths to read, if anything.
+    pub(crate) result: Option<Node<'a>>,
+    /// The result's first text block.
+    pub(crate) result_text: Option<&'a str>,
+    /// The key and the value of the member that a note's `each` has come to.
+    pub(crate) item: Option<(&'a str, Node<'a>)>,
 }
 
 #[derive(Clone)]
@@ -45,6 +54,14 @@ pub(crate) enum Root {
     Args,
     CallerId,
     Claims,
+    /// The notes of this name. The path's one step, if it has any, is a note's key.
+    Memory(String),
+    Result,
+    /// What a `capture` searches unless it has a `from`. No path can be written for it.
+    ResultText,
+    Item,
+    /// The key of `Item`.
+    Name,
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -84,6 +101,30 @@ impl Path {
         Self::parse_nested(text, 0)
     }
 
+    pub(super) fn result_text() -> Self {
+        Self { text: "the result's text".into(), root: Root::ResultText, steps: Vec::new() }
+    }
+
+    /// The name of the notes that it reads, if it reads any.
+    pub(crate) fn note_name(&self) -> Option<&str> {
+        if let Root::Memory(name) = &self.root { Some(name) } else { None }
+    }
+
+    pub(crate) fn reads_result(&self) -> bool {
+        matches!(self.root, Root::Result | Root::ResultText)
+    }
+
+    /// Which of the notes of its name it reads, or why that cannot be told.
+    pub(crate) fn note_id(&self, name: &str, call: Call<'_>) -> Result<NoteId, String> {
+        let key = match self.steps.first() {
+            Some(PathStep::Lookup(path)) => Some(path.key(call)?),
+            Some(PathStep::Key(key)) => Some(key.clone()),
+            Some(PathStep::Index(index)) => Some(index.to_string()),
+            Some(PathStep::Each) | None => None,
+        };
+        Ok(NoteId::new(name, key.as_deref()))
+    }
+
     pub(crate) fn has_each(&self) -> bool {
         self.steps.contains(&PathStep::Each)
     }
@@ -98,13 +139,36 @@ impl Path {
     }
 
     /// Visits the value, or with `[*]` each of them.
-    pub(super) fn for_each(&self, call: Call<'_>, visit: Visitor<'_>) -> ControlFlow<()> {
+    pub(super) fn for_each<'a>(&self, call: Call<'a>, visit: Visitor<'_>) -> ControlFlow<()> {
+        let text =
+            |text: Option<&'a str>| text.map_or(Actual::Absent, |it| Actual::String(it.into()));
         let start = match &self.root {
             Root::Args => call.arguments,
             Root::Claims => call.context.claims,
             Root::CallerId => return visit(Actual::String(call.context.caller_id.into())),
+            Root::Memory(name) => return self.visit_note(name, call, visit),
+            Root::Result if call.context.result.is_some() => call.context.result,
+            Root::Result => return visit(Actual::Blocked("a result with no JSON".into())),
+            Root::Item => call.context.item.map(|(_, value)| value),
+            Root::Name => return visit(text(call.context.item.map(|(key, _)| key))),
+            Root::ResultText => return visit(text(call.context.result_text)),
         };
         self.walk(start, &self.steps, call, visit)
+    }
+
+    fn visit_note(&self, name: &str, call: Call<'_>, visit: Visitor<'_>) -> ControlFlow<()> {
+        let id = match self.note_id(name, call) {
+            Ok(id) => id,
+            Err(obstacle) => return visit(Actual::Blocked(obstacle)),
+        };
+        let note = call.context.notes.filter(|it| it.has_read(&id)).map(|it| it.found.get(&id));
+        if note == Some(None) {
+            return visit(Actual::Absent);
+        }
+        match note.flatten().and_then(|value| Json::strict(value.as_ref()?).ok()) {
+            Some(json) => visit(json.root().into()),
+            None => visit(Actual::Blocked("a note that is unknown".into())),
+        }
     }
 
     /// The text or number at this path as a key, or else what is there.
@@ -128,6 +192,15 @@ impl Path {
         let Some((step, rest)) = steps.split_first() else {
             return visit(node.map_or(Actual::Absent, Actual::from));
         };
+        // Servers often put JSON inside a string of their result. An argument is never read so.
+        let may_hold_json = |node: &Node<'_>| {
+            matches!(self.root, Root::Result | Root::Item) && node.kind() == Kind::String
+        };
+        if let Some(text) = node.filter(may_hold_json).and_then(Node::as_str)
+            && let Some(json) = embedded_json(&text)
+        {
+            return self.walk(Some(json.root()), steps, call, visit);
+        }
         let looked_up;
         let step = match step {
             PathStep::Lookup(path) => {
@@ -171,12 +244,26 @@ impl Path {
             ("caller", Some(("claims", rest))) => (Root::Claims, rest),
             ("caller", Some(("id", ""))) => (Root::CallerId, ""),
             ("caller", _) => return Err("of the caller, only id and claims are known"),
+            ("memory", Some((name, rest))) if !name.is_empty() => (Root::Memory(name.into()), rest),
+            ("memory", _) => return Err("a dot and the name of a note must follow memory"),
+            ("result", _) => (Root::Result, rest),
+            ("item", _) => (Root::Item, rest),
+            ("name", _) if rest.is_empty() => (Root::Name, rest),
             ("now", _) => return Err("now stands only as the path of the operator \"during\""),
             ("lists", _) => return Err("a list stands only in \"value_from\" and \"except\""),
-            _ => return Err("it must start with args or caller"),
+            _ => return Err("it must start with args, caller or memory"),
         };
-        Ok(Self { text: text.into(), root, steps: parse_steps(rest, depth)? })
+        let path = Self { text: text.into(), root, steps: parse_steps(rest, depth)? };
+        if path.note_name().is_some() && (path.steps.len() > 1 || path.has_each()) {
+            return Err("only the key of one note may follow its name");
+        }
+        Ok(path)
     }
+}
+
+/// The object or list that a string of a result holds, if it holds one.
+pub(super) fn embedded_json(text: &str) -> Option<Json<'_>> {
+    Json::lenient(text).ok().filter(|json| matches!(json.root().kind(), Kind::Object | Kind::List))
 }
 
 /// Splits the text before its first dot or bracket.
@@ -279,7 +366,10 @@ impl<'a> From<Node<'a>> for Actual<'a> {
                 Some(number) => Self::Number(number),
                 None => Self::Inexact(node.raw()),
             },
-            Kind::String => Self::String(node.as_str().unwrap_or_default()),
+            // Only a result can have text that is not valid Unicode.
+            Kind::String => {
+                node.as_str().map_or_else(|| Self::Blocked("invalid text".into()), Self::String)
+            }
             Kind::List => Self::List(node),
             Kind::Object => Self::Object(node),
         }

@@ -35,14 +35,17 @@ impl Per {
     pub(crate) fn keys(&self, call: Call<'_>) -> Result<Vec<String>, String> {
         if self.is_whole_call() {
             let members = call.arguments.into_iter().flat_map(Node::members);
-            let kept = members.filter(|(name, _)| !self.except.iter().any(|it| folds_alike(it, name)));
+            let kept =
+                members.filter(|(name, _)| !self.except.iter().any(|it| folds_alike(it, name)));
             return Ok(vec![fingerprint(loose_object(kept).as_bytes())]);
         }
         let mut keys = vec![Vec::new()];
         for part in &self.parts {
             let values = distinct_values(part, call)?;
             let longer = |key: &Vec<String>| {
-                Vec::from_iter(values.iter().map(|it| [key.as_slice(), std::slice::from_ref(it)].concat()))
+                Vec::from_iter(
+                    values.iter().map(|it| [key.as_slice(), std::slice::from_ref(it)].concat()),
+                )
             };
             keys = keys.iter().flat_map(longer).collect();
         }
@@ -102,9 +105,12 @@ fn loose_json(node: Node<'_>) -> String {
     }
 }
 
-fn loose_object<'j>(members: impl Iterator<Item = (std::borrow::Cow<'j, str>, Node<'j>)>) -> String {
+fn loose_object<'j>(
+    members: impl Iterator<Item = (std::borrow::Cow<'j, str>, Node<'j>)>,
+) -> String {
     let members = members.filter(|(_, value)| value.kind() != Kind::Null);
-    let members = members.map(|(key, value)| format!("{}:{}", json_string(&fold(&key)), loose_json(value)));
+    let members =
+        members.map(|(key, value)| format!("{}:{}", json_string(&fold(&key)), loose_json(value)));
     format!("{{{}}}", Vec::from_iter(BTreeSet::from_iter(members)).join(","))
 }
 
@@ -114,7 +120,9 @@ impl fmt::Display for Per {
         match (self.parts.as_slice(), self.except.as_slice()) {
             ([], []) => f.write_str("set of arguments"),
             ([], except) => write!(f, "set of arguments but for {}", except.join(", ")),
-            (parts, _) => f.write_str(&Vec::from_iter(parts.iter().map(Expr::to_string)).join(" and ")),
+            (parts, _) => {
+                f.write_str(&Vec::from_iter(parts.iter().map(Expr::to_string)).join(" and "))
+            }
         }
     }
 }

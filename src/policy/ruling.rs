@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalTerms, History, Limit, Mode};
+use super::{ApprovalTerms, History, Limit, MemoryUse, Mode};
 use crate::Number;
 use crate::document::Pointer;
 use crate::text::quote;
@@ -170,6 +170,9 @@ pub(crate) struct Verdict {
     pub(crate) voids: Vec<String>,
     /// For an approval of this call.
     pub(crate) terms: ApprovalTerms,
+    /// Set if the call reads or writes notes. A note that has not been read counts as unknown, so
+    /// the call must be judged again once the ledger has given all of [`MemoryUse::reads`].
+    pub(crate) memory: Option<Box<MemoryUse>>,
 }
 
 /// A limit that applies to a call, and what the call would add to it.
@@ -203,12 +206,15 @@ impl Verdict {
     /// Whether the ledger has no say in this message, and nothing to learn from it.
     pub(crate) fn is_final(&self) -> bool {
         let is_alone = self.limits.is_empty() && self.checks.is_empty() && self.marks.is_empty();
-        self.is_denied() || self.ruling.allows() && is_alone && self.voids.is_empty()
+        self.memory.is_none()
+            && (self.is_denied() || self.ruling.allows() && is_alone && self.voids.is_empty())
     }
 
-    /// Whether the call needs a person, or will if a history rule objects.
+    /// Whether the call needs a person, or will if a history rule objects or its notes say so.
     pub(crate) fn may_ask(&self) -> bool {
-        self.ruling.decision == Decision::Approve || self.checks.iter().any(|check| check.asks)
+        self.ruling.decision == Decision::Approve
+            || self.checks.iter().any(|check| check.asks)
+            || self.memory.as_ref().is_some_and(|memory| memory.may_ask)
     }
 
     /// Whether a further round of the call would be spared some charge.
@@ -231,6 +237,7 @@ impl From<Ruling> for Verdict {
             marks: Vec::new(),
             voids: Vec::new(),
             terms: ApprovalTerms::default(),
+            memory: None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::condition::{self, Quantifier};
 use super::names::{Glob, Names};
-use super::{Call, Condition, Mode, Rules, Ruling, Truth};
+use super::{Call, Condition, Mode, Path, Rules, Ruling, Truth};
 use crate::clock::describe_period;
 use crate::document::Pointer;
 
@@ -147,6 +147,13 @@ impl HistoryIndex {
             }
         }
         remembering
+    }
+
+    /// The paths that are read to tell whether history rules count a call of this tool.
+    pub(crate) fn paths(&self, tool: &str) -> Vec<&Path> {
+        let matches = self.history_tools.matches(tool).into_iter();
+        let rules = matches.filter_map(|found| self.history.get(found.owner));
+        rules.flat_map(|history| &history.earlier_call).flat_map(Condition::paths).collect()
     }
 
     /// The items of `void_after` that this tool matches.

@@ -9,7 +9,7 @@ const PATTERNS: [&str; 9] =
     ["get", "put", "Get", "get_all", "get*", "*_all", "*", "get, put", "put, *t_*"];
 const NAMES: [&str; 10] =
     ["get", "get", "put", "put", "get_all", "put_all", "Get", "PUT", " get", "other"];
-const PATHS: [&str; 11] = [
+const PATHS: [&str; 13] = [
     "args.a",
     "args.a",
     "args.a",
@@ -21,6 +21,8 @@ const PATHS: [&str; 11] = [
     "args.c[*].a",
     "args.c[args.b]",
     "caller.id",
+    "memory.m",
+    "memory.k[args.b]",
 ];
 pub(crate) const APPROVERS: [&str; 2] = ["ann", "bob"];
 const TEXTS: [&str; 9] = ["", "x", "X", "xy", "yx", "2", "1.5", "a", " x"];
@@ -51,9 +53,33 @@ pub(crate) fn lists() -> Value {
     json!({"names": ["x", "2", "Xy"], "folders": ["/srv/x", "srv"], "hosts": ["*.a.test"]})
 }
 
+/// The tool that makes the notes that conditions read. Its entry is the last.
+pub(crate) const WRITER: &str = "write";
+
+/// Its arguments say which note to make, and its value. Without a value, the note is unknown.
+pub(crate) fn writer() -> Value {
+    let unkeyed = json!([{"path": "args.key", "op": "exists", "value": false}]);
+    json!({"remember": [
+        {"as": "m", "for": "1h", "value": "args.value", "when": unkeyed},
+        {"as": "k", "for": "1h", "value": "args.value", "key": "args.key"},
+    ]})
+}
+
+/// The notes of a [`call`]: each one's key if it has one, and its value or `null` if it is unknown.
+pub(crate) fn notes(call: &Value) -> Vec<(Option<&str>, &Value)> {
+    let keyed = call["memory"]["k"].as_object().into_iter().flatten();
+    let keyed = keyed.map(|(key, value)| (Some(key.as_str()), value));
+    call["memory"].get("m").map(|value| (None, value)).into_iter().chain(keyed).collect()
+}
+
 /// A policy that loads. It may extend another, and then one of the two may be in shadow mode.
 pub(crate) fn policy() -> impl Strategy<Value = Value> {
-    let whole = || file().prop_map(|file| merge((file, json!({"lists": lists()}))));
+    let whole = || {
+        file().prop_map(|mut file| {
+            file["tools"][WRITER] = writer();
+            merge((file, json!({"lists": lists()})))
+        })
+    };
     let extending = (whole(), file(), 0..6).prop_map(|(mut base, mut own, shadowed)| {
         match shadowed {
             0 => base["mode"] = "shadow".into(),
@@ -78,7 +104,7 @@ fn file() -> impl Strategy<Value = Value> {
     (base, rest.prop_map(merge)).prop_map(merge)
 }
 
-/// A tool's name, and `{"args": ..., "caller": {"id": ...}, "now": ...}`.
+/// A tool's name, and `{"args": ..., "caller": {"id": ...}, "now": ..., "memory": ...}`.
 pub(crate) fn call() -> impl Strategy<Value = (&'static str, Value)> {
     let object = || (sometimes(0.9, "a", scalar()), sometimes(0.1, "A", scalar())).prop_map(merge);
     let list = || vec(scalar(), 0..3).prop_map(Value::from);
@@ -93,9 +119,11 @@ pub(crate) fn call() -> impl Strategy<Value = (&'static str, Value)> {
     let args = prop_oneof![15 => parts.prop_map(merge_all), 1 => Just(Value::Null)];
     let now = (0..8_u64, select(&[0, 3, 9, 14, 16, 21, 22]))
         .prop_map(|(day, hour)| NEW_YEAR_MS + (day * 24 + hour) * HOUR_MS);
-    let call = (args, select(&TEXTS[1..]), now).prop_map(
-        |(args, caller, now)| json!({"args": args, "caller": {"id": caller}, "now": now}),
-    );
+    let keyed = vec![sometimes(0.7, "x", scalar()), sometimes(0.7, "2", scalar())];
+    let memory = (sometimes(0.7, "m", scalar()), sometimes(0.9, "k", keyed.prop_map(merge_all)));
+    let call = (args, select(&TEXTS[1..]), now, memory.prop_map(merge)).prop_map(|(args, id, now, memory)| {
+        json!({"args": args, "caller": {"id": id}, "now": now, "memory": memory})
+    });
     (select(&NAMES), call)
 }
 
@@ -176,7 +204,10 @@ fn during() -> impl Strategy<Value = Value> {
 
 /// A form that can give a number.
 fn form() -> BoxedStrategy<Value> {
-    let path = || select(&["args.a", "args.b", "args.c.a"]).prop_map(Value::from);
+    let path = || {
+        select(&["args.a", "args.a", "args.b", "args.c.a", "memory.k[args.b]"])
+            .prop_map(Value::from)
+    };
     let around = |part: BoxedStrategy<Value>| {
         let second = prop_oneof![path(), number(), Just(json!(["args.a", "args.b"]))];
         prop_oneof![

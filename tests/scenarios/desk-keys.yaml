@@ -59,8 +59,8 @@ scenarios:
         args: { symbol: IBM }
         answer: { json: '{"jsonrpc":"2.0","id":1,"result":{"resultType":"input_required","requestState":"s"}}' }
         expect: allow
-      - { call: order, args: { symbol: IBM }, params: { requestState: s }, expect: allow }
-      - { call: order, args: { symbol: IBM }, params: { requestState: s }, expect: deny }
+      - { rpc: tools/call, params: { name: order, arguments: { symbol: IBM }, requestState: s }, audit: { tool: order }, expect: allow }
+      - { rpc: tools/call, params: { name: order, arguments: { symbol: IBM }, requestState: s }, audit: { tool: order }, expect: deny }
 
   - name: callers share the keys of a wider scope
     defaults: { call: watch }

@@ -24,7 +24,11 @@ export type Freeze = { by: string, reason: string | null, since: string, } & ({ 
 
 export type FreezeResult = { voided: Array<string>, warning: string | null, } & ({ "grant": string } | { "server": string });
 
-export type Gauge = { counter: string, scope: string, grant: string | null, caller: string | null,
+export type Gauge = { counter: string,
+/**
+ * The value that a limit with `per` counts.
+ */
+key?: string, scope: string, grant: string | null, caller: string | null,
 /**
  * The server, the policy or the session's fingerprint, for those scopes.
  */
@@ -44,6 +48,6 @@ export type Role = "viewer" | "approver" | "admin";
 
 export type UsagePage = { gauges: Array<Gauge>,
 /**
- * How many sessions' gauges are left out.
+ * How many gauges of sessions and keys are left out.
  */
 omitted: number, next: string | null, };

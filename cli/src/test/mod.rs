@@ -124,7 +124,7 @@ fn explain(file: &str, Failure { line, message, evaluation, .. }: &Failure) -> S
 /// The coverage of each policy, taken over all the files that test it.
 fn coverage<'r>(reports: impl Iterator<Item = &'r Report>, lists_rules: bool) -> String {
     let mut policies = Vec::<Coverage>::new();
-    for Report { coverage, .. } in reports {
+    for coverage in reports.flat_map(|report| &report.coverage) {
         if !policies.iter_mut().any(|known| known.merge(coverage)) {
             policies.push(coverage.clone());
         }

@@ -217,7 +217,8 @@ fn bad_input_is_refused_with_its_cause() {
 
 fn spend(host: &Host, account: &str, scope: &str, amount: u64) {
     let window = Window::Rolling(60);
-    let key = CounterName { shadow: false, scope, whose: "", counter: "spend", per: None }.key(window);
+    let key =
+        CounterName { shadow: false, scope, whose: "", counter: "spend", per: None }.key(window);
     let bound = Bound::AtMost(100.into());
     let charge = Charge::new(key, window, amount.into(), bound);
     host.run(account, Change::Charge(vec![charge]));

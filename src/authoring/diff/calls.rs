@@ -1,7 +1,7 @@
 //! Compares what two policies make of the calls of each tool.
 
 use super::names::{Class, Classes, OTHERS};
-use super::{Direction, EntryBuilder, Evidence, Pair, Side, Witness, limits, sequences};
+use super::{Direction, EntryBuilder, Evidence, Pair, Side, Witness, limits, memory, sequences};
 use crate::authoring::solve::{Answer, Clause, Solver, ToolConstraints, negate};
 use crate::policy::Decision;
 
@@ -39,6 +39,7 @@ pub(super) fn compare<'p>(
             single_calls(solver, sides, &mut tool, direction);
         }
         sequences::compare(solver, &mut tool);
+        memory::compare(sides, &mut tool);
         tools.push(tool);
     }
     limits::compare(solver, &mut tools);

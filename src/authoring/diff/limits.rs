@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::calls::Tool;
-use super::{Direction, Evidence};
+use super::{Direction, Evidence, memory};
 use crate::Number;
 use crate::authoring::solve::{Solver, ToolConstraints, counter_name, negate};
 use crate::clock::Window;
@@ -82,6 +82,12 @@ pub(super) fn compare<'a, 'p: 'a>(solver: &mut Solver<'p>, tools: &mut [Tool<'a,
     let before: BTreeSet<_> = before.collect();
     for tool in tools {
         tool.row.limits = changes(tool, &before);
+        let [old, new] = tool.policies.as_ref().both().map(|side| {
+            BTreeSet::from_iter(side.limits().flat_map(|limit| refunded_for(side, limit)))
+        });
+        if old != new {
+            tool.row.remark("failed_if now has other results refunded".into());
+        }
     }
 }
 
@@ -98,11 +104,20 @@ fn charges<'t, 'a, 'p>(
         let is_reached = Evidence::from(&solver.find(&applies, &passable));
         let counterparts = lax.limits().filter(|counterpart| {
             let goal = [applies.clone(), vec![solver.some_false(&counterpart.when)]].concat();
-            counterpart.when.is_empty() || solver.find(&goal, &passable).is_impossible()
+            refunded_for(lax, counterpart).is_subset(&refunded_for(strict, limit))
+                && (counterpart.when.is_empty() || solver.find(&goal, &passable).is_impossible())
         });
         LimitUse { index, tool, limit, counterparts: counterparts.collect(), is_reached }
     };
     strict.limits().map(charge).filter(|charge| charge.is_reached != Evidence::RuledOut).collect()
+}
+
+/// The `failed_if` predicates for which a limit gives a charge back.
+fn refunded_for(tool_rules: &ToolConstraints<'_>, limit: &Limit) -> BTreeSet<String> {
+    let entries = &tool_rules.entries;
+    let owner = entries.iter().find(|rules| rules.limits.iter().any(|it| it.rule == limit.rule));
+    let owner = owner.filter(|_| limit.refund_on_error);
+    owner.map(|rules| memory::failures(rules, entries)).unwrap_or_default()
 }
 
 /// Which of the charges on one counter to blame, if its limits are not all kept.

@@ -5,6 +5,7 @@
 
 mod calls;
 mod limits;
+mod memory;
 mod names;
 mod sequences;
 mod settings;

@@ -61,6 +61,8 @@ pub(super) fn others(sides: Pair<Side<'_>>, tools: &Classes) -> Vec<EntryBuilder
         pins: _,
         redact: _,
         history_index: _,
+        uses_memory: _,
+        result_rule: _,
     } = sides.new.policy;
     let mut modes = EntryBuilder::new("mode");
     match (sides.old.policy.mode, mode) {

@@ -35,7 +35,13 @@ pub struct Witness {
     pub claims: Option<Box<RawValue>>,
     /// When it must be sent, if a rule of its tool reads the time. In RFC 3339.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     pub time: Option<String>,
+    /// What the caller must have in its memory, if a rule of its tool reads a note. Each is such as
+    /// `memory.quote["x"] is 200`, and every other note is absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub notes: Option<Vec<String>>,
 }
 
 impl Witness {
@@ -45,11 +51,17 @@ impl Witness {
         let witness = example
             .examine(|call| Self::check(sides, "tools/call", &params, tool, call.context))??;
         let claims = example.claims.clone().map(RawValue::from_string).transpose().ok()?;
-        let permits = sides.both().into_iter().filter_map(|side| side.policy.permit(tool).ok());
-        let conditions = permits.flat_map(|(_, entries)| entries).flat_map(|it| it.conditions());
+        let entries =
+            Vec::from_iter(sides.both().into_iter().flat_map(|it| it.policy.entries(tool)));
+        let conditions = entries.iter().flat_map(|rules| rules.conditions());
         let reads_time = conditions.flat_map(Condition::leaves).any(|it| it.period().is_some());
         let time = reads_time.then(|| example.time.unwrap_or(Example::USUAL_TIME).to_string());
-        Some(Self { caller: example.caller.clone(), claims, time, ..witness })
+        let mut paths = entries.iter().flat_map(|rules| rules.deciding_paths());
+        let notes = example.notes.found.iter();
+        let notes =
+            notes.map(|(id, value)| format!("{id} is {}", value.as_deref().unwrap_or("unknown")));
+        let notes = paths.any(|path| path.note_name().is_some()).then(|| notes.collect());
+        Some(Self { caller: example.caller.clone(), claims, time, notes, ..witness })
     }
 
     pub(super) fn of_request(sides: Pair<Side<'_>>, method: &str, params: &str) -> Option<Self> {
@@ -86,7 +98,17 @@ impl Witness {
             (decision, rule.map(|rule| rule.as_str().to_owned()))
         });
         let message = RawValue::from_string(body.clone()).ok().filter(|_| old != new)?;
-        Some(Self { message, old, new, old_rule, new_rule, caller: None, claims: None, time: None })
+        Some(Self {
+            message,
+            old,
+            new,
+            old_rule,
+            new_rule,
+            caller: None,
+            claims: None,
+            time: None,
+            notes: None,
+        })
     }
 }
 

@@ -156,7 +156,10 @@ impl<'a> Mesh<'a> {
             let history = rules().flat_map(|rules| &rules.history).next().map(|history| {
                 (&history.rule, "each replica knows only of the calls that it has seen itself")
             });
-            warnings.extend(limit.into_iter().chain(history).map(|(rule, effect)| {
+            let note = rules().flat_map(|rules| &rules.remember).next().map(|note| {
+                (&note.rule, "each replica has only the notes that it has made itself")
+            });
+            warnings.extend(limit.into_iter().chain(history).chain(note).map(|(rule, effect)| {
                 format!(
                     "the policy {} keeps state at {}, and without a ledger {effect}: \
                      add one with --ledger-image",

@@ -1,6 +1,7 @@
 //! Finds rules that load, and do not do what their author will think.
 
 mod logic;
+mod notes;
 mod tools;
 mod unworkable;
 
@@ -8,7 +9,7 @@ use super::draft::Draft;
 use super::pins::Listing;
 use crate::config::{BUILT_IN_ADMIN, Config, Role};
 use crate::document::{Diagnostic, Pointer, Reader, Source, suggest};
-use crate::policy::{Comparison, Condition, ConditionKind, Policy, Predicate, Rules};
+use crate::policy::{Comparison, Condition, ConditionKind, Expr, Policy, Predicate, Rules};
 use crate::text::quote;
 
 /// Warnings about each policy of a config, by itself and against a server's tools.
@@ -35,6 +36,8 @@ pub fn lint(config: &Config, sources: &[Source], listing: Option<&Listing>) -> V
 
         let mut findings = Findings(texts);
         logic::check(policy, &mut findings);
+        notes::check(policy, &mut findings);
+        notes::check_grants(config, name, policy, &mut findings);
         unworkable::check(policy, &mut findings);
         powerless_approvers(config, policy, &mut findings);
         if let Some(listing) = listing {
@@ -127,6 +130,32 @@ fn comparisons<'p>(list: &Pointer, conditions: &'p [Condition]) -> Vec<(Pointer,
         ConditionKind::All(members) => comparisons(&list.join(index).join("all"), members),
     });
     each.collect()
+}
+
+/// Every comparison of an entry, with its place.
+fn all_comparisons(rules: &Rules) -> Vec<(Pointer, &Comparison)> {
+    let mut all =
+        Vec::from_iter(rules.predicates().chain(&rules.failed_if).flat_map(comparisons_of));
+    all.extend(rules.limits.iter().flat_map(|it| comparisons(&it.rule.join("when"), &it.when)));
+    all.extend(rules.history.iter().flat_map(|it| comparisons(&it.rule.join("when"), &it.when)));
+    all.extend(rules.remember.iter().flat_map(|it| comparisons(&it.rule.join("when"), &it.when)));
+    all
+}
+
+/// Every expression that an entry evaluates for its own tools' calls, with its place.
+fn all_exprs(rules: &Rules) -> Vec<(Pointer, &Expr)> {
+    let mut all = Vec::new();
+    for (at, comparison) in all_comparisons(rules) {
+        all.extend(comparison.exprs().map(|expr| (at.clone(), expr)));
+    }
+    for limit in &rules.limits {
+        all.extend(limit.exprs().map(|(key, expr)| (limit.rule.join(key), expr)));
+    }
+    for note in &rules.remember {
+        all.extend(note.exprs().map(|(key, expr)| (note.rule.join(key), expr)));
+    }
+    all.extend(rules.forget.iter().filter_map(|it| Some((it.rule.join("key"), it.key.as_ref()?))));
+    all
 }
 
 /// The predicates that stop a call unless they are false.

@@ -239,5 +239,63 @@ fn lints_reach_into_groups_forms_and_extended_files() {
 fn per_args_needs_allowed_args() {
     let limit = "limits: [{counter: c, window: day, max: 1, per: args}]";
     assert_only_warning(&format!("tools: {{t: {{{limit}}}}}"), "by adding any argument");
-    assert_eq!(own_warnings(&format!("all_tools: {{allowed_args: [a]}}\ntools: {{t: {{{limit}}}}}")), [""; 0]);
+    assert_eq!(
+        own_warnings(&format!("all_tools: {{allowed_args: [a]}}\ntools: {{t: {{{limit}}}}}")),
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_keyed_note_that_could_be_missed_must_not_let_a_call_through() {
+    let policy = |rules: &str| {
+        format!("tools: {{q: {{remember: [{{as: n, key: args.k, for: 1h}}]}}, t: {{{rules}}}}}")
+    };
+    let stage = |key: &str, test: &str| {
+        policy(&format!("{key}: [{{conditions: [{{path: 'memory.n[args.k]', {test}}}]}}]"))
+    };
+    let amount = |form: &str| {
+        policy(&format!("limits: [{{counter: c, window: day, max: 1, increment_from: {form}}}]"))
+    };
+    let doubtful = [
+        stage("deny_if", "op: exists"),
+        stage("approve_if", "op: gt, value_from: args.a"),
+        stage("require", "op: exists, value: false"),
+        amount("{abs: {first: ['memory.n[args.k]', args.price]}}"),
+    ];
+    doubtful.iter().for_each(|policy| assert_only_warning(policy, "can be missed"));
+    let sound = [
+        stage("require", "op: exists"),
+        stage("deny_if", "op: neq, value: true"),
+        amount("{first: [args.price, 'memory.n[args.k]']}"),
+    ];
+    sound.iter().for_each(|policy| assert_eq!(own_warnings(policy), [""; 0]));
+}
+
+#[test]
+fn a_capture_needs_an_anchor_and_failed_if_a_use() {
+    let note = |pattern: &str| {
+        format!("tools: {{t: {{remember: [{{as: n, for: 1h, value: {{capture: '{pattern}'}}}}]}}}}")
+    };
+    assert_only_warning(&note(r"\bLast: (\d+)"), "no anchor");
+    assert_eq!(own_warnings(&note(r"(?m)^Last: (\d+)")), [""; 0]);
+    assert_only_warning(
+        "tools: {t: {failed_if: [{conditions: [{path: result.error, op: exists}]}]}}",
+        "changes nothing",
+    );
+}
+
+#[test]
+fn a_note_that_only_another_grant_makes_is_always_absent() {
+    let found = |grant: &str| {
+        let text = format!(
+            "version: 1\nservers: {{a: {{}}, b: {{}}}}\ngrants: {{g: {{{grant}, token_sha256: {}}}}}\npolicies:
+  writes: {{default: deny, tools: {{t: {{remember: [{{as: n, for: 1h}}]}}}}}}
+  reads: {{default: deny, tools: {{t: {{deny_if: [{{conditions: [{{path: memory.n, op: exists}}]}}]}}}}}}",
+            "a".repeat(64)
+        );
+        let source = Source::new("c", text);
+        lint(&Config::load(&source).unwrap().0, &[source], None)
+    };
+    assert!(found("server: a, policy: reads")[0].message.contains("always absent"));
+    assert_eq!(found("servers: {a: reads, b: writes}"), []);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Findings, comparisons, comparisons_of, objections};
+use super::{Findings, all_exprs, comparisons_of, objections};
 use crate::authoring::Tool;
 use crate::authoring::pins::{Drift, Listing};
 use crate::authoring::schema::{self, Argument, Reach};
@@ -57,13 +57,11 @@ fn unknown_tools(policy: &Policy, tools: &[Tool], findings: &mut Findings<'_>) {
             (&file.hide, file.root.join("hide")),
             (&file.except, file.root.join("all_tools").join("except")),
         ] {
-            named.extend(
-                names.patterns().map(|it| (list.join(it.owner), it.glob.parts().join("*"))),
-            );
+            named.extend(names.patterns().map(|it| (list.join(it.owner), it.glob.to_string())));
         }
         for pattern in file.tool_names.patterns() {
             let entry = file.tools.get(pattern.owner);
-            named.extend(entry.map(|rules| (rules.rule.clone(), pattern.glob.parts().join("*"))));
+            named.extend(entry.map(|rules| (rules.rule.clone(), pattern.glob.to_string())));
         }
     }
     for rules in policy.all_rules() {
@@ -85,21 +83,12 @@ fn unknown_tools(policy: &Policy, tools: &[Tool], findings: &mut Findings<'_>) {
 }
 
 fn unknown_paths(rules: &Rules, tools: &[&Tool], findings: &mut Findings<'_>) {
-    let mut all = Vec::from_iter(rules.predicates().flat_map(comparisons_of));
-    all.extend(rules.limits.iter().flat_map(|it| comparisons(&it.rule.join("when"), &it.when)));
-    all.extend(rules.history.iter().flat_map(|it| comparisons(&it.rule.join("when"), &it.when)));
-    let mut paths = Vec::new();
-    for (at, comparison) in all {
-        paths.extend(comparison.exprs().flat_map(Expr::paths).map(|path| (at.clone(), path)));
-    }
-    for limit in &rules.limits {
-        let read =
-            limit.exprs().flat_map(|(key, it)| it.paths().into_iter().map(move |it| (key, it)));
-        paths.extend(read.map(|(key, path)| (limit.rule.join(key), path)));
-    }
-    for (at, path) in paths {
+    let exprs = all_exprs(rules);
+    for (at, path) in
+        exprs.iter().flat_map(|(at, it)| it.paths().into_iter().map(move |it| (at, it)))
+    {
         if let Some(help) = lacking_everywhere(tools, |tool| reach(path, tool)) {
-            findings.warn(&at, format!("no tool under this rule has {path} in its schema"), help);
+            findings.warn(at, format!("no tool under this rule has {path} in its schema"), help);
         }
     }
 }

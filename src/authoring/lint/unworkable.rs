@@ -79,7 +79,8 @@ fn repeats(policy: &Policy, rules: &Rules, findings: &mut Findings<'_>) {
     let globs = Vec::from_iter(globs_of(policy, rules));
     let has_closed_entry = |glob: &&Glob| {
         let permit = glob.literal().map(|tool| policy.permit(tool));
-        permit.is_some_and(|permit| permit.ok().is_none_or(|(_, all)| all.into_iter().any(is_closed)))
+        permit
+            .is_some_and(|permit| permit.ok().is_none_or(|(_, all)| all.into_iter().any(is_closed)))
     };
     if is_closed(rules) || !globs.is_empty() && globs.iter().all(has_closed_entry) {
         return;

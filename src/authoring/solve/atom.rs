@@ -7,8 +7,8 @@ use super::example::Sample;
 use super::values;
 use crate::Number;
 use crate::policy::{
-    Against, AllowedKeys, Call, Comparison, Expr, Path, PathStep, Per, Period, Quantifier, Root, Test,
-    Truth, judge_json,
+    Against, AllowedKeys, Call, Comparison, Expr, Path, PathStep, Per, Period, Quantifier, Root,
+    Test, Truth, judge_json,
 };
 use crate::text::folds_alike;
 

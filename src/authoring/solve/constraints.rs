@@ -93,6 +93,10 @@ impl<'p> ToolConstraints<'p> {
             limits: _,
             history: _,
             approval: _,
+            file: _,
+            failed_if: _,
+            remember: _,
+            forget: _,
         } = rules;
         for allowed in allowed_args {
             let clause = vec![solver.literal(Atom::OnlyKeys(allowed))];

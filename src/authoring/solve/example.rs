@@ -1,13 +1,16 @@
 //! Puts samples together into a whole call. It only guesses: whatever it makes is checked.
 
+use std::collections::BTreeMap;
+
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 use super::atom::Atom;
 use super::tree::Tree;
 use crate::Timestamp;
 use crate::mcp::json::Json;
+use crate::note::{NoteId, NoteValue, Notes};
 use crate::policy::{
-    Against, Call, Capture, Comparison, Context, Expr, Path, PathStep, Reducer, Root,
+    Against, Call, Capture, Comparison, Context, Expr, Path, PathStep, Reducer, Root, is_note_value,
 };
 use crate::text::json_string;
 
@@ -36,6 +39,8 @@ pub(crate) struct Example {
     pub(crate) claims: Option<String>,
     /// When the call is made, if it matters.
     pub(crate) time: Option<Timestamp>,
+    /// All that the caller has in its memory.
+    pub(crate) notes: Notes,
 }
 
 impl Example {
@@ -43,7 +48,13 @@ impl Example {
     pub(crate) const USUAL_TIME: Timestamp = Timestamp::from_millis(1_893_456_000_000);
 
     pub(super) fn empty() -> Self {
-        Self { arguments: "{}".into(), caller: None, claims: None, time: None }
+        Self {
+            arguments: "{}".into(),
+            caller: None,
+            claims: None,
+            time: None,
+            notes: Notes::default(),
+        }
     }
 
     pub(crate) fn examine<T>(&self, look: impl FnOnce(Call<'_>) -> T) -> Option<T> {
@@ -53,6 +64,8 @@ impl Example {
             caller_id: self.caller.as_deref().unwrap_or("anonymous"),
             claims: claims.as_ref().map(Json::root),
             now: self.time.unwrap_or(Self::USUAL_TIME),
+            notes: Some(&self.notes),
+            ..Context::default()
         };
         Some(look(Call { arguments: Some(arguments.root()), context: &context }))
     }
@@ -61,10 +74,13 @@ impl Example {
 /// The `attempt`th call that is made of one of the samples for each variable. An atom stands for
 /// its variable. The first attempt takes the first of everything, and the others vary.
 pub(super) fn build(variables: &[(Atom<'_>, Vec<&Sample>)], attempt: u64) -> Option<Example> {
-    let mut builder = Builder { tree: Tree::Null, time: None, seed: attempt };
+    let mut builder =
+        Builder { tree: Tree::Null, time: None, notes: BTreeMap::new(), seed: attempt };
     // Plain paths get their values first, and what is worked out from them is fitted around those.
     let mut variables = Vec::from_iter(variables);
-    variables.sort_by_key(|(atom, _)| (matches!(atom, Atom::HasKey(_) | Atom::OnlyKeys(_)), atom.path().is_none()));
+    variables.sort_by_key(|(atom, _)| {
+        (matches!(atom, Atom::HasKey(_) | Atom::OnlyKeys(_)), atom.path().is_none())
+    });
     for (atom, samples) in variables {
         match (*atom, builder.pick(samples).copied()) {
             (
@@ -105,6 +121,7 @@ struct Builder {
     /// An object with a member for each [`Root`].
     tree: Tree,
     time: Option<Timestamp>,
+    notes: BTreeMap<NoteId, NoteValue>,
     seed: u64,
 }
 
@@ -117,6 +134,7 @@ impl Builder {
             caller: part("id").and_then(|id| serde_json::from_str(&id).ok()),
             claims: part("claims"),
             time: self.time,
+            notes: Notes { query: None, found: self.notes.clone() },
         })
     }
 
@@ -137,17 +155,19 @@ impl Builder {
             Root::Args => "args",
             Root::Claims => "claims",
             Root::CallerId => "id",
+            // Notes are kept apart, and no rule that decides a call reads a result.
+            Root::Memory(_) | Root::Result | Root::ResultText | Root::Item | Root::Name => "",
         };
         let mut steps = vec![PathStep::Key(root.into())];
         for step in &path.steps {
             steps.push(match step {
                 PathStep::Lookup(inner) => {
-                    let place = self.place(inner);
-                    if self.tree.get(&place).is_none() {
-                        self.tree.put(&place, &Sample::Json(json_string("x")));
+                    let key =
+                        |builder: &Self| builder.example()?.examine(|call| inner.key(call).ok())?;
+                    if key(self).is_none() {
+                        self.assign_path(inner, &Sample::Json(json_string("x")));
                     }
-                    let key = self.example().and_then(|it| it.examine(|call| inner.key(call).ok()));
-                    PathStep::Key(key.flatten().unwrap_or_default())
+                    PathStep::Key(key(self).unwrap_or_default())
                 }
                 step => step.clone(),
             });
@@ -171,10 +191,7 @@ impl Builder {
     /// Gives the paths of an expression such values that it comes to the sample.
     fn assign(&mut self, expr: &Expr, sample: &Sample) {
         match (expr, sample) {
-            (Expr::Path(path), _) => {
-                let place = self.place(path);
-                self.tree.put(&place, sample);
-            }
+            (Expr::Path(path), _) => self.assign_path(path, sample),
             (Expr::Abs(part), Sample::Json(json)) if self.one_in(3) => {
                 self.set(part, format!("-{json}"))
             }
@@ -190,6 +207,18 @@ impl Builder {
             }
             (Expr::Reduce(..) | Expr::Number(_), _) => {}
         }
+    }
+
+    fn assign_path(&mut self, path: &Path, sample: &Sample) {
+        let place = self.place(path);
+        let Some(name) = path.note_name() else { return self.tree.put(&place, sample) };
+        let value = match sample {
+            Sample::Json(json) if is_note_value(json) => Some(json.clone()),
+            Sample::Blocked => None,
+            _ => return,
+        };
+        let id = self.example().and_then(|it| it.examine(|call| path.note_id(name, call).ok()));
+        self.notes.extend(id.flatten().map(|id| (id, value)));
     }
 
     /// Solves for one part, if possible one that has no value yet.

@@ -170,6 +170,7 @@ fn sender(reader: &mut Reader<'_>, fields: &mut Fields<'_>, usual: &Sender) -> S
         caller: text(reader, fields, "caller").or(usual.caller.clone()),
         claims: claims.or(usual.claims.clone()),
         session: text(reader, fields, "session").or(usual.session.clone()),
+        server: text(reader, fields, "server").or(usual.server.clone()),
     }
 }
 

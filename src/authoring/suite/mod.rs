@@ -3,7 +3,7 @@
 mod coverage;
 mod load;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use coverage::Coverage;
@@ -51,6 +51,7 @@ struct Sender {
     caller: Option<String>,
     claims: Option<String>,
     session: Option<String>,
+    server: Option<String>,
 }
 
 /// What came of a suite.
@@ -59,8 +60,8 @@ struct Sender {
 pub struct Report {
     /// Each test's name, and why it failed if it did.
     pub tests: Vec<(String, Option<Failure>)>,
-    /// Which rules decided a step of a test that passed.
-    pub coverage: Coverage,
+    /// For each policy, which rules decided a step of a test that passed.
+    pub coverage: Vec<Coverage>,
 }
 
 /// The first step of a test that did not go as expected.
@@ -78,7 +79,8 @@ pub struct Failure {
 impl Suite {
     /// Runs each test from the same time, with nothing counted.
     pub fn run(mut self) -> Report {
-        let mut coverage = Coverage::of(self.simulator.policy());
+        let mut coverage: BTreeMap<_, _> =
+            self.simulator.policies().map(|it| (it.hash().to_owned(), Coverage::of(it))).collect();
         let own = self.simulator.caller().to_owned();
         let tests = self.tests.into_iter().map(|Test { name, steps }| {
             self.simulator.restart(self.start);
@@ -92,10 +94,12 @@ impl Suite {
                 let (message, evaluation) = *run.step(step).err()?;
                 Some(Failure { line: *line, message, evaluation })
             });
-            coverage.decided.extend(run.rules.into_iter().filter(|_| failure.is_none()));
+            for (policy, rule) in run.rules.into_iter().filter(|_| failure.is_none()) {
+                coverage.entry(policy).and_modify(|coverage| coverage.decided.extend([rule]));
+            }
             (name, failure)
         });
-        Report { tests: tests.collect(), coverage }
+        Report { tests: tests.collect(), coverage: coverage.into_values().collect() }
     }
 }
 
@@ -103,9 +107,10 @@ struct TestRun<'s> {
     simulator: &'s mut Simulator,
     /// The caller, unless a step names another.
     own: &'s str,
-    rules: BTreeSet<String>,
-    /// The approval of the last call that waited.
-    waiting: Option<String>,
+    /// The rules that have decided, each after the hash of its policy.
+    rules: BTreeSet<(String, String)>,
+    /// The approval of the last call that waited, and the server that the call named.
+    waiting: Option<(String, Option<String>)>,
 }
 
 type StepResult = Result<(), Box<(String, Option<Evaluation>)>>;
@@ -117,12 +122,14 @@ impl TestRun<'_> {
             TestStep::Advance(duration) => self.simulator.advance(*duration),
             TestStep::At(time) => self.simulator.set_time(*time),
             TestStep::Person { approves } => {
-                let id = self.waiting.clone().unwrap_or_default();
-                if !if *approves {
-                    self.simulator.approve(&id)
-                } else {
-                    self.simulator.refuse(&id, None)
-                } {
+                let (id, server) = self.waiting.clone().unwrap_or_default();
+                let is_known =
+                    server.is_none_or(|server| self.simulator.set_server(&server).is_ok());
+                let was_waiting = match approves {
+                    true => self.simulator.approve(&id),
+                    false => self.simulator.refuse(&id, None),
+                };
+                if !(is_known && was_waiting) {
                     return Err(("no call is waiting for a person".into(), None).into());
                 }
             }
@@ -132,12 +139,23 @@ impl TestRun<'_> {
 
     fn send(&mut self, send: &SendStep, round: u64) -> StepResult {
         let SendStep { body, sender, repeat, expect, rule, says, result, client_gets } = send;
+        match &sender.server {
+            Some(server) => {
+                self.simulator.set_server(server).map_err(|it| (it.to_string(), None))?
+            }
+            None if self.simulator.spans_servers() => {
+                return Err(
+                    ("the grant spans servers: say which with \"server\"".into(), None).into()
+                );
+            }
+            None => {}
+        }
         self.simulator
             .set_caller(sender.caller.as_deref().unwrap_or(self.own), sender.claims.as_deref());
         self.simulator.set_session(sender.session.as_deref());
         let evaluation = self.simulator.send(body.as_bytes());
         if evaluation.decision == Decision::Approve {
-            self.waiting.clone_from(&evaluation.approval);
+            self.waiting = evaluation.approval.clone().map(|id| (id, sender.server.clone()));
         }
         let got = result.as_ref().and_then(|result| self.answer(result));
 
@@ -160,7 +178,8 @@ impl TestRun<'_> {
                 )
             }
             _ => {
-                self.rules.extend(evaluation.rule);
+                let policy = self.simulator.policy().hash();
+                self.rules.extend(evaluation.rule.map(|rule| (policy.into(), rule)));
                 return Ok(());
             }
         };

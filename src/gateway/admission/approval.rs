@@ -83,7 +83,7 @@ impl CallIdentity {
     ) -> Option<Self> {
         let MessageKind::Tool { name: tool, arguments } = &message.kind else { return None };
         let may_ask = verdict.may_ask();
-        if !(may_ask || is_modern && verdict.pays_once()) {
+        if !(may_ask || is_modern && (verdict.pays_once() || verdict.memory.is_some())) {
             return None;
         }
         let arguments = arguments.map_or("{}".into(), |node| node.canonical_for_any_server());
@@ -146,6 +146,14 @@ impl ApprovalFlow {
         matches!(self.consent, Consent::Approved(_) | Consent::Carried(_))
     }
 
+    /// Says that [`Self::end`] has used the approval up. If the call is judged again after that, it
+    /// goes on as a further round does.
+    pub(super) fn on_used(&mut self) {
+        if let Consent::Approved(id) = &mut self.consent {
+            self.consent = Consent::Carried(std::mem::take(id));
+        }
+    }
+
     pub(super) fn forget(&mut self) {
         self.consent = Consent::NotRequested;
     }
@@ -171,6 +179,7 @@ impl ApprovalFlow {
             approval: self.id().filter(|_| self.is_given()).map(String::from),
             paid,
             is_voidable: self.must_be_confirmed(),
+            tickets: Vec::new(),
         }
     }
 

@@ -138,7 +138,8 @@ impl ChargeContext {
             (scope, _) => (scope, ""),
         };
         let key = |counter: &str| {
-            names::CounterName { shadow, scope: scope.name(), whose, counter, per }.key(limit.window)
+            names::CounterName { shadow, scope: scope.name(), whose, counter, per }
+                .key(limit.window)
         };
         let (name, alias) = match &limit.counter {
             Some(counter) => (counter.clone(), None),
@@ -146,8 +147,8 @@ impl ChargeContext {
         };
         // A caller can invent keys, and the names of tools that the policy does not name.
         let is_shared = !matches!(scope, Scope::Grant | Scope::Session);
-        let takes_share =
-            is_shared && (per.is_some() || limit.counter.is_none() && !self.caller.policy().names_tool(tool));
+        let takes_share = is_shared
+            && (per.is_some() || limit.counter.is_none() && !self.caller.policy().names_tool(tool));
         let charge = Charge {
             advisory,
             shadow,
@@ -174,11 +175,15 @@ impl ChargeContext {
 }
 
 impl AccountCharges {
-    /// The request that takes back what was charged to some of the counters, if anything was.
-    pub(super) fn refund(&self, is_refunded: impl Fn(&CounterCharge) -> bool) -> Option<Request> {
+    /// The counters to which something was charged.
+    pub(super) fn receipts(&self) -> impl Iterator<Item = (&CounterCharge, Receipt)> {
         let charged = self.counters.iter().zip(&self.charged);
-        let refunded = charged.filter(|(counter, _)| is_refunded(counter));
-        let receipts: Vec<_> = refunded.filter_map(|(it, status)| it.receipt(*status)).collect();
+        charged.filter_map(|(counter, status)| Some((counter, counter.receipt(*status)?)))
+    }
+
+    /// The request that takes back all that was charged, if anything was.
+    pub(super) fn refund(&self) -> Option<Request> {
+        let receipts = Vec::from_iter(self.receipts().map(|(_, receipt)| receipt));
         (!receipts.is_empty()).then(|| Request::new(&self.name, Change::Refund(receipts)))
     }
 }
@@ -255,8 +260,9 @@ impl CounterCharge {
                 }
                 trace.effect = if fits { Effect::Pass } else { Effect::Deny };
                 let (max, window, key) = (limit.max, limit.window, self.describe_key());
-                trace.note =
-                    Some(format!("{used} of {max} per {window} used{key}, and this call adds {amount}"));
+                trace.note = Some(format!(
+                    "{used} of {max} per {window} used{key}, and this call adds {amount}"
+                ));
             });
         }
         if let Purpose::Check(history) = &self.purpose {
@@ -284,7 +290,7 @@ impl CounterCharge {
         }
     }
 
-    fn limits(&self) -> &[Arc<Limit>] {
+    pub(super) fn limits(&self) -> &[Arc<Limit>] {
         if let Purpose::Limits(limits, ..) = &self.purpose { limits } else { &[] }
     }
 }

@@ -1,4 +1,4 @@
-//! Admission takes a call through the ledger: its counters, its history and its approval.
+//! Admission takes a call through the ledger: its notes, its counters, its history and its approval.
 //!
 //! Accounts are charged in order, and what was charged is refunded if a later step denies the call.
 //! A lost answer denies the call and leaves its charge standing, so a fault may admit too little,
@@ -7,9 +7,10 @@
 mod approval;
 mod charges;
 mod kept_call;
+mod memory;
 mod post_response;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use approval::{ApprovalFlow, Progress};
@@ -17,14 +18,19 @@ pub(super) use approval::{CallIdentity, Hold};
 pub(super) use charges::ChargeContext;
 use charges::{AccountCharges, CounterCharge};
 pub(super) use kept_call::KeptCall;
+use memory::MemoryFlow;
+pub(super) use memory::open_request;
 pub(super) use post_response::PostResponse;
 
 use crate::Timestamp;
 use crate::document::Pointer;
 use crate::ledger::approval::ApprovalLookup;
 use crate::ledger::continuation::Continuation;
+use crate::ledger::memory::MAX_KEYED_NOTES;
+use crate::ledger::open_requests::OpenRequest;
 use crate::ledger::quota::{Charge, ChargeStatus, MAX_SHARE};
 use crate::ledger::{Change, Outcome, Request};
+use crate::note::{NoteId, NoteValue, Notes};
 use crate::policy::{Call, Decision, Mode, Ruling, Tracer, Verdict};
 use crate::text::quote;
 
@@ -34,7 +40,7 @@ const POLL: Duration = Duration::from_millis(500);
 pub(super) struct Admission {
     context: ChargeContext,
     verdict: Verdict,
-    /// Set if the verdict may be another by the time that a person has approved the call.
+    /// Set if the call may be judged again, because it is held or has to do with notes.
     kept: Option<KeptCall>,
     /// The fault of the ledger's that the call is denied for.
     fault: Option<LedgerFault>,
@@ -42,6 +48,8 @@ pub(super) struct Admission {
     /// What `only_after` rules are to remember of the call, once it is certain to be forwarded.
     only_after_marks: Option<AccountCharges>,
     approval: ApprovalFlow,
+    memory: MemoryFlow,
+    is_id_in_use: bool,
     /// What an earlier round of this call was granted.
     continuation: Option<Continuation>,
     /// The key that it was taken from, until it has been put back.
@@ -53,7 +61,11 @@ pub(super) struct Admission {
 
 /// One step of an admission. An index is into `accounts`.
 enum Task {
+    /// Takes the id of a request in a session, so that no other's answer can pass for its own.
+    OpenRequest(OpenRequest),
     TakeContinuation(String),
+    /// Reads the notes that the call is judged by.
+    Recall,
     /// Finds whether an account's charges would fit, without making them.
     Probe(usize),
     RequestApproval,
@@ -62,6 +74,8 @@ enum Task {
     RefreshFreezes,
     Charge(usize),
     EndApprovals,
+    /// Changes the notes, unless those that the call was judged by have changed.
+    Remember,
     MarkOnlyAfter,
     /// A request whose answer is ignored, such as a refund.
     Notify(Request),
@@ -77,6 +91,8 @@ pub(super) enum Next {
     Wait(Duration),
     /// The approval that the call waited for is gone, which may be because of a new freeze.
     RefreshFreezes,
+    /// Another request of the session has the same id, and has not been answered.
+    IdInUse,
     Done,
 }
 
@@ -95,6 +111,9 @@ enum LedgerFault {
     TooManyCounters,
     ShareFull,
     TooManyApprovals,
+    TooManyNotes,
+    TooManyOpenRequests,
+    NotesKeepChanging,
 }
 
 impl Admission {
@@ -105,6 +124,7 @@ impl Admission {
         call: Option<CallIdentity>,
         hold: Option<Hold>,
         kept: Option<KeptCall>,
+        request: Option<OpenRequest>,
     ) -> Self {
         let round = call.as_ref().and_then(CallIdentity::continuation_key);
         let mut admission = Self {
@@ -115,6 +135,8 @@ impl Admission {
             kept,
             fault: None,
             approval: ApprovalFlow::new(call, hold),
+            memory: MemoryFlow::default(),
+            is_id_in_use: false,
             continuation: None,
             continuation_key: None,
             tasks: VecDeque::new(),
@@ -122,19 +144,42 @@ impl Admission {
         };
         match round {
             Some(key) => admission.tasks.push_back(Task::TakeContinuation(key)),
-            None => admission.plan(),
+            None => admission.recall_or_plan(),
+        }
+        if let Some(request) = request {
+            admission.tasks.push_front(Task::OpenRequest(request));
         }
         admission
     }
 
     pub(super) fn next(&mut self, now: Timestamp) -> Next {
-        let Some(task) = self.tasks.pop_front() else { return Next::Done };
+        if self.is_id_in_use {
+            return Next::IdInUse;
+        }
+        // Under a policy in shadow mode a call runs whatever was planned, and so makes its notes.
+        let makes_notes = || self.context.caller.is_shadow() && self.memory.is_due(&self.verdict);
+        let Some(task) = self.tasks.pop_front().or_else(|| makes_notes().then_some(Task::Remember))
+        else {
+            return Next::Done;
+        };
         let ChargeContext { caller, upstream, .. } = &self.context;
         let request = match &task {
             Task::Pause => return Next::Wait(POLL),
             Task::RefreshFreezes => return Next::RefreshFreezes,
             Task::TakeContinuation(key) => {
                 Request::new(&caller.account, Change::TakeContinuation { key: key.clone() })
+            }
+            Task::OpenRequest(request) => {
+                Request::new(&caller.account, Change::OpenRequest(request.clone()))
+            }
+            Task::Recall => {
+                Request::new(&caller.account, Change::Recall(self.memory.query().clone()))
+            }
+            Task::Remember => {
+                let replaces =
+                    self.continuation.iter().flat_map(|it| &it.tickets).cloned().collect();
+                let change = self.memory.remember(&self.verdict, self.kept.as_ref(), replaces);
+                Request::new(&caller.account, change)
             }
             Task::Probe(index) => self.charge_request(*index, Change::Probe),
             Task::Charge(index) => self.charge_request(*index, Change::Charge),
@@ -158,7 +203,9 @@ impl Admission {
             }
             Task::Notify(request) => request.clone(),
         };
-        let is_last_write = matches!(task, Task::Charge(_) | Task::EndApprovals)
+        let is_last_write = matches!(task, Task::Charge(_) | Task::EndApprovals | Task::Remember)
+            && !self.verdict.is_denied()
+            && !self.needs_person()
             && self.tasks.iter().all(|later| matches!(later, Task::MarkOnlyAfter));
         self.running = Some(task);
         Next::Ledger { request, is_last_write }
@@ -183,7 +230,26 @@ impl Admission {
             (Some(Task::TakeContinuation(key)), Some(Outcome::Taken(continuation))) => {
                 self.on_continuation(key, continuation);
             }
-            (Some(Task::TakeContinuation(_)), Some(Outcome::Absent)) => self.plan(),
+            (Some(Task::TakeContinuation(_)), Some(Outcome::Absent)) => self.recall_or_plan(),
+            (Some(Task::OpenRequest(request)), Some(Outcome::Done)) => {
+                self.memory.open_request = Some(request);
+            }
+            (Some(Task::OpenRequest(_)), Some(Outcome::InUse)) => self.is_id_in_use = true,
+            (Some(task @ Task::OpenRequest(_)), Some(Outcome::AccountFull)) => {
+                self.fail(&task, LedgerFault::TooManyOpenRequests);
+            }
+            (Some(Task::Recall | Task::Remember), Some(Outcome::Notes(found))) => {
+                self.on_notes(found, tracer, now);
+            }
+            // The call passes with every note unknown, so only rules in shadow mode need them.
+            (Some(Task::Recall), None) if self.passes_without_notes() => self.plan(),
+            (Some(Task::Remember), Some(Outcome::Remembered(tickets))) => {
+                self.memory.tickets = tickets;
+                return true;
+            }
+            (Some(Task::Remember), Some(Outcome::AccountFull)) => {
+                self.fail(&Task::Remember, LedgerFault::TooManyNotes);
+            }
             (Some(task @ (Task::Probe(_) | Task::Charge(_))), Some(Outcome::Counted(statuses))) => {
                 return self.on_charge_statuses(&task, statuses, tracer);
             }
@@ -191,7 +257,10 @@ impl Admission {
                 Some(Task::RequestApproval | Task::WatchApproval),
                 Some(Outcome::Approval(status)),
             ) => self.on_approval_lookup(status, tracer, now),
-            (Some(Task::EndApprovals), Some(Outcome::Done)) => return true,
+            (Some(Task::EndApprovals), Some(Outcome::Done)) => {
+                self.approval.on_used();
+                return true;
+            }
             // The approval was voided, or a racing retry used it, so the call starts again without
             // one. It keeps its continuation, for the amounts that an earlier round has paid.
             (Some(Task::EndApprovals), Some(Outcome::Absent)) => {
@@ -222,7 +291,8 @@ impl Admission {
         if verdict.ruling.decision == Decision::Approve && self.approval.is_given() {
             verdict.ruling = Ruling::allow(verdict.ruling.rule.take());
         }
-        let post_response = verdict.ruling.allows().then(|| self.post_response(is_modern));
+        let is_forwarded = verdict.ruling.allows() || self.context.caller.is_shadow();
+        let post_response = is_forwarded.then(|| self.post_response(&verdict, is_modern));
         Admitted {
             verdict,
             cause: self.fault.map(LedgerFault::cause),
@@ -232,6 +302,14 @@ impl Admission {
 
     /// For a call that is not forwarded after all: the requests that give back what it has taken.
     pub(super) fn abandon(&mut self) -> Vec<Request> {
+        let mut requests = self.take_back();
+        let account = &self.context.caller.account;
+        requests.extend(self.memory.abandon().map(|change| Request::new(account, change)));
+        requests
+    }
+
+    /// The requests that give back the call's charges and its continuation.
+    fn take_back(&mut self) -> Vec<Request> {
         let unsent = self.tasks.drain(..).filter_map(|task| match task {
             Task::Notify(request) => Some(request),
             _ => None,
@@ -242,10 +320,48 @@ impl Admission {
         requests
     }
 
+    fn recall_or_plan(&mut self) {
+        if self.memory.widen(&self.verdict) {
+            self.tasks.push_back(Task::Recall);
+        } else if self.verdict.is_denied() {
+            self.roll_back();
+        } else {
+            self.plan();
+        }
+    }
+
+    fn passes_without_notes(&self) -> bool {
+        let has_none = self.kept.as_ref().is_some_and(|kept| kept.notes.is_none());
+        has_none && self.verdict.ruling.allows() && !self.memory.is_due(&self.verdict)
+    }
+
+    fn needs_person(&self) -> bool {
+        self.verdict.ruling.decision == Decision::Approve && !self.approval.is_given()
+    }
+
+    /// Takes the notes that the call reads: when it has asked for them, or when they have changed
+    /// since it was judged. In that case it has been charged, and is refunded first.
+    fn on_notes(
+        &mut self,
+        found: BTreeMap<NoteId, NoteValue>,
+        tracer: &mut Tracer,
+        now: Timestamp,
+    ) {
+        if let Some(kept) = &mut self.kept {
+            kept.notes = Some(Notes { query: Some(self.memory.query().clone()), found });
+        }
+        if !self.memory.may_judge_again() {
+            return self.fail(&Task::Recall, LedgerFault::NotesKeepChanging);
+        }
+        self.memory.is_sent = false;
+        self.tasks = self.take_refunds().map(Task::Notify).collect();
+        self.judge_again(tracer, now);
+    }
+
     /// Nobody is asked about a call that a limit would deny, and a call that waits is charged nothing.
     fn plan(&mut self) {
         let (accounts, is_shadow) = (0..self.accounts.len(), self.context.caller.is_shadow());
-        if self.verdict.ruling.decision == Decision::Approve && !self.approval.is_given() {
+        if self.needs_person() {
             self.tasks.extend(accounts.map(Task::Probe));
             self.tasks.extend((!is_shadow).then_some(Task::RequestApproval));
             return;
@@ -254,6 +370,7 @@ impl Admission {
         if self.approval.must_be_confirmed() || !self.verdict.voids.is_empty() && !is_shadow {
             self.tasks.push_back(Task::EndApprovals);
         }
+        self.tasks.extend(self.memory.is_due(&self.verdict).then_some(Task::Remember));
         self.tasks.extend(self.only_after_marks.is_some().then_some(Task::MarkOnlyAfter));
     }
 
@@ -271,7 +388,7 @@ impl Admission {
         self.continuation = Some(continuation);
         self.continuation_key = Some(key);
         self.skip_paid_counters();
-        self.plan();
+        self.recall_or_plan();
     }
 
     fn skip_paid_counters(&mut self) {
@@ -282,20 +399,21 @@ impl Admission {
         self.accounts.retain(|account| !account.counters.is_empty());
     }
 
-    /// An approval does not stop the clock, so the policy judges the call as of now. Nothing is
-    /// charged at this point. If the call is denied, its approval is not used up.
+    /// Has the policy judge the call as of now, by the notes that were last read. Nothing is charged
+    /// at this point.
     fn judge_again(&mut self, tracer: &mut Tracer, now: Timestamp) {
-        if let Some(kept) = &self.kept {
+        if let Some(kept) = &mut self.kept {
+            kept.judged_at = now;
             let caller = &self.context.caller;
             tracer.clear();
             let judge = |call: Call<'_>| caller.policy().judge_call(&kept.tool, call, tracer);
             let unreadable = || Ruling::forbid(None, "the call cannot be read again").into();
-            self.verdict = kept.examine(caller, now, judge).unwrap_or_else(unreadable);
+            self.verdict = kept.examine(caller, judge).unwrap_or_else(unreadable);
             self.accounts = self.context.accounts(&self.verdict, &kept.tool);
             self.only_after_marks = self.context.only_after_marks(&self.verdict);
             self.skip_paid_counters();
         }
-        if self.verdict.is_denied() { self.roll_back() } else { self.plan() }
+        self.recall_or_plan();
     }
 
     /// Takes the answer to a probe or a charge, and gives whether a charge was made.
@@ -352,7 +470,10 @@ impl Admission {
     fn on_approval_lookup(&mut self, status: ApprovalLookup, tracer: &mut Tracer, now: Timestamp) {
         let rule = self.rule().cloned().unwrap_or_default();
         match self.approval.on_lookup(status, &rule, now) {
-            Progress::Approved => self.judge_again(tracer, now),
+            // An approval stops neither the clock nor the notes, so the call is judged again. If it
+            // is denied then, the approval is not used up.
+            Progress::Approved if self.memory.query().is_empty() => self.judge_again(tracer, now),
+            Progress::Approved => self.tasks.push_back(Task::Recall),
             Progress::Held { pause_first } => {
                 self.tasks.extend(pause_first.then_some(Task::Pause));
                 self.tasks.push_back(Task::WatchApproval);
@@ -381,11 +502,13 @@ impl Admission {
                     self.accounts.get(*index).into_iter().flat_map(|it| &it.counters);
                 counters.find(|counter| !counter.charge.advisory).map(CounterCharge::rule)
             }
+            Task::OpenRequest(_) => self.context.caller.policy().result_rule.clone(),
             _ => Some(self.rule().cloned().unwrap_or_default()),
         };
         let Some(rule) = rule else { return };
         self.fault = Some(fault);
-        self.verdict.object(fault.ruling(rule), Mode::Enforce);
+        // A verdict for which the notes could not be read may be a denial already, for want of them.
+        self.verdict.ruling = fault.ruling(rule);
         // The client does not wait for a ledger that is down: refunds are sent after the reply.
         self.tasks.clear();
     }
@@ -397,12 +520,15 @@ impl Admission {
 
     /// Replaces the plan with one that gives back what the call has taken, before it is answered.
     fn roll_back(&mut self) {
-        self.tasks = self.abandon().into_iter().map(Task::Notify).collect();
+        // Under a policy in shadow mode the call still runs, and keeps its id.
+        let is_shadow = self.context.caller.is_shadow();
+        let requests = if is_shadow { self.take_back() } else { self.abandon() };
+        self.tasks = requests.into_iter().map(Task::Notify).collect();
     }
 
     fn take_refunds(&mut self) -> impl Iterator<Item = Request> {
         self.accounts.iter_mut().filter_map(|account| {
-            let refund = account.refund(|_| true);
+            let refund = account.refund();
             account.charged.clear();
             refund
         })
@@ -414,12 +540,17 @@ impl Admission {
         Some(Request::new(&self.context.caller.account, change))
     }
 
-    fn post_response(&self, is_modern: bool) -> PostResponse {
-        let mut post_response = PostResponse::refunding(&self.accounts, is_modern);
+    fn post_response(&mut self, verdict: &Verdict, is_modern: bool) -> PostResponse {
+        // A policy with `failed_if` keeps the ids of a session's requests apart.
+        let can_fail = verdict.memory.as_ref().is_some_and(|memory| memory.can_fail);
+        let mut post_response = PostResponse::refunding(&self.accounts, is_modern || can_fail);
+        post_response.tickets.clone_from(&self.memory.tickets);
+        post_response.open_request.clone_from(&self.memory.open_request);
+        let reads_result = can_fail || !self.memory.tickets.is_empty();
+        post_response.call = self.kept.take().filter(|_| reads_result).map(Box::new);
         if let Some(digest) = self.approval.digest().filter(|_| is_modern) {
             let earlier = self.continuation.clone().unwrap_or_default();
-            let next = self.approval.next_round(earlier, &self.accounts);
-            post_response.expect_round(&self.context.caller, digest, next);
+            post_response.expect_round(digest, self.approval.next_round(earlier, &self.accounts));
         }
         post_response
     }
@@ -435,9 +566,13 @@ impl Admission {
 impl LedgerFault {
     fn cause(self) -> &'static str {
         match self {
-            Self::Unavailable => "ledger_unavailable",
+            Self::Unavailable | Self::NotesKeepChanging => "ledger_unavailable",
             Self::Unreadable => "ledger_unreadable",
-            Self::TooManyCounters | Self::ShareFull | Self::TooManyApprovals => "ledger_full",
+            Self::TooManyCounters
+            | Self::ShareFull
+            | Self::TooManyApprovals
+            | Self::TooManyNotes
+            | Self::TooManyOpenRequests => "ledger_full",
         }
     }
 
@@ -447,6 +582,13 @@ impl LedgerFault {
             Self::Unreadable => "holds data that cannot be read".into(),
             Self::TooManyCounters => "holds too many counters in this account".into(),
             Self::ShareFull => format!("already counts {MAX_SHARE} tools or keys for this caller"),
+            Self::TooManyNotes => {
+                format!("has no room for another note (at most {MAX_KEYED_NOTES})")
+            }
+            Self::TooManyOpenRequests => {
+                "holds too many unanswered requests for this session".into()
+            }
+            Self::NotesKeepChanging => "has notes that other calls keep changing".into(),
             Self::TooManyApprovals => "holds too many approvals for this server".into(),
         };
         let name = quote(rule.as_str());

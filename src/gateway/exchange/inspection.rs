@@ -9,11 +9,12 @@ use super::{AcceptedRequest, Permit, Relay, ResponsePlan, Step, replies};
 use crate::Timestamp;
 use crate::document::Pointer;
 use crate::gateway::admission::{
-    Admission, Admitted, CallIdentity, ChargeContext, Hold, KeptCall, Next,
+    Admission, Admitted, CallIdentity, ChargeContext, Hold, KeptCall, Next, open_request,
 };
 use crate::gateway::host::Waiting;
 use crate::gateway::runtime::{Block, CheckIn, Reservation};
 use crate::gateway::{Caller, Gateway, HeaderEdits, Record, Reply, Target};
+use crate::ledger::open_requests::OpenRequest;
 use crate::ledger::{Answer, Request};
 use crate::mcp::json::Json;
 use crate::mcp::{Cause, Message, MessageKind, Refusal, mirror};
@@ -209,8 +210,8 @@ impl Inspection {
     }
 
     pub(super) fn relay(&mut self, chunk: &[u8], is_last: bool) -> Relay {
-        let policy = self.request.caller.policy();
-        self.response.on_chunk(chunk, is_last, policy, &mut self.reservation, &mut self.record)
+        let caller = &self.request.caller;
+        self.response.on_chunk(chunk, is_last, caller, &mut self.reservation, &mut self.record)
     }
 
     pub(super) fn upstream_failed(&mut self) -> Reply {
@@ -235,8 +236,10 @@ impl Inspection {
 
     /// Gives the record, and what is still to be refunded.
     pub(super) fn finish(mut self: Box<Self>) -> (Record, Vec<Request>) {
+        let mut requests = self.phase.into_refunds();
+        requests.extend(self.response.take_unsent());
         self.record.set_findings(self.response.into_findings());
-        (self.record, self.phase.into_refunds())
+        (self.record, requests)
     }
 
     /// Reads the body, and has the policy judge it.
@@ -257,18 +260,28 @@ impl Inspection {
         let claims = caller.claims.as_deref().map(Json::strict).transpose().map_err(|_| {
             Refusal::new(Cause::Unauthenticated, "The token's claims are ambiguous.")
         })?;
-        let context =
-            Context { caller_id: caller.id(), claims: claims.as_ref().map(Json::root), now };
+        let context = Context {
+            caller_id: caller.id(),
+            claims: claims.as_ref().map(Json::root),
+            now,
+            ..Context::default()
+        };
         let verdict = caller.policy().judge(&message, &context, &mut self.explanation.tracer);
+        // Where a rule trusts results, no answer may pass for that of another request.
+        let may_run = !verdict.is_final() || verdict.ruling.allows() || caller.is_shadow();
+        let session =
+            meta.session.as_deref().filter(|_| may_run && caller.policy().result_rule.is_some());
+        let request =
+            session.zip(message.request_id()).map(|(session, id)| open_request(session, id));
         Ok(match &message.kind {
             MessageKind::TaskList if config.has_grants() => {
                 let reason = "tasks cannot be listed, as the server cannot tell whose they are";
                 Judged::Final(Box::new(Ruling::forbid(Some(Pointer::to("grants")), reason).into()))
             }
-            MessageKind::Tool { name, .. } if !verdict.is_final() => {
-                Judged::NeedsLedger(self.start_admission(verdict, &message, name, now).into())
+            _ if verdict.is_final() && request.is_none() => {
+                Judged::Final(self.apply_mode(verdict).into())
             }
-            _ => Judged::Final(self.apply_mode(verdict).into()),
+            _ => Judged::NeedsLedger(self.start_admission(verdict, &message, request, now).into()),
         })
     }
 
@@ -276,7 +289,7 @@ impl Inspection {
         &self,
         verdict: Verdict,
         message: &Message<'_>,
-        tool: &str,
+        request: Option<OpenRequest>,
         now: Timestamp,
     ) -> Admission {
         let AcceptedRequest { caller, upstream, meta, .. } = &self.request;
@@ -294,8 +307,10 @@ impl Inspection {
                 _slot: self.gateway.runtime.hold_slot(caller, &call.digest)?,
             })
         });
-        let kept = hold.as_ref().and_then(|_| KeptCall::of(message));
-        Admission::new(verdict, context, tool, call, hold, kept)
+        let is_kept = hold.is_some() || verdict.memory.is_some();
+        let kept = is_kept.then(|| KeptCall::of(message, now)).flatten();
+        let tool = self.message.tool.as_deref().unwrap_or_default();
+        Admission::new(verdict, context, tool, call, hold, kept, request)
     }
 
     fn check_in_if_due(&mut self, judged: Judged, now: Timestamp) -> Step {
@@ -354,6 +369,14 @@ impl Inspection {
                 Step::Ledger(request)
             }
             Next::RefreshFreezes => return self.check_in(Judged::NeedsLedger(admission), now),
+            Next::IdInUse => {
+                let message = "An earlier request of this session has this id, and has not been \
+                               answered. Send this one with a new id.";
+                let id = self.message.id.clone();
+                return Step::Reply(
+                    self.refuse(Refusal { id, ..Refusal::new(Cause::Ambiguous, message) }),
+                );
+            }
             Next::Done => {
                 let Admitted { verdict, cause, post_response } =
                     admission.finish(self.request.meta.is_modern);
@@ -419,7 +442,7 @@ impl Inspection {
     }
 
     fn conclude(&mut self, verdict: Verdict, cause: Option<&'static str>) {
-        self.reservation.release();
+        self.response.release(&mut self.reservation);
         self.record.set_verdict(&verdict, cause);
         self.explanation.keep(verdict);
     }

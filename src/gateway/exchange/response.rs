@@ -7,10 +7,10 @@ use crate::gateway::admission::PostResponse;
 use crate::gateway::http::{self, Value};
 use crate::gateway::record::without_secrets;
 use crate::gateway::runtime::Reservation;
-use crate::gateway::{CompiledConfig, HeaderEdits, Record, Reply};
+use crate::gateway::{Caller, CompiledConfig, HeaderEdits, Record, Reply};
 use crate::ledger::Request;
 use crate::mcp::{Editing, Findings, Framing, Reading, ResponseReader, ResultFilter};
-use crate::policy::{Mode, Policy};
+use crate::policy::Mode;
 
 /// What a host does with a response's head.
 #[derive(Default)]
@@ -39,6 +39,8 @@ pub struct Relay {
 #[derive(Default)]
 pub(super) struct ResponseState {
     post_response: PostResponse,
+    /// A request to the ledger that the head gave rise to. It is sent when the exchange ends.
+    unsent: Option<Request>,
     /// `None` until the head has come, and for a body that is not read.
     reader: Option<Box<ResponseReader>>,
     /// For an event stream that is open: when its caller was last found to be in good standing.
@@ -76,6 +78,17 @@ impl ResponseState {
         self.post_response = post_response;
     }
 
+    /// Gives back the bytes that are reserved, but for the copy of the call that its result needs.
+    pub(super) fn release(&self, reservation: &mut Reservation) {
+        if !reservation.resize(self.post_response.size()) {
+            reservation.release();
+        }
+    }
+
+    pub(super) fn take_unsent(&mut self) -> Option<Request> {
+        self.unsent.take()
+    }
+
     pub(super) fn stream_checked_at(&self) -> Option<Timestamp> {
         self.stream_checked_at
     }
@@ -102,9 +115,12 @@ impl ResponseState {
         // After a 5xx nobody knows whether the call ran, so nothing is refunded.
         if head.status >= 500 {
             self.post_response = PostResponse::default();
+        } else if head.status >= 400 {
+            self.unsent = self.post_response.close_request(&context.request.caller);
         }
         if self.needs_body(context) {
-            self.reader = context.reader(head, &mut edits).map(Box::new);
+            self.reader =
+                context.reader(head, self.post_response.reads_result(), &mut edits).map(Box::new);
         }
         if self.reader.is_some() && head.has_length {
             edits.remove("content-length");
@@ -116,13 +132,13 @@ impl ResponseState {
         &mut self,
         chunk: &[u8],
         is_last: bool,
-        policy: &Policy,
+        caller: &Caller,
         reservation: &mut Reservation,
         record: &mut Record,
     ) -> Relay {
         let Some(reader) = &mut self.reader else { return Relay::untouched(chunk) };
-        let mut bytes = reader.feed(chunk, is_last, policy);
-        if !reservation.resize(reader.buffered()) {
+        let mut bytes = reader.feed(chunk, is_last, caller.policy());
+        if !reservation.resize(reader.buffered() + self.post_response.size()) {
             reader.give_up("the gateway holds too many responses (max_buffered_bytes)", &mut bytes);
             reservation.release();
         }
@@ -130,7 +146,8 @@ impl ResponseState {
             record.set_cause("unreadable_response");
         }
         let outcome = reader.take_outcome();
-        let requests = outcome.map(|it| std::mem::take(&mut self.post_response).requests(it));
+        let requests =
+            outcome.map(|it| std::mem::take(&mut self.post_response).requests(it, caller));
         Relay { bytes, requests: requests.unwrap_or_default() }
     }
 
@@ -199,7 +216,12 @@ impl ResponseContext<'_> {
     }
 
     /// Gives nothing for a body that cannot be read, and that may safely pass as it is.
-    fn reader(&self, head: &ResponseHead<'_>, edits: &mut HeaderEdits) -> Option<ResponseReader> {
+    fn reader(
+        &self,
+        head: &ResponseHead<'_>,
+        keeps_result: bool,
+        edits: &mut HeaderEdits,
+    ) -> Option<ResponseReader> {
         let (meta, expects) = (&self.request.meta, self.message.expects);
         let editing = match self.request.caller.policy().mode {
             _ if !self.may_edit() => Editing::Needless,
@@ -225,6 +247,7 @@ impl ResponseContext<'_> {
             editing,
             fail_closed,
             refuse_endpoint: meta.may_be_old_transport(),
+            keeps_result,
         };
 
         let flaw = if http::is_encoded(&head.content_encoding) {

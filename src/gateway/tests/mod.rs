@@ -2,6 +2,7 @@
 
 mod admission;
 mod background;
+mod memory;
 mod phases;
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 use regex::Regex;
 
 use super::Symbols;
+use super::memory::{self, UseKind};
 use crate::document::{Fields, Node, Reader, Value};
 use crate::policy::expr::{Capture, Expr, Reducer};
 use crate::policy::path::{MAX_NESTING, Path};
@@ -47,7 +48,7 @@ pub(super) fn amount(reader: &mut Reader<'_>, node: &Node, symbols: Symbols<'_>)
     Some(expr)
 }
 
-pub(super) fn path(reader: &mut Reader<'_>, node: &Node, _: Symbols<'_>) -> Option<Path> {
+pub(super) fn path(reader: &mut Reader<'_>, node: &Node, symbols: Symbols<'_>) -> Option<Path> {
     let text = reader.string(node)?;
     let parsed = match text.chars().any(is_invisible) {
         true => Err("it has an invisible character"),
@@ -58,7 +59,9 @@ pub(super) fn path(reader: &mut Reader<'_>, node: &Node, _: Symbols<'_>) -> Opti
             .into_iter()
             .find_map(|prefix| text.strip_prefix(prefix));
         let guess = format!("args.{}", key.unwrap_or(text));
-        let is_plausible = !["args", "caller.", "lists."].iter().any(|it| text.starts_with(it));
+        let is_plausible = !["args", "caller.", "lists.", "memory.", "result."]
+            .iter()
+            .any(|it| text.starts_with(it));
         let help = match Path::parse(&guess) {
             Ok(_) if is_plausible => format!("did you mean {}?", quote(&guess)),
             _ => r#"paths look like args.a.b, args.items[0], args.files[*].path or args["a.b"]"#
@@ -66,7 +69,16 @@ pub(super) fn path(reader: &mut Reader<'_>, node: &Node, _: Symbols<'_>) -> Opti
         };
         reader.error(&node.span, format!("{} is not a path: {flaw}", quote(text))).help(help);
     };
-    parsed.inspect_err(report).ok()
+    let path = parsed.inspect_err(report).ok()?;
+    for inner in path.with_lookups() {
+        if let Some((message, help)) = memory::misplaced(&inner.root, symbols) {
+            reader.error(&node.span, message).help(help.replace("NAME", &inner.to_string()));
+            return None;
+        } else if let Some(name) = inner.note_name() {
+            symbols.notes.add(reader, &node.span, name, UseKind::Read, !inner.steps.is_empty());
+        }
+    }
+    Some(path)
 }
 
 /// `depth` counts the forms around it.
@@ -160,9 +172,12 @@ fn captured_text(
     reader: &mut Reader<'_>,
     form: &Node,
     from: Option<(&Node, Option<Expr>)>,
-    _: Symbols<'_>,
+    symbols: Symbols<'_>,
 ) -> Option<Expr> {
     let Some((node, expr)) = from else {
+        if symbols.has_result {
+            return Some(Expr::Path(Path::result_text()));
+        }
         reader
             .error(&form.span, "the key \"from\" is missing")
             .help("add it, such as \"from\": \"args.symbol\"");

@@ -1,6 +1,7 @@
 //! Loads a policy together with the files that it names: those it extends, and its lists.
 
 use super::lists::Lists;
+use super::memory::NoteUses;
 use super::{File, read_version};
 use crate::document::{Fields, Node, Pointer, Reader, Source, Value};
 use crate::policy::location::FilePath;
@@ -21,6 +22,9 @@ pub(crate) struct Loader<'i> {
     reading: Vec<String>,
     /// How many files the policy that is being read has extended so far.
     bases: usize,
+    pub(super) notes: NoteUses,
+    /// Set if a file did not load. A note that nothing writes may then be one of its notes.
+    is_incomplete: bool,
 }
 
 /// Where one file stands in its policy.
@@ -40,7 +44,20 @@ pub(crate) fn no_files(_: &str) -> Result<Source, String> {
 
 impl<'i> Loader<'i> {
     pub(crate) fn new(reader: &Reader<'_>, include: Include<'i>) -> Self {
-        Self { include, reading: vec![resolved(reader.source().name())], bases: 0 }
+        Self {
+            include,
+            reading: vec![resolved(reader.source().name())],
+            bases: 0,
+            notes: NoteUses::default(),
+            is_incomplete: false,
+        }
+    }
+
+    /// Makes the checks that need every policy of the document.
+    pub(crate) fn finish(self, reader: &mut Reader<'_>) {
+        if !self.is_incomplete {
+            self.notes.check(reader);
+        }
     }
 
     /// A policy of a config: a path, or the policy itself. Gives it as a bundle has it, too.
@@ -126,6 +143,17 @@ impl<'i> Loader<'i> {
                 super::file(reader, fields, node, self, &place)
             });
         }
+        let file = self.included_file(reader, node, place);
+        self.is_incomplete |= file.is_none();
+        file
+    }
+
+    fn included_file(
+        &mut self,
+        reader: &mut Reader<'_>,
+        node: &Node,
+        place: Place,
+    ) -> Option<File> {
         let (source, folder) = self.open(reader, node, &place, "policy")?;
         let name = resolved(source.name());
         if place.depth > 0 && self.reading.contains(&name) {
@@ -163,6 +191,14 @@ fn link(mut policy: Policy) -> Policy {
         policy.confine_shadow_mode();
     }
     policy.history_index = HistoryIndex::new(policy.all_rules());
+    let result_rule = policy.all_rules().find_map(|rules| {
+        let notes = rules.remember.iter().filter(|it| it.awaits_success).map(|it| &it.rule);
+        notes.chain(rules.failed_if.iter().map(|it| &it.rule)).next().cloned()
+    });
+    let writes_notes = policy.all_rules().any(|it| it.remember.len() + it.forget.len() > 0);
+    policy.uses_memory =
+        result_rule.is_some() || writes_notes || policy.notes_read().next().is_some();
+    policy.result_rule = result_rule;
     policy
 }
 

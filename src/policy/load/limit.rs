@@ -208,7 +208,9 @@ fn per(reader: &mut Reader<'_>, fields: &mut Fields<'_>, symbols: Symbols<'_>) -
     let is_args = |item: &&Node| item.as_str() == Some("args");
     let is_whole_call = matches!(items.as_slice(), [only] if is_args(only));
     if let Some(except) = except_node.filter(|_| !is_whole_call) {
-        reader.error(&except.span, "\"per_except\" needs \"per\": \"args\"").help("add that, or remove this");
+        reader
+            .error(&except.span, "\"per_except\" needs \"per\": \"args\"")
+            .help("add that, or remove this");
     }
     let node = node?;
     let mut except = reader.list(except_node, |reader, _, item| {
@@ -229,9 +231,13 @@ fn per(reader: &mut Reader<'_>, fields: &mut Fields<'_>, symbols: Symbols<'_>) -
 
     let parts = Vec::from_iter(items.iter().filter_map(|item| expr::value(reader, item, symbols)));
     if items.is_empty() || items.iter().any(is_args) {
-        reader.expected(node, "a path, a list of paths, or \"args\" alone").help("such as args.symbol");
+        reader
+            .expected(node, "a path, a list of paths, or \"args\" alone")
+            .help("such as args.symbol");
     } else if parts.iter().filter(|part| part.has_each()).count() > 1 {
-        reader.error(&node.span, "only one path of \"per\" may have a [*]").help("write two limits");
+        reader
+            .error(&node.span, "only one path of \"per\" may have a [*]")
+            .help("write two limits");
     }
     Some(Per { identity, parts, except })
 }

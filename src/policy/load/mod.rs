@@ -7,6 +7,7 @@ mod files;
 mod limit;
 mod list_file;
 mod lists;
+mod memory;
 mod period;
 mod results;
 mod sequence;
@@ -15,6 +16,7 @@ pub(crate) use files::{Include, Loader, no_files};
 
 use self::files::Place;
 use self::lists::Lists;
+use self::memory::NoteUses;
 use super::access::{self, Access};
 use super::names::{Glob, Names};
 use super::path::{ARGUMENTS, Root};
@@ -41,6 +43,11 @@ struct File {
 #[derive(Clone, Copy)]
 struct Symbols<'s> {
     lists: &'s Lists,
+    notes: &'s NoteUses,
+    /// Whether `result` can be read.
+    has_result: bool,
+    /// Whether `item` and `name` can.
+    has_item: bool,
 }
 
 impl Policy {
@@ -55,6 +62,7 @@ impl Policy {
             read_version(reader, fields);
             loader.bare_policy(reader, fields, node)
         });
+        loader.finish(reader);
         read.map(|(policy, _)| policy)
     }
 
@@ -82,7 +90,8 @@ fn file(
     if let Some(node) = fields.optional("lists") {
         bundled.set(&["lists"], lists.read(reader, node, loader, place));
     }
-    let symbols = Symbols { lists: &lists };
+    let symbols =
+        Symbols { lists: &lists, notes: &loader.notes, has_result: false, has_item: false };
 
     let default = fields.required(reader, "default", "\"deny\"");
     let default =
@@ -91,7 +100,7 @@ fn file(
     let all_tools = fields.optional("all_tools").and_then(|node| {
         reader.object(node, |reader, fields| {
             except = tool_list(reader, fields.optional("except"));
-            Some(rules(reader, fields, place.root.join("all_tools"), symbols))
+            Some(rules(reader, fields, &place.root, place.root.join("all_tools"), symbols))
         })
     });
     let denies_by_default = default == Some(false);
@@ -120,9 +129,12 @@ fn file(
         pins: fields.optional("pins").and_then(|node| results::pins(reader, node)),
         redact: reader.list(fields.optional("redact"), |r, _, it| results::redaction(r, it)),
         history_index: HistoryIndex::default(),
+        uses_memory: false,
+        result_rule: None,
         allows_by_default: default?,
     };
     approvers::check(reader, &policy, node);
+    memory::check_inherited(reader, &policy, node);
     lists.set_file_hash(&policy.hash);
     Some(File { policy, bundled, lists })
 }
@@ -181,7 +193,7 @@ fn tools(
         }
         let rule = root.join("tools").join(key);
         tools.extend(
-            reader.object(node, |reader, fields| Some(rules(reader, fields, rule, symbols))),
+            reader.object(node, |reader, fields| Some(rules(reader, fields, root, rule, symbols))),
         );
     }
     (tools, names)
@@ -190,6 +202,7 @@ fn tools(
 fn rules(
     reader: &mut Reader<'_>,
     fields: &mut Fields<'_>,
+    file: &Pointer,
     rule: Pointer,
     symbols: Symbols<'_>,
 ) -> Rules {
@@ -226,6 +239,16 @@ fn rules(
         limits: limits.into_iter().map(Into::into).collect(),
         history,
         approval: fields.optional("approval").and_then(|node| sequence::terms(reader, node)),
+        failed_if: reader.list(fields.optional("failed_if"), |reader, i, node| {
+            memory::failed_if(reader, node, rule.join("failed_if").join(i), symbols)
+        }),
+        remember: reader.list(fields.optional("remember"), |reader, i, node| {
+            memory::remember(reader, node, rule.join("remember").join(i), symbols)
+        }),
+        forget: reader.list(fields.optional("forget"), |reader, i, node| {
+            memory::forget(reader, node, rule.join("forget").join(i), symbols)
+        }),
+        file: file.clone(),
         rule,
     }
 }

@@ -85,7 +85,7 @@ fn tool_patterns(reader: &mut Reader<'_>, node: Option<&Node>) -> Vec<String> {
     patterns
 }
 
-fn seconds(reader: &mut Reader<'_>, node: &Node, least: u32, most: u32) -> Option<u32> {
+pub(super) fn seconds(reader: &mut Reader<'_>, node: &Node, least: u32, most: u32) -> Option<u32> {
     let seconds = match &node.value {
         Value::Number(text) => Number::parse(text).and_then(Number::to_whole),
         _ => node.as_str().and_then(parse_seconds),

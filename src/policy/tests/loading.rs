@@ -233,3 +233,19 @@ proptest! {
         prop_assert!(loads_or_explains(&Source::new("p", policy.to_string())), "{}", policy);
     }
 }
+
+#[test]
+fn every_policy_in_the_manual_loads() {
+    let pages = [
+        include_str!("../../../docs/cookbook.md"),
+        include_str!("../../../docs/guards.md"),
+        include_str!("../../../docs/memory.md"),
+        include_str!("../../../docs/policy.md"),
+    ];
+    let blocks = pages.iter().flat_map(|page| page.split("```yaml\n").skip(1));
+    for block in blocks.filter_map(|rest| rest.split("```").next()) {
+        let head = if block.starts_with("version") { "" } else { "version: 1\ndefault: allow\n" };
+        let loaded = crate::config::Config::load(&Source::new("page", format!("{head}{block}")));
+        assert_eq!(loaded.map(|(_, warnings)| warnings), Ok(Vec::new()), "{block}");
+    }
+}

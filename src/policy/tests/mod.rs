@@ -2,6 +2,7 @@ mod extends;
 mod forms;
 mod lists;
 mod loading;
+mod memory;
 mod names;
 mod operators;
 mod per;
@@ -16,6 +17,7 @@ use crate::Timestamp;
 use crate::config::Config;
 use crate::document::Source;
 use crate::mcp::Message;
+use crate::note::{NoteId, Notes};
 use crate::testing::{policies, seeded};
 
 fn load(text: &str) -> Policy {
@@ -54,7 +56,13 @@ fn judge_call(policy: &Policy, tool: &str, arguments: &str) -> Verdict {
 
 /// Judges one of [`policies::call`].
 fn judge_generated(policy: &Policy, tool: &str, call: &Value) -> Verdict {
+    let note = |(key, value): (Option<&str>, &Value)| {
+        let id = NoteId::new(if key.is_some() { "k" } else { "m" }, key);
+        (id, (!value.is_null()).then(|| value.to_string()))
+    };
+    let notes = Notes { query: None, found: policies::notes(call).into_iter().map(note).collect() };
     let context = Context {
+        notes: Some(&notes),
         caller_id: call["caller"]["id"].as_str().unwrap(),
         now: Timestamp::from_millis(call["now"].as_u64().unwrap()),
         ..Context::default()
@@ -97,7 +105,8 @@ proptest! {
         calls in prop::collection::vec(policies::call(), 20),
     ) {
         let rules = |stage: &str| serde_json::json!({stage: [{"conditions": [condition]}]});
-        let tools: Value = ["require", "deny_if"].into_iter().map(|s| (s, rules(s))).collect();
+        let mut tools: Value = ["require", "deny_if"].into_iter().map(|s| (s, rules(s))).collect();
+        tools[policies::WRITER] = policies::writer();
         let lists = policies::lists();
         let written = serde_json::json!({"version": 1, "default": "deny", "lists": lists, "tools": tools});
         let policy = load(&written.to_string());

@@ -16,7 +16,10 @@ fn keys(per: &str, arguments: &str) -> Result<Vec<String>, String> {
 fn spellings_that_a_server_might_read_as_one_share_a_key() {
     let groups: [(&str, &[&str]); 5] = [
         ("aapl", &[r#""AAPL""#, r#"" aapl\n""#]),
-        ("10", &["10", "10.0", "1e1", r#""10""#, r#""+010.0""#, "10.00000000000000000000000000001"]),
+        (
+            "10",
+            &["10", "10.0", "1e1", r#""10""#, r#""+010.0""#, "10.00000000000000000000000000001"],
+        ),
         ("0", &["0", "-0.0", r#""-0""#]),
         ("true", &["true", r#""True""#]),
         ("9007199254740992", &["9007199254740992", "9007199254740993"]),
@@ -32,7 +35,10 @@ fn spellings_that_a_server_might_read_as_one_share_a_key() {
 fn all_the_arguments_are_one_key() {
     let key = |arguments| keys("args, per_except: [id]", arguments).unwrap();
     let order = key(r#"{"n": 1, "terms": {"side": "buy", "legs": [1, 2]}}"#);
-    assert_eq!(key(r#"{"terms": {"legs": ["1", 2.0], "x": null, "Side": "BUY"}, "n": "1", "ID": 7}"#), order);
+    assert_eq!(
+        key(r#"{"terms": {"legs": ["1", 2.0], "x": null, "Side": "BUY"}, "n": "1", "ID": 7}"#),
+        order
+    );
     assert_ne!(key(r#"{"n": 1, "terms": {"side": "buy", "legs": [2, 1]}}"#), order);
     assert_ne!(key(r#"{"n": 1, "terms": {"side": "buy", "legs": [1, 2], "id": 7}}"#), order);
     assert_eq!(key("null"), key("{}"));
@@ -85,5 +91,7 @@ fn a_caller_who_invents_keys_uses_up_only_its_own_share() {
     assert!((0..5).all(|n| denial("eve", n * 100..n * 100 + 100).is_none()));
     assert!(denial("eve", 500..501).unwrap().contains("500 tools or keys"));
     assert_eq!((denial("eve", 7..8), denial("ann", 500..501)), (None, None));
-    assert!(simulator.usage().iter().any(|it| it.key.as_deref() == Some("7") && it.used == 2.into()));
+    assert!(
+        simulator.usage().iter().any(|it| it.key.as_deref() == Some("7") && it.used == 2.into())
+    );
 }

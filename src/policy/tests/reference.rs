@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use crate::policy::Decision::{self, Allow, Approve, Deny};
-use crate::testing::policies::{APPROVERS, HOUR_MS, NEW_YEAR_MS, lists};
+use crate::testing::policies::{APPROVERS, HOUR_MS, NEW_YEAR_MS, lists, notes};
 
 /// In this order "and" is the minimum, and "or" the maximum.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -262,7 +262,21 @@ fn suits(op: &str, value: &Value) -> bool {
 }
 
 fn follow(path: &str, call: &Value) -> Vec<Found> {
-    if let Some((outer, inner)) = path.strip_suffix(']').and_then(|it| it.split_once("[args")) {
+    if path.starts_with("memory") {
+        let Some(key) = (if path == "memory.m" {
+            Some(None)
+        } else {
+            key(follow("args.b", call).remove(0)).map(Some)
+        }) else {
+            return vec![Unclear];
+        };
+        let note = notes(call).into_iter().find(|(known, _)| *known == key.as_deref());
+        return vec![
+            note.map_or(Absent, |(_, it)| if it.is_null() { Unclear } else { Is(it.clone()) }),
+        ];
+    } else if let Some((outer, inner)) =
+        path.strip_suffix(']').and_then(|it| it.split_once("[args"))
+    {
         let Some(key) = key(follow(&format!("args{inner}"), call).remove(0)) else {
             return vec![Unclear];
         };
@@ -372,9 +386,12 @@ fn counters(per: &Value, call: &Value) -> Option<usize> {
     let distinct = |path: &Value| {
         let keys = follow(text(path), call).into_iter().map(|found| match found {
             Is(Value::Array(_) | Value::Object(_)) | Absent | Unclear => None,
-            Is(value) => Some(number(&value).map_or(fold(value.to_string().trim_matches('"')), |n| n.to_string())),
+            Is(value) => Some(
+                number(&value).map_or(fold(value.to_string().trim_matches('"')), |n| n.to_string()),
+            ),
         });
-        Some(keys.collect::<Option<std::collections::BTreeSet<_>>>()?.len()).filter(|count| *count > 0)
+        Some(keys.collect::<Option<std::collections::BTreeSet<_>>>()?.len())
+            .filter(|count| *count > 0)
     };
     match per {
         Value::Array(paths) => paths.iter().map(distinct).product(),

@@ -350,6 +350,10 @@ export type Gauge = {
  */
 counter: string,
 /**
+ * For a limit with `per`, the value that is counted, or a fingerprint of a long one.
+ */
+key?: string,
+/**
  * `grant`, `session`, `policy`, `server` or `global`.
  */
 scope: string,
@@ -535,4 +539,9 @@ claims: string | null,
 /**
  * When it must be sent, if a rule of its tool reads the time. In RFC 3339.
  */
-time: string | null, };
+time?: string,
+/**
+ * What the caller must have in its memory, if a rule of its tool reads a note. Each is such as
+ * `memory.quote["x"] is 200`, and every other note is absent.
+ */
+notes?: Array<string>, };

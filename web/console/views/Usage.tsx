@@ -54,7 +54,9 @@ export function Usage({ api, status }: PageProps) {
         )}
       </div>
       {omitted > 0 && (
-        <p class="muted small">{plural(omitted, "quieter counter")} of sessions and keys left out.</p>
+        <p class="muted small">
+          {plural(omitted, "quieter counter")} of sessions and keys left out.
+        </p>
       )}
       {(pages.at(-1)?.next ?? null) !== null && (
         <Button onClick={() => load(pages.length + 1)}>Show more callers</Button>

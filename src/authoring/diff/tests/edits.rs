@@ -406,3 +406,37 @@ fn a_limit_by_key_is_kept_only_by_the_same_key_or_by_none() {
     limit(&day("max: 5"), &day("max: 5, per: args.a"), Mixed);
     limit(&day("max: 5, per: args"), &day("max: 5, per: args, per_except: [id]"), Mixed);
 }
+
+#[test]
+fn each_note_is_an_input_and_an_example_gives_it() {
+    let policy = |lasts: &str, most: u32| {
+        let note = format!("{{as: quote, key: args.symbol, value: result.price, for: {lasts}}}");
+        let value =
+            format!("{{path: [args.n, 'memory.quote[args.symbol]'], op: lte, value: {most}}}");
+        format!(
+            "default: deny\ntools: {{buy: {{{}}}, get: {{remember: [{note}]}}}}",
+            condition("require", &value)
+        )
+    };
+    assert_eq!(of_policy(&policy("60s", 5), &policy("1m", 5)).change, Same);
+    let found = of_policy(&policy("1m", 5), &policy("1m", 9));
+    let notes = found.tools[0].witnesses[0].notes.clone().unwrap();
+    assert!(
+        found.change == Looser && notes[0].starts_with(r#"memory.quote["x"] is "#),
+        "{notes:?}"
+    );
+    let found = of_policy(&policy("1m", 5), &policy("1h", 5));
+    assert!(found.change == Unknown && found.may_be_looser && found.tools[0].change == Same);
+}
+
+#[test]
+fn failed_if_loosens_a_limit_that_refunds_and_changes_what_is_noted() {
+    let fails = condition("failed_if", "{path: result.error, op: exists}");
+    let limit = |refunds: bool| {
+        format!("limits: [{{counter: c, window: day, max: 1, refund_on_error: {refunds}}}]")
+    };
+    rules(&limit(true), &format!("{}, {fails}", limit(true)), Looser);
+    rules(&limit(false), &format!("{}, {fails}", limit(false)), Same);
+    let note = "remember: [{as: n, for: 1h, on: success}]";
+    rules(note, &format!("{note}, {fails}"), Unknown);
+}

@@ -1,29 +1,76 @@
 //! No call may contradict what `diff` says.
 
+use std::sync::Arc;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{diff, load};
 use crate::Timestamp;
-use crate::authoring::diff::Change;
+use crate::authoring::diff::{Change, Witness};
+use crate::config::{DEFAULT, Grant, NamedPolicy};
 use crate::gateway::Simulator;
-use crate::policy::Decision;
+use crate::policy::{Decision, Policy};
 use crate::testing::{policies, seeded};
 
-fn simulator(policy: &Value) -> Simulator {
-    Simulator::new(load(&policy.to_string()), Timestamp::default())
+/// Two policies, and a third that lets any note be made.
+struct Bench {
+    simulator: Simulator,
+    writer: Arc<Grant>,
+    compared: [Arc<Grant>; 2],
 }
 
-/// What is carried out for a first call. A rule in shadow mode decides nothing.
-fn decide(simulator: &mut Simulator, (caller, now): (&str, Timestamp), body: &str) -> Decision {
-    simulator.restart(now);
-    simulator.set_caller(caller, None);
-    match simulator.send(body.as_bytes()).reply {
-        None => Decision::Allow,
-        Some(reply) if reply.contains(r#""toolweir/decision":"approve""#) => Decision::Approve,
-        Some(_) => Decision::Deny,
+impl Bench {
+    fn new(old: &Value, new: &Value) -> Self {
+        let grant = |policy: &Value| {
+            Arc::new(Grant::anonymous(NamedPolicy::new(DEFAULT, load(&policy.to_string()))))
+        };
+        let writer = json!({"version": 1, "default": "deny", "tools": {policies::WRITER: policies::writer()}});
+        let simulator = Simulator::new(Policy::default(), Timestamp::default());
+        Self { simulator, writer: grant(&writer), compared: [old, new].map(grant) }
     }
+
+    /// What each policy carries out for a first call, in the circumstances of one of
+    /// [`policies::call`]. A rule in shadow mode decides nothing.
+    fn decide(&mut self, body: &str, call: &Value) -> (Decision, Decision) {
+        let decisions = self.compared.each_ref().map(|grant| {
+            self.simulator.restart(Timestamp::from_millis(call["now"].as_u64().unwrap()));
+            self.simulator.set_caller(call["caller"]["id"].as_str().unwrap(), None);
+            self.simulator.set_grant(self.writer.clone());
+            for (key, value) in policies::notes(call) {
+                let note = json!({"args": {"key": key, "value": value}});
+                self.simulator.send(policies::request(policies::WRITER, &note).as_bytes());
+            }
+            self.simulator.set_grant(grant.clone());
+            match self.simulator.send(body.as_bytes()).reply {
+                None => Decision::Allow,
+                Some(reply) if reply.contains(r#""toolweir/decision":"approve""#) => {
+                    Decision::Approve
+                }
+                Some(_) => Decision::Deny,
+            }
+        });
+        decisions.into()
+    }
+}
+
+/// The circumstances that a witness asks for, read back from what a user is shown. `None` if a
+/// note has a number that `serde_json` would round.
+fn circumstances(witness: &Witness) -> Option<Value> {
+    let mut memory = json!({"k": {}});
+    for note in witness.notes.iter().flatten() {
+        let (path, value) = note.rsplit_once(" is ").unwrap();
+        let parsed = serde_json::from_str::<Value>(&value.replace("unknown", "null")).ok();
+        let parsed = parsed.filter(|it| !it.is_f64() || value.len() < 16)?;
+        match path.strip_prefix("memory.k[").and_then(|rest| rest.strip_suffix(']')) {
+            Some(key) => memory["k"][serde_json::from_str::<String>(key).unwrap()] = parsed,
+            None => memory["m"] = parsed,
+        }
+    }
+    let now = witness.time.as_deref().and_then(Timestamp::parse).unwrap_or_default();
+    let caller = witness.caller.as_deref().unwrap_or("anonymous");
+    Some(json!({"caller": {"id": caller}, "now": now, "memory": memory}))
 }
 
 /// Two policies that have nothing in common are nearly always mixed, so most pairs are one edit apart.
@@ -33,7 +80,7 @@ fn pair() -> impl Strategy<Value = (Value, Value)> {
         |((old, other, rules, condition), at, edit)| {
             let mut new = old.clone();
             let tools = new["tools"].as_object_mut().unwrap();
-            let place = at.index(tools.len());
+            let place = at.index(tools.keys().filter(|key| *key != policies::WRITER).count());
             let entry = tools.values_mut().nth(place).unwrap().as_object_mut().unwrap();
             let mut stages = entry.values_mut();
             match edit {
@@ -59,11 +106,10 @@ proptest! {
     #[test]
     fn no_call_moves_a_way_that_was_ruled_out((old, new) in pair(), calls in vec(policies::call(), 100)) {
         let found = diff(&old.to_string(), &new.to_string());
-        let (mut before, mut after) = (simulator(&old), simulator(&new));
+        let mut bench = Bench::new(&old, &new);
         for (name, call) in calls {
-            let (caller, body) = (call["caller"]["id"].as_str().unwrap(), policies::request(name, &call));
-            let caller = (caller, Timestamp::from_millis(call["now"].as_u64().unwrap()));
-            let (was, is) = (decide(&mut before, caller, &body), decide(&mut after, caller, &body));
+            let body = policies::request(name, &call);
+            let (was, is) = bench.decide(&body, &call);
             let own = found.tools.iter().find(|tool| tool.name == name).map(|tool| tool.change);
             for change in own.into_iter().chain([found.change]) {
                 let holds = match change {
@@ -76,10 +122,10 @@ proptest! {
             }
         }
         for witness in found.tools.iter().flat_map(|tool| &tool.witnesses) {
-            let (caller, body) = (witness.caller.as_deref().unwrap_or("anonymous"), witness.message.get());
-            let caller = (caller, witness.time.as_deref().and_then(Timestamp::parse).unwrap_or_default());
-            let decided = (decide(&mut before, caller, body), decide(&mut after, caller, body));
-            prop_assert_eq!(decided, (witness.old, witness.new), "{}", body);
+            if let Some(call) = circumstances(witness) {
+                let decided = bench.decide(witness.message.get(), &call);
+                prop_assert_eq!(decided, (witness.old, witness.new), "{:?}", witness);
+            }
         }
     }
 }

@@ -23,7 +23,7 @@ IMAGE := dist/toolweir-envoy.oci/index.json
 PLAYGROUND := dist/playground/index.html dist/npm/package.json
 BINDINGS := build/worker/core.js build/playground/core.js
 
-.PHONY: build wasm dist demo demo-worker playground quick test test-rust test-install fuzz soak
+.PHONY: build wasm dist demo demo-worker playground quick test test-rust test-node test-install fuzz soak
 .PHONY: lint lint-rust lint-rest format console types bench clean
 # Cargo uses every core already, and two set-ups at once would trip over each other.
 .NOTPARALLEL:
@@ -57,9 +57,17 @@ quick: setup-quick
 	$(RUN) cargo test --locked --quiet --package toolweir --lib --test released-api
 	$(RUN) node --test --test-reporter=dot --test-name-pattern=' on core$$' tests/scenarios.test.ts
 
-# Optimising wasm uses one core, so the native build, its tests and Clippy run beside it.
+# Optimising wasm uses one core, so the native build and its tests run beside it. Nothing depends on
+# Rust's linters, so they go on at the lowest priority while the Node tests wait for their servers.
 test: setup-test
-	@$(MAKE) test-rust lint-rust & rust=$$!; $(MAKE) wasm lint-rest; status=$$?; wait $$rust && exit $$status
+	@$(MAKE) wasm lint-rest & wasm=$$!; \
+	$(MAKE) test-rust; status=$$?; \
+	nice -n 19 $(MAKE) lint-rust & lint=$$!; \
+	wait $$wasm && [ $$status = 0 ] && $(MAKE) test-node; status=$$?; \
+	wait $$lint || { echo 'make lint-rust failed: its output is above, among that of the tests' >&2; exit 1; }; \
+	exit $$status
+
+test-node:
 	$(RUN) node --test --test-reporter=spec --test-concurrency=3 --test-timeout=900000 'tests/**/*.test.ts'
 
 test-rust: dist/toolweir

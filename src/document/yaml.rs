@@ -51,8 +51,8 @@ impl<'t> Builder<'t> {
             }
             Some(Err(error)) => {
                 let at = self.offsets.of(*error.marker());
-                Err(SyntaxError::new(at..at, format!("not valid YAML: {}", error.info()))
-                    .help("indent with spaces, and quote text that starts with * or has \": \""))
+                let error = SyntaxError::new(at..at, format!("not valid YAML: {}", error.info()));
+                Err(error.help(syntax_help(self.text, at)))
             }
         }
     }
@@ -130,6 +130,16 @@ impl<'t> Builder<'t> {
             members.extend(inherited.into_iter().filter(|member| !own.contains(&member.key)));
         }
         Ok(Node { span, value: Value::Object(members) })
+    }
+}
+
+/// The likeliest cause of a syntax error. The parser may notice one only on the next line.
+fn syntax_help(text: &str, at: usize) -> &'static str {
+    let mut lines = text.get(..at).unwrap_or(text).rsplit('\n').take(2);
+    if lines.any(|line| line.contains('\u{a0}')) {
+        "this line or the one before has a no-break space (U+00A0): type a plain space in its place"
+    } else {
+        "indent with spaces, and quote text that starts with * or has \": \""
     }
 }
 

@@ -168,6 +168,8 @@ fn a_file_that_is_no_policy_is_told_why() {
         ("```json\n{}\n```".into(), "code fence"),
         ("{“version”: 1}".into(), "straight double quotes"),
         ("version: 1\ndefault: deny\n---\ndefault: allow".into(), "second document"),
+        ("version:\u{a0}1\ndefault: deny".into(), "no-break space"),
+        ("version: 1\ndefault:\u{a0}deny\nhide: []".into(), "no-break space"),
         ("version: 2\ndefault: deny".into(), "only version"),
         ("version: 1".into(), "\"default\" is missing"),
         ("version: 1\ndefault: allow\nhide: [\"a\u{200b}\"]".into(), "invisible"),

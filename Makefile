@@ -13,7 +13,7 @@ WASM_OPT := $(RUN) wasm-opt $(WASM_FEATURES)
 CLI_PROFILE ?= release
 CLI_TARGETS ?= --package toolweir-cli
 # Each is a workspace of its own, so that its dependencies stay out of the default build.
-SIDE_CRATES := fuzz bench/core bench/passthrough
+SIDE_CRATES := fuzz bench/core
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/src/bin/*.rs)))
 FUZZ_SECONDS ?= 600
 SHELL_SCRIPTS := .ci/run $(filter-out %.txt %.capnp,$(wildcard scripts/*))
@@ -51,10 +51,11 @@ demo-worker: setup-build dist/toolweir $(WORKER)
 playground: setup-build dist/playground/index.html
 	@$(RUN) vite preview web/playground
 
-# The core's own tests, and every scenario on the library alone. It builds no wasm and starts no server.
+# The core's unit tests, and every scenario on the library alone. It builds no wasm, and leaves out
+# the slow tests of src/authoring.
 quick: setup-quick
 	$(RUN) cargo build --locked --quiet --package toolweir --example fake-host
-	$(RUN) cargo test --locked --quiet --package toolweir --lib --test released-api
+	$(RUN) cargo test --locked --quiet --package toolweir --lib --test released-api -- --skip authoring::
 	$(RUN) node --test --test-reporter=dot --test-name-pattern=' on core$$' tests/scenarios.test.ts
 
 # Optimising wasm uses one core, so the native build and its tests run beside it. Nothing depends on
@@ -101,11 +102,9 @@ lint-rust: setup-lint fuzz/Cargo.lock
 	PATH="$(CURDIR)/.tools/oldest-rust/bin:$$PATH" cargo check --locked $(NATIVE_PACKAGES)
 	RUSTDOCFLAGS='--deny warnings' $(RUN) cargo doc --locked $(NATIVE_PACKAGES) --no-deps
 	$(RUN) cargo clippy --locked $(NATIVE_PACKAGES) --all-targets -- --deny warnings
-	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --target $(WASM_TARGET) -- --deny warnings
+	$(RUN) cargo clippy --locked $(WASM_PACKAGES) --package passthrough --target $(WASM_TARGET) -- --deny warnings
 	$(RUN) cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR) --no-default-features -- --deny warnings
 	$(RUN) cargo clippy --locked --manifest-path bench/core/Cargo.toml --target-dir $(TARGET_DIR) -- --deny warnings
-	$(RUN) cargo clippy --locked --manifest-path bench/passthrough/Cargo.toml --target-dir $(TARGET_DIR) \
-		--target $(WASM_TARGET) -- --deny warnings
 
 lint-rest: setup-lint $(BINDINGS)
 	$(RUN) shellcheck --external-sources $(SHELL_SCRIPTS)

@@ -67,12 +67,21 @@ function startRust(setting: Setting): Promise<Subject> {
   const [folder, target] = [join(setting.scratch, "rust"), "wasm32-unknown-unknown"];
   const built = fromRoot("build/bench");
   runShown("cargo", [
-    ...["build", "--quiet", "--locked", "--release", "--target", target, "--target-dir", built],
-    ...["--manifest-path", "bench/passthrough/Cargo.toml"],
+    ...[
+      "build",
+      "--quiet",
+      "--locked",
+      "--profile=wasm",
+      "--target",
+      target,
+      "--target-dir",
+      built,
+    ],
+    ...["--package", "passthrough"],
   ]);
   runShown("wasm-bindgen", [
     ...["--target", "web", "--omit-default-module-path", "--out-name", "core", "--out-dir", folder],
-    join(built, target, "release/passthrough.wasm"),
+    join(built, target, "wasm/passthrough.wasm"),
   ]);
   buildSync({
     stdin: { contents: RUST, resolveDir: folder },

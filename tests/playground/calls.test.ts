@@ -191,3 +191,23 @@ test("the decision scenarios come out as they do on the core", async (t) => {
     );
   }
 });
+
+test("the desk example shows what is remembered, and follows the time that is set", async (t) => {
+  const page = await open(t);
+  await openExample(page, "A whole trading desk");
+  await expectVerdict(page, "deny", "would add 8500");
+  const notes = page.getByRole("list", { name: "Remembered" });
+  assert.match(
+    await notes.innerText(),
+    /my_orders\["7"\]\s+true\s+memory\.quote\["ACME"\]\s+42\.5/,
+  );
+  assert.match(await page.getByRole("list", { name: "Quotas" }).innerText(), /exposure for acme/);
+
+  const time = page.getByLabel("Date and time, in UTC");
+  await time.fill("2026-01-05T15:02");
+  await expectVerdict(page, "deny", "noted by a call of get_quote");
+  assert.doesNotMatch(await notes.innerText(), /quote/);
+  await time.fill("2026-01-10T15:00");
+  await page.reload();
+  await expectVerdict(page, "deny", "next opens on Monday 2026-01-12 09:30");
+});

@@ -97,6 +97,13 @@ export class Simulator {
     return JSON.parse(this.#core.usage());
   }
 
+  /** What is remembered of this caller's calls. */
+  notes(caller: T.Caller = {}): T.Note[] {
+    this.#become(caller);
+    const notes: [string, string | null][] = JSON.parse(this.#core.notes());
+    return notes.map(([path, value]) => ({ path, value }));
+  }
+
   /** Where a rule stands in the policy's text. */
   locate(rule: string): T.Span | null {
     return JSON.parse(this.#core.locate(rule));

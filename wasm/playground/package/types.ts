@@ -51,6 +51,13 @@ export type Approval = Pick<
   "id" | "caller" | "tool" | "arguments" | "rule" | "reason" | "asked_at" | "expires_at" | "state"
 >;
 
+export interface Note {
+  /** The path that reads it, such as `memory.quote["ACME"]`. */
+  path: string;
+  /** As JSON, or `null` if it is unknown. */
+  value: string | null;
+}
+
 export interface Scan {
   server: Pick<core.ScannedServer, "name" | "version" | "flags" | "notes" | "score" | "grade">;
   tools: ScannedTool[];

@@ -103,6 +103,10 @@ impl Simulator {
         self.gateway.refuse(id, reason.as_deref())
     }
 
+    pub fn notes(&mut self) -> String {
+        json(&self.gateway.notes())
+    }
+
     pub fn usage(&mut self) -> String {
         json(&self.gateway.usage())
     }

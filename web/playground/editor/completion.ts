@@ -30,7 +30,7 @@ interface Suggestion {
 
 /** The keys whose values are names of tools. */
 const TOOL_LISTS = ["hide", "except", "tools", "void_after"];
-const PATHS = ["path", "value_from", "increment_from"];
+const PATHS = ["path", "value_from", "increment_from", "per", "key"];
 
 export function complete(context: CompletionContext): CompletionResult | null {
   const word = context.matchBefore(/"?(?:[\w$.*][\w$.*/-]*)?/);

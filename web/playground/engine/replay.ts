@@ -38,6 +38,7 @@ export interface Playback {
   steps: PlayedStep[];
   now: number;
   gauges: T.Gauge[];
+  notes: T.Note[];
   waiting: PendingApproval[];
   /** What would become of the message in the form. It is charged to no gauge. */
   next: Outcome;
@@ -58,13 +59,14 @@ export function play(
   const timeline = replay(simulator, steps);
   const now = simulator.now;
   const gauges = simulator.usage(callerOf(message));
+  const notes = simulator.notes(callerOf(message));
   if (ignoresTimeline) simulator.restart(START);
   const next = send(simulator, message);
 
   const outcomes = [next, ...timeline.steps.flatMap(({ runs }) => runs.map((run) => run.outcome))];
   const rules = new Set(outcomes.flatMap((it) => [it, ...it.trace].map(({ rule }) => rule ?? "")));
   const spans = new Map([...rules].map((rule) => [rule, simulator.locate(rule)]));
-  return { ...timeline, now, gauges, next, spans, namedTools: simulator.tools() };
+  return { ...timeline, now, gauges, notes, next, spans, namedTools: simulator.tools() };
 }
 
 export function replay(
@@ -76,8 +78,8 @@ export function replay(
   const played = steps.map((step): PlayedStep => {
     const at = simulator.now;
     const runs: PlayedStep["runs"] = [];
-    if (step.kind === "wait") {
-      simulator.now = at + step.seconds * 1000;
+    if (step.kind === "wait" || step.kind === "at") {
+      simulator.now = step.kind === "at" ? step.time : at + step.seconds * 1000;
       return { at, runs };
     }
     if (step.kind === "person") {

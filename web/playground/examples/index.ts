@@ -3,6 +3,7 @@
 import { callBody } from "../message.ts";
 import { type Message, plainMessage, type TimelineStep, type Work } from "../state/work.ts";
 import backtest from "./backtest.jsonc?raw";
+import desk from "./desk.yaml?raw";
 import filesystem from "./filesystem.yaml?raw";
 import research from "./research.yaml?raw";
 import { BACKTESTER, BROKER, FILES, LIBRARY, SHELL } from "./servers.ts";
@@ -70,8 +71,37 @@ const run = (years: number) => call("run_backtest", { strategy: "momentum", year
 const read = (path: string) => call("read_file", { path });
 const command = (command: string) => call("run_command", { command });
 
+const answering = (content: object) => ({
+  result: JSON.stringify({ content: [], structuredContent: content }),
+});
+const quote = call("get_quote", { symbol: "ACME" }, answering({ price: 42.5 }));
+const deskOrder = (quantity: number, price: number) =>
+  call(
+    "place_order",
+    { symbol: "ACME", type: "limit", quantity, price },
+    answering({ order_id: "7" }),
+  );
+
 export const EXAMPLES = [
   FIRST,
+  example(
+    "A whole trading desk",
+    {
+      example: "desk",
+      policy: desk,
+      tools: BROKER,
+      steps: [
+        { kind: "at", time: Date.UTC(2026, 0, 5, 15) },
+        send(quote),
+        send(deskOrder(100, 42.5)),
+      ],
+    },
+    ["A silly limit", deskOrder(200, 0.01)],
+    ["Small order", deskOrder(20, 42.5)],
+    ["Quote", quote],
+    ["Cancel its own", call("cancel_order", { order_id: "7" })],
+    ["Cancel another's", call("cancel_order", { order_id: "8" })],
+  ),
   example(
     "Read-only research",
     { example: "research", policy: research, tools: LIBRARY },

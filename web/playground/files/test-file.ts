@@ -10,6 +10,7 @@ export function testFile(policy: string, steps: TimelineStep[], played: PlayedSt
   const lines = steps.flatMap((step, index): Members[] => {
     const { runs = [], hasDecided } = played[index] ?? {};
     if (step.kind === "wait") return [[["advance", `"${step.seconds}s"`]]];
+    if (step.kind === "at") return [[["at", `"${new Date(step.time).toISOString()}"`]]];
     if (step.kind === "person") {
       return hasDecided ? [[["person", step.approves ? '"approve"' : '"refuse"']]] : [];
     }

@@ -103,3 +103,9 @@ export function setWaited(seconds: number): void {
   const rest = waited.value ? steps.value.slice(0, -1) : steps.value;
   setSteps(seconds ? [...rest, { kind: "wait", seconds: Math.min(seconds, MAX_WAIT) }] : rest);
 }
+
+/** Sets the clock. A time that was set since the last call or decision is replaced. */
+export function setTime(time: number): void {
+  const last = steps.value.findLastIndex(({ kind }) => kind !== "wait" && kind !== "at");
+  setSteps([...steps.value.slice(0, last + 1), { kind: "at", time }]);
+}

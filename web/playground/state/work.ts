@@ -13,6 +13,8 @@ export interface Message {
 export type TimelineStep =
   | { kind: "send"; message: Message; times: number }
   | { kind: "wait"; seconds: number }
+  /** Sets the clock, to a time as `Date.now()` gives it. */
+  | { kind: "at"; time: number }
   | { kind: "person"; approves: boolean };
 
 export interface Work {
@@ -31,9 +33,18 @@ export interface Work {
 export const START = Date.UTC(2026, 0, 5, 9);
 export const MAX_STEPS = 200;
 export const MAX_TIMES = 20;
+export const LAST_TIME = Date.UTC(2200, 0);
 export const MAX_WAIT = 366 * 86_400;
 /** The largest file that is opened, as on the command line. */
 export const MAX_TEXT = 16 << 20;
+
+/** What the clock shows after these steps. */
+export function timeAfter(steps: TimelineStep[]): number {
+  return steps.reduce((now, step) => {
+    if (step.kind === "at") return step.time;
+    return step.kind === "wait" ? now + step.seconds * 1000 : now;
+  }, START);
+}
 
 export function plainMessage(body: string): Message {
   return { body, caller: "", claims: "", session: "", result: "" };
@@ -61,10 +72,11 @@ export function readWork(value: unknown): Work {
 }
 
 function readStep(value: unknown): TimelineStep {
-  const { kind, message, times, seconds, approves } = fields(value);
+  const { kind, message, times, seconds, time, approves } = fields(value);
   if (kind === "send")
     return { kind, message: readMessage(message), times: count(times, MAX_TIMES) };
   if (kind === "wait") return { kind, seconds: count(seconds, MAX_WAIT) };
+  if (kind === "at") return { kind, time: count(time, LAST_TIME) };
   if (kind === "person" && typeof approves === "boolean") return { kind, approves };
   throw new Error("not a step");
 }

@@ -107,7 +107,7 @@ function Entry({ kind, entry }: { kind: string; entry: DiffEntry }) {
 }
 
 function WitnessCall({ witness }: { witness: Witness }) {
-  const { message, caller, claims } = witness;
+  const { message, caller, claims, time, notes = [] } = witness;
   const params = member(members(message), "params") ?? message;
   const sender = { caller: caller ?? "", claims: claims ?? "" };
   const run = () => tryMessage({ ...plainMessage(indent(message)), ...sender }, "alone");
@@ -115,7 +115,7 @@ function WitnessCall({ witness }: { witness: Witness }) {
     <div class="witness">
       <code>
         <Text most={240}>
-          {[compact(member(members(params), "arguments") ?? params), caller, claims]
+          {[compact(member(members(params), "arguments") ?? params), caller, claims, time, ...notes]
             .filter(Boolean)
             .join(" · ")}
         </Text>
@@ -125,9 +125,12 @@ function WitnessCall({ witness }: { witness: Witness }) {
         <span aria-hidden="true">→</span>
         <span class="offscreen">before, and now</span>
         <Badge decision={witness.new} />
-        <Button look="small" onClick={run}>
-          Run
-        </Button>
+        {/* A call that runs alone has no notes, and the time at which timelines start. */}
+        {time === undefined && notes.length === 0 && (
+          <Button look="small" onClick={run}>
+            Run
+          </Button>
+        )}
       </span>
     </div>
   );

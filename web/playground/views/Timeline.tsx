@@ -1,8 +1,8 @@
-// The calls so far, the clock, the quotas that are in use, and the calls that wait for a person.
+// The calls so far, the clock, the quotas that are in use, the notes, and the calls that wait for a person.
 
 import { batch } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Gauge } from "../../../wasm/playground/package/types.ts";
+import type { Gauge, Note } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
 import type { PendingApproval, PlayedStep } from "../engine/replay.ts";
 import { download } from "../files/transfer.ts";
@@ -10,7 +10,7 @@ import { members } from "../json.ts";
 import { readCall } from "../message.ts";
 import { generalEngine, played, simulation } from "../state/results.ts";
 import * as store from "../state/store.ts";
-import { START, type TimelineStep } from "../state/work.ts";
+import { LAST_TIME, START, type TimelineStep, timeAfter } from "../state/work.ts";
 import { Badge, duration, Text } from "./parts.tsx";
 
 const MINUTE = 60;
@@ -24,10 +24,15 @@ const STOPS = [
   ...[2, 7, 14, 31].map((days) => days * DAY),
 ];
 const MAX_SHOWN = 20;
-const DATES = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", day: "numeric", month: "short" });
+const DATES = new Intl.DateTimeFormat("en-GB", {
+  timeZone: "UTC",
+  weekday: "short",
+  day: "numeric",
+  month: "short",
+});
 
 export function Timeline() {
-  const { gauges = [], waiting = [], now = START } = played.value ?? {};
+  const { gauges = [], notes = [], waiting = [], now = START } = played.value ?? {};
   const hasCalls = store.steps.value.some(({ kind }) => kind === "send");
   return (
     <section class="card timeline" aria-labelledby="timeline-title">
@@ -56,6 +61,7 @@ export function Timeline() {
           ))}
         </ul>
       )}
+      {notes.length > 0 && <Notes notes={notes} />}
       <Clock />
     </section>
   );
@@ -113,6 +119,9 @@ function StepSummary({
   result?: PlayedStep;
 }) {
   if (step.kind === "wait") return <span class="muted">{duration(step.seconds)} later</span>;
+  if (step.kind === "at") {
+    return <span class="muted">At {inputValue(step.time).replace("T", " ")} UTC</span>;
+  }
   if (step.kind === "person") {
     return (
       <span class="muted">
@@ -201,7 +210,9 @@ function Quota({ gauge, now }: { gauge: Gauge; now: number }) {
     <li class={share >= 1 ? "deny" : share >= 0.8 ? "approve" : ""}>
       <p class="row">
         <code>
-          <Text most={60}>{gauge.key === undefined ? gauge.counter : `${gauge.counter} for ${gauge.key}`}</Text>
+          <Text most={60}>
+            {gauge.key === undefined ? gauge.counter : `${gauge.counter} for ${gauge.key}`}
+          </Text>
         </code>
         <span class="gap" />
         <span>
@@ -220,16 +231,49 @@ function Quota({ gauge, now }: { gauge: Gauge; now: number }) {
   );
 }
 
+function Notes({ notes }: { notes: Note[] }) {
+  return (
+    <ul class="gauges" aria-label="Remembered">
+      {notes.slice(0, MAX_SHOWN).map(({ path, value }) => (
+        <li key={path} class="row">
+          <code>
+            <Text most={60}>{path}</Text>
+          </code>
+          <span class="gap" />
+          <b>
+            <Text most={40}>{value ?? "unknown"}</Text>
+          </b>
+        </li>
+      ))}
+      {notes.length > MAX_SHOWN && <li class="muted">and {notes.length - MAX_SHOWN} more</li>}
+    </ul>
+  );
+}
+
+/** A time in UTC, to the minute, as a `datetime-local` field has it. */
+function inputValue(time: number): string {
+  return new Date(time).toISOString().slice(0, 16);
+}
+
 function Clock() {
   const waited = store.waited.value;
-  const seconds = store.steps.value.map((step) => (step.kind === "wait" ? step.seconds : 0));
-  const now = new Date(seconds.reduce((time, each) => time + each * 1000, START));
+  const now = new Date(timeAfter(store.steps.value));
+  function setTime(time: number) {
+    if (time >= 1 && time <= LAST_TIME) store.setTime(time);
+  }
   return (
     <div class="clock">
       <p class="row">
         <time>{now.toISOString().slice(11, 19)}</time>
         <span class="muted">{DATES.format(now)}, UTC</span>
       </p>
+      <input
+        type="datetime-local"
+        aria-label="Date and time, in UTC"
+        max={inputValue(LAST_TIME)}
+        value={inputValue(now.getTime())}
+        onChange={(event) => setTime(event.currentTarget.valueAsNumber)}
+      />
       <input
         type="range"
         aria-label="Time since the last step"

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{Grade, Record};
+use super::record::{Grade, ScanRecord};
 use super::risk::Severity;
 use crate::text::{fingerprint, fold, quote};
 
@@ -39,7 +39,7 @@ pub struct Entry {
     pub critical: usize,
     /// How many have suspect text. The server's own text counts as one more.
     pub flagged: usize,
-    /// The path of its [`Record`], relative to the index.
+    /// The path of its [`ScanRecord`], relative to the index.
     pub record: String,
 }
 
@@ -115,8 +115,8 @@ impl Default for Index {
 impl Entry {
     /// Sums up a record. `origin` tells the server from every other, whatever it calls itself, so
     /// that none can take another's place. Only its hash is kept.
-    pub fn new(record: &Record, origin: &str) -> Self {
-        let Record { server, tools, .. } = record;
+    pub fn new(record: &ScanRecord, origin: &str) -> Self {
+        let ScanRecord { server, tools, .. } = record;
         let flagged = tools.iter().filter(|tool| !tool.flags.is_empty()).count();
         let (slug, hash) = (slug(&server.contact.label), fingerprint(origin.as_bytes()));
         Self {
@@ -155,7 +155,7 @@ mod tests {
     fn entry(label: &str, origin: &str, tools: &str) -> Entry {
         let contact = Contact { label: label.to_owned(), ..Contact::default() };
         Entry::new(
-            &Record::new(&ToolList::parse(tools).unwrap(), contact, Default::default()),
+            &ScanRecord::new(&ToolList::parse(tools).unwrap(), contact, Default::default()),
             origin,
         )
     }

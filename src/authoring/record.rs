@@ -13,7 +13,7 @@ use crate::text::quote;
 /// The result of a scan. As JSON, this is what `scan --json` prints and a catalogue stores.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Record {
+pub struct ScanRecord {
     /// The server as a whole.
     pub server: Server,
     /// Its tools, in its own order.
@@ -119,7 +119,7 @@ pub enum Grade {
     F,
 }
 
-impl Record {
+impl ScanRecord {
     /// Judges every tool of a list, and the server that gave it.
     pub fn new(list: &ToolList, contact: Contact, options: recommend::Options) -> Self {
         let tools: Vec<_> = list.tools.iter().map(risk::assess).collect();
@@ -208,7 +208,7 @@ mod tests {
 
     fn server(names: &[&str], contact: Contact) -> Server {
         let tools = names.iter().map(|name| serde_json::json!({ "name": name })).collect();
-        Record::new(&ToolList::from_value(tools).unwrap(), contact, Default::default()).server
+        ScanRecord::new(&ToolList::from_value(tools).unwrap(), contact, Default::default()).server
     }
 
     #[test]

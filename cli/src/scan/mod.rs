@@ -19,7 +19,7 @@ use anyhow::{Result, anyhow, bail};
 use futures::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use toolweir::authoring::catalogue::Entry;
-use toolweir::authoring::record::{Contact, Record};
+use toolweir::authoring::record::{Contact, ScanRecord};
 use toolweir::authoring::{ToolList, recommend};
 use toolweir::printable;
 
@@ -100,7 +100,7 @@ impl Job {
     /// Gives the server's entry in a catalogue, and what to print of it.
     fn judge(&self, target: &Target, live: Option<(ToolList, Contact)>) -> Result<(Entry, String)> {
         let (list, contact) = live.map_or_else(|| target.read_saved(), Ok)?;
-        let record = Record::new(&list, contact, self.options);
+        let record = ScanRecord::new(&list, contact, self.options);
         let entry = Entry::new(&record, &target.key);
         self.store.as_ref().map(|store| store.put(&entry, &record)).transpose()?;
         let text = match self.format {
@@ -162,7 +162,7 @@ fn with_bar_hidden<T>(progress: &ProgressBar, write: impl FnOnce() -> T) -> T {
 }
 
 /// Scans the one server that the arguments name.
-pub(crate) fn single(args: &SourceArgs) -> Result<(Target, ToolList, Record)> {
+pub(crate) fn single(args: &SourceArgs) -> Result<(Target, ToolList, ScanRecord)> {
     let (mut targets, _) = target::resolve(args)?;
     let (Some(target), []) = (targets.pop(), targets.as_slice()) else {
         bail!("that is {} servers; name just one", targets.len() + 1);
@@ -170,7 +170,7 @@ pub(crate) fn single(args: &SourceArgs) -> Result<(Target, ToolList, Record)> {
     let listed = block_on(async { list_live(&target, args).await });
     let listed = listed.and_then(|live| live.map_or_else(|| target.read_saved(), Ok));
     let (list, contact) = listed.map_err(|error| failure(&target.name(), &error))?;
-    let record = Record::new(&list, contact, args.options());
+    let record = ScanRecord::new(&list, contact, args.options());
     Ok((target, list, record))
 }
 

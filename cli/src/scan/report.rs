@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use toolweir::authoring::catalogue::Entry;
-use toolweir::authoring::record::{Authentication, Record, Server, Transport};
+use toolweir::authoring::record::{Authentication, ScanRecord, Server, Transport};
 use toolweir::authoring::risk::{Assessment, Category, Severity};
 use toolweir::{printable, printable_json};
 use unicode_width::UnicodeWidthStr;
@@ -42,7 +42,7 @@ impl FormatArgs {
 }
 
 /// The whole record of one server.
-pub(crate) fn full(record: &Record, format: Format) -> String {
+pub(crate) fn full(record: &ScanRecord, format: Format) -> String {
     match format {
         Format::Terminal => terminal(record),
         Format::Markdown => markdown(record),
@@ -104,7 +104,7 @@ pub(crate) fn category_counts(tools: &[Assessment]) -> String {
 }
 
 /// Every flag and note of a record, each under its heading.
-pub(crate) fn warnings(record: &Record) -> Vec<(&'static str, String)> {
+pub(crate) fn warnings(record: &ScanRecord) -> Vec<(&'static str, String)> {
     let mut flags: Vec<_> =
         record.server.flags.iter().map(|flag| format!("the server: {flag}")).collect();
     for tool in &record.tools {
@@ -114,7 +114,7 @@ pub(crate) fn warnings(record: &Record) -> Vec<(&'static str, String)> {
     flags.into_iter().map(|flag| ("Flag", flag)).chain(notes).collect()
 }
 
-fn terminal(record: &Record) -> String {
+fn terminal(record: &ScanRecord) -> String {
     let mut out = String::new();
     for (heading, value) in facts(record) {
         out += &format!("{BOLD}{heading:<16}{BOLD:#}{}\n", printable(&value));
@@ -143,7 +143,7 @@ fn terminal(record: &Record) -> String {
     out + "\n`toolweir init` writes the recommended policy; --json and --markdown show it.\n"
 }
 
-fn markdown(record: &Record) -> String {
+fn markdown(record: &ScanRecord) -> String {
     let mut out = format!("# {}\n\n", escape(&record.server.name));
     for (heading, value) in facts(record) {
         out += &format!("- **{heading}:** {}\n", escape(&value));
@@ -164,7 +164,7 @@ fn markdown(record: &Record) -> String {
     out + &format!("\n## Recommended policy\n\n```json\n{}```\n", json(&record.policy))
 }
 
-fn facts(record: &Record) -> Vec<(&'static str, String)> {
+fn facts(record: &ScanRecord) -> Vec<(&'static str, String)> {
     let Server { name, version, identity, contact, score, grade, .. } = &record.server;
     let version = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
     let how = match contact.transport {
@@ -196,7 +196,7 @@ fn facts(record: &Record) -> Vec<(&'static str, String)> {
     facts
 }
 
-fn riskiest_first(record: &Record) -> Vec<&Assessment> {
+fn riskiest_first(record: &ScanRecord) -> Vec<&Assessment> {
     let mut tools: Vec<_> = record.tools.iter().collect();
     tools.sort_by_key(|tool| std::cmp::Reverse((tool.severity, tool.category)));
     tools

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use toolweir::authoring::catalogue::{Entry, Index};
-use toolweir::authoring::record::Record;
+use toolweir::authoring::record::ScanRecord;
 use toolweir::document::decode;
 
 use super::report;
@@ -40,13 +40,13 @@ impl Store {
         Index::parse(&text).map(Some).with_context(|| path.display().to_string())
     }
 
-    pub(crate) fn record(&self, entry: &Entry) -> Result<Record> {
+    pub(crate) fn record(&self, entry: &Entry) -> Result<ScanRecord> {
         let path = self.folder.join(&entry.record);
         let file = crate::files::open_text(&path)?;
         serde_json::from_reader(file).with_context(|| format!("{} is not a record", path.display()))
     }
 
-    pub(super) fn put(&self, entry: &Entry, record: &Record) -> Result<()> {
+    pub(super) fn put(&self, entry: &Entry, record: &ScanRecord) -> Result<()> {
         self.replace(&entry.record, &report::json_line(record))
     }
 

@@ -3,15 +3,19 @@ use serde_json::json;
 
 use super::*;
 use crate::authoring::ToolList;
-use crate::authoring::record::{Contact, Record};
+use crate::authoring::record::{Contact, ScanRecord};
 use crate::document::Source;
 use crate::mcp::Message;
 use crate::policy::{Decision, Policy, Tracer};
 use crate::testing::{any_json, seeded};
 
 fn recommend(tools: Value, approvals: bool) -> Recommendation {
-    Record::new(&ToolList::from_value(tools).unwrap(), Contact::default(), Options { approvals })
-        .policy
+    ScanRecord::new(
+        &ToolList::from_value(tools).unwrap(),
+        Contact::default(),
+        Options { approvals },
+    )
+    .policy
 }
 
 fn load(recommendation: &Recommendation) -> Policy {

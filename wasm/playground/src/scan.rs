@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use toolweir::authoring::catalogue::Index;
-use toolweir::authoring::record::{Contact, Record, Server};
+use toolweir::authoring::record::{Contact, ScanRecord, Server};
 use toolweir::authoring::risk::Assessment;
 use toolweir::authoring::{Field, Tool, ToolList, ToolListError, recommend};
 use wasm_bindgen::prelude::*;
@@ -33,7 +33,7 @@ pub fn scan(text: &str, label: String, approvals: bool) -> Result<String, JsErro
         Ok(list) => {
             let mut options = recommend::Options::default();
             options.approvals = approvals;
-            (Record::new(&list, Contact { label, ..Contact::default() }, options), Some(list))
+            (ScanRecord::new(&list, Contact { label, ..Contact::default() }, options), Some(list))
         }
         Err(ToolListError::Record) => {
             let record = serde_json::from_str(&text);

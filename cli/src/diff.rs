@@ -9,7 +9,7 @@ use toolweir::policy::Policy;
 use toolweir::printable;
 
 use crate::Status;
-use crate::files::{self, print, print_json, shown};
+use crate::files::{self, Loaded, print, print_json, shown};
 use crate::style::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
 
 /// Say how each tool's rules have changed, with a call that the two policies decide differently.
@@ -31,7 +31,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
-    let old = files::load_config(&args.old)?;
+    let old = Loaded::from_file(&args.old)?;
+    // Standard input has no folder, so the files that it names are read from the new revision's.
+    let current = old.sources.iter().skip(1).filter(|_| args.old == Path::new("-"));
+    let mut others = Vec::from_iter(current.map(|source| {
+        let name = printable(source.name());
+        format!("{name}, which was read as it is now; pass the old policy's path in a checkout")
+    }));
+    let old = old.into_config()?;
     let new = files::load_config(&args.new)?;
     let name = args.policy.as_deref();
     let diff = Diff::between(choose(&old, name, &args.old)?, choose(&new, name, &args.new)?);
@@ -40,7 +47,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     } else {
         print(&describe(&diff))?;
     }
-    let others = uncompared(&old, &new);
+    others.extend(uncompared(&old, &new));
     for other in &others {
         anstream::eprintln!("{}: {other}", paint(DOUBTFUL, "not compared"));
     }

@@ -1,6 +1,7 @@
 // check, eval, test, diff, replay and schema, as a person or a script uses them.
 
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { readFile, writeFile } from "node:fs/promises";
 import { describe, test } from "node:test";
 import { jsonLines, toolweir, workspace } from "../support/cli.ts";
@@ -181,6 +182,25 @@ describe("diff", () => {
     assert.equal((await toolweir("diff", "new.json", "old.json", "--fail-on-looser")).status, 0);
   });
 
+  test("sees a change to a list file, and says so if it cannot", async (t) => {
+    const conditions = [{ path: "args.symbol", op: "in", value_from: "lists.banned" }];
+    const text = {
+      ...policy({ buy: { deny_if: [{ conditions }] } }),
+      lists: { banned: { file: "banned.txt" } },
+    };
+    const { folder, toolweir } = await workspace(t, {
+      ...{ "old/p.json": text, "old/banned.txt": "A\nB\n" },
+      ...{ "p.json": text, "banned.txt": "A\n" },
+    });
+    assert.match((await toolweir("diff", "old/p.json", "p.json")).stdout, /looser +buy/);
+
+    const args = ["diff", "-", "p.json", "--fail-on-looser"];
+    const options = { cwd: folder, input: JSON.stringify(text), encoding: "utf8" } as const;
+    const { status, stderr } = spawnSync(fromRoot("dist/toolweir"), args, options);
+    assert.equal(status, 1);
+    assert.match(stderr, /not compared: banned.txt, which was read as it is now/);
+  });
+
   test("reports restarted counters, and guards that are gone", async (t) => {
     const old = {
       ...policy({ buy: { rate_limit: "2/minute" } }),
@@ -237,6 +257,35 @@ test("replay shows what would change, and says where a value is missing", async 
   assert.match(
     (await toolweir("replay", "--policy", "p.json", "bad")).stderr,
     /bad:1: not an audit record/,
+  );
+});
+
+test("replay keeps the notes that the log shows, and doubts those that a result makes", async (t) => {
+  const exists = (path) => [{ conditions: [{ path, op: "exists" }] }];
+  const tools = {
+    read: { remember: [{ as: "seen", on: "call", for: "1h" }] },
+    send: { deny_if: exists("memory.seen") },
+    quote: { remember: [{ as: "price", value: "result.price", for: "1h" }] },
+    buy: { require: exists("memory.price") },
+  };
+  const log = ["send", "buy", "read", "quote", "send", "buy"].map((tool, second) =>
+    JSON.stringify({
+      ...{ time: `2030-01-01T00:00:0${second}Z`, request_id: `r${second}`, caller: "bot" },
+      ...{ grant: "bot", method: "tools/call", tool, arguments: [], decision: "allow" },
+    }),
+  );
+  const { toolweir } = await workspace(t, {
+    "p.json": { version: "1", default: "deny", tools },
+    log: log.join("\n"),
+  });
+  const { stdout } = await toolweir("replay", "--policy", "p.json", "log", "--json");
+  assert.deepEqual(
+    jsonLines(stdout).map((call) => [call.request_id, call.rule ?? call.missing]),
+    [
+      ["r1", "/tools/buy/require/0"],
+      ["r4", "/tools/send/deny_if/0"],
+      ["r5", ["memory.price"]],
+    ],
   );
 });
 

@@ -5,6 +5,9 @@ import * as wasm from "#worker-core";
 import config from "./config.json";
 import module from "./toolweir.wasm";
 
+// Rust's tasks are woken through this, and the runtime's own costs several times as much.
+globalThis.queueMicrotask = (task) => void Promise.resolve().then(() => task());
+
 wasm.initSync({ module });
 let instance = 0;
 start();

@@ -1,46 +1,53 @@
 //! Heads and replies, between the runtime's form and the core's.
 
 use toolweir::gateway::{HeaderEdits, Reply};
+use wasm_bindgen::prelude::*;
 use worker::Result;
-use worker::js_sys::Array;
+use worker::js_sys::{Array, JsString};
 use worker::web_sys::{Headers, RequestInit, RequestRedirect, Response, ResponseInit};
 
 use crate::js;
 
-/// A copy of some headers, made in one call to the runtime: a line of `name,value` for each.
-/// No name can hold a comma, and no value a line feed.
+#[wasm_bindgen(module = "/headers.ts")]
+extern "C" {
+    #[wasm_bindgen(js_name = headerLines)]
+    fn header_lines(headers: &Headers) -> String;
+}
+
+/// A copy of some headers, with their names in lower case.
 #[derive(Default)]
 pub(crate) struct HeaderLines(String);
 
 impl HeaderLines {
     pub(crate) fn of(headers: &Headers) -> Self {
-        Self(Array::from(headers).join("\n").into())
+        Self(header_lines(headers))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.pairs().map(|(name, value)| (name.as_bytes(), value.as_bytes()))
+        let mut rest = self.0.as_bytes();
+        let mut line = move || {
+            let (line, after) = rest.split_at_checked(memchr::memchr(b'\n', rest)?)?;
+            rest = after.get(1..)?;
+            Some(line)
+        };
+        std::iter::from_fn(move || line().zip(line()))
     }
 
-    /// `name` is in lower case.
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.pairs().find(|(other, _)| *other == name).map(|(_, value)| value)
-    }
-
-    fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.split('\n').filter_map(|line| line.split_once(','))
+        str::from_utf8(self.iter().find(|(other, _)| *other == name.as_bytes())?.1).ok()
     }
 }
 
 /// The path and query of an absolute URL.
 pub(crate) fn request_target(url: &str) -> &str {
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    rest.find('/').and_then(|start| rest.get(start..)).unwrap_or("/")
+    // The first two slashes follow the scheme.
+    memchr::memchr_iter(b'/', url.as_bytes()).nth(2).and_then(|at| url.get(at..)).unwrap_or("/")
 }
 
 /// The options of a request that follows no redirect, which could carry a secret to another origin.
-pub(crate) fn request_init(method: &str) -> RequestInit {
+pub(crate) fn request_init(method: &JsString) -> RequestInit {
     let init = RequestInit::new();
-    init.set_method(method);
+    init.unchecked_ref::<js::HasMethod>().set_method(method);
     init.set_redirect(RequestRedirect::Manual);
     init
 }

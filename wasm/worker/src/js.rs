@@ -1,7 +1,7 @@
 //! The runtime's APIs that the `worker` crate does not bind, or binds at a cost on every call.
 
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Array, Function, Object, Promise, Uint8Array};
+use worker::js_sys::{Array, Function, JsString, Object, Promise, Uint8Array};
 use worker::web_sys::{ReadableStream, RequestInit};
 
 #[wasm_bindgen]
@@ -13,6 +13,13 @@ extern "C" {
     pub(crate) fn set_timeout(callback: &Function, millis: f64, argument: &JsValue) -> f64;
     #[wasm_bindgen(js_name = clearTimeout)]
     pub(crate) fn clear_timeout(id: f64);
+
+    /// A request or its options. The method stays a JavaScript string, which saves decoding it.
+    pub(crate) type HasMethod;
+    #[wasm_bindgen(method, getter)]
+    pub(crate) fn method(this: &HasMethod) -> JsString;
+    #[wasm_bindgen(method, setter)]
+    pub(crate) fn set_method(this: &HasMethod, method: &JsString);
 
     /// A promise, and the function that resolves it.
     pub(crate) type Resolvers;

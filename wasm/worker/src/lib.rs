@@ -18,6 +18,7 @@ mod js;
 mod jwt;
 mod objects;
 mod restart;
+mod settled;
 mod timer;
 
 use isolate::Isolate;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use toolweir::Timestamp;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::Result;
-use worker::js_sys::futures::JsFuture;
 use worker::js_sys::{Array, Date, Function, Promise};
 
 use crate::js;
+use crate::settled::settled;
 
 /// On Cloudflare it moves only when I/O completes.
 pub(crate) fn now() -> Timestamp {
@@ -42,9 +42,9 @@ impl Timer {
 
     /// What `work` settles to, or `None` if the timer has fired first.
     pub(crate) async fn race(&self, work: &Promise) -> Option<Result<JsValue>> {
-        match JsFuture::from(js::race(&Array::of2(&self.promise, work))).await {
+        match settled(&js::race(&Array::of2(&self.promise, work))).await {
             Ok(value) if value == **self.resolve => None,
-            settled => Some(settled.map_err(Into::into)),
+            outcome => Some(outcome.map_err(Into::into)),
         }
     }
 

@@ -14,7 +14,6 @@ use toolweir::gateway::{
 use toolweir::ledger::{self, Answer};
 use waiter::Waiter;
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::futures::JsFuture;
 use worker::js_sys::{Promise, Uint8Array};
 use worker::web_sys::{Headers, Request, Response};
 use worker::worker_sys::Fetcher;
@@ -23,6 +22,7 @@ use worker::{Context, Error, Result};
 use crate::body::BodyReader;
 use crate::http::{self, HeaderLines};
 use crate::isolate::Isolate;
+use crate::settled::settled;
 use crate::timer::{now, timed_out};
 use crate::{background, js, log_error, objects};
 
@@ -110,7 +110,7 @@ impl Call {
     async fn bypass(&mut self, edits: &HeaderEdits) -> Result<Response> {
         let body = self.request.body().map_or(JsValue::NULL, Into::into);
         let response = self.send(self.exchange.target(), &[edits], &body)?;
-        Ok(JsFuture::from(response).await?.unchecked_into())
+        Ok(settled(&response).await?.unchecked_into())
     }
 
     async fn read_body(&mut self) -> Result<Uint8Array, Stop> {
@@ -216,7 +216,7 @@ impl Call {
             headers = Headers::new_with_headers(&headers)?;
             edits.iter().try_for_each(|edits| http::edit(&headers, edits))?;
         }
-        let init = http::request_init(&self.method);
+        let init = http::request_init(&self.request.unchecked_ref::<js::HasMethod>().method());
         init.set_headers(&headers);
         init.set_body(body);
         init.set_signal(Some(self.waiter.signal()));

@@ -96,7 +96,7 @@ impl KeySet {
         struct Document {
             keys: Vec<Box<RawValue>>,
         }
-        let init = http::request_init("GET");
+        let init = http::request_init(&"GET".into());
         let accept = [("accept", "application/json, application/jwk-set+json")];
         init.set_headers(&http::headers(&accept)?.into());
         init.set_signal(Some(&AbortSignal::timeout_with_f64(TIMEOUT.as_millis() as f64)));

@@ -86,7 +86,7 @@ fn next_attempt(approval: &Approval, number: u32, response: Option<Response>) ->
 }
 
 fn post(notice: &Notice) -> Result<Promise> {
-    let init = http::request_init("POST");
+    let init = http::request_init(&"POST".into());
     init.set_headers(&http::headers(&notice.headers)?.into());
     init.set_body(&notice.body.as_str().into());
     init.set_signal(Some(&AbortSignal::timeout_with_f64(Webhook::TIMEOUT.as_millis() as f64)));

@@ -160,7 +160,7 @@ describe("the Worker", { concurrency: 4 }, () => {
       body: callBody("order"),
       signal,
     });
-    assert.match(await retry.text(), /was approved .* and sent to the server/);
+    assert.match(await retry.text(), /this same call was approved/);
     assert.deepEqual((await workerd.admin("approvals")).approvals, []);
     assert.deepEqual(server.calls, ["order"]);
   });

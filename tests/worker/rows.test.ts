@@ -141,3 +141,17 @@ test("no call, page or alarm reads an account in proportion to its size", async 
   await onAccount("runAlarm");
   assert.equal(await buy("one too many"), "allow");
 });
+
+test("the console's poll reads the approvals again only when one has changed", async (t) => {
+  const config = {
+    version: "1",
+    default: "allow",
+    tools: { order: { action: "require_approval" } },
+  };
+  const { url, admin, assertReads } = await startMetered(t, config);
+  for (let n = 0; n < 20; n++) await call(url, "order", { n });
+  const { approvals } = await admin("approvals");
+  await assertReads("a poll", 5, () => admin("approvals"));
+  await admin(`approvals/${approvals[0].id}/deny`, {});
+  assert.equal((await admin("approvals?state=pending")).approvals.length, 19);
+});

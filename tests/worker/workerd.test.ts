@@ -243,3 +243,26 @@ test("the objects take the calls that the first release makes", async (t) => {
     '[[1,"buy","ann"]]',
   ]);
 });
+
+test("a warm isolate takes up secrets that have been replaced", async (t) => {
+  const { start } = await prepareWorkerd(t, {
+    config: LIMITED,
+    upstream: (await startRecorder(t)).url,
+    ...wrapped(`
+      import worker from "./worker.js";
+      export { Account, AuditLog } from "./worker.js";
+      export default {
+        fetch: (request, env, context) =>
+          worker.fetch(request, { ...env, TOOLWEIR_ADMIN_TOKEN: request.headers.get("x-secret") }, context),
+      };`),
+  });
+  const { origin } = await start();
+  async function status(secret: string, token: string) {
+    const headers = { "x-secret": secret, authorization: `Bearer ${token}` };
+    return (await fetch(`${origin}/admin/api/me`, { headers })).status;
+  }
+  assert.deepEqual(
+    [await status("old", "old"), await status("new", "old"), await status("new", "new")],
+    [200, 401, 200],
+  );
+});

@@ -5,8 +5,17 @@ import * as wasm from "#worker-core";
 import config from "./config.json";
 import module from "./toolweir.wasm";
 
-// Rust's tasks are woken through this, and the runtime's own costs several times as much.
-globalThis.queueMicrotask = (task) => void Promise.resolve().then(() => task());
+// Rust's tasks are woken through queueMicrotask, which in workerd costs several times what a promise
+// does. A request that is stopped at its CPU limit loses its microtasks, so `ready` runs what is left.
+const microtasks: (() => void)[] = [];
+globalThis.queueMicrotask = (task) => {
+  microtasks.push(task as () => void);
+  Promise.resolve().then(runMicrotask);
+};
+
+function runMicrotask() {
+  microtasks.shift()?.();
+}
 
 wasm.initSync({ module });
 let instance = 0;
@@ -14,6 +23,7 @@ start();
 
 function start() {
   instance++;
+  microtasks.length = 0;
   wasm.restartIfInterrupted();
   wasm.loadConfig(config);
 }
@@ -21,6 +31,7 @@ function start() {
 /** Runs before each event. Gives the number of the wasm instance that will handle it. */
 function ready(): number {
   if (wasm.restartIfInterrupted()) start();
+  if (microtasks.length > 0) Promise.resolve().then(runMicrotask);
   return instance;
 }
 

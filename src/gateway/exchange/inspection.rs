@@ -20,9 +20,6 @@ use crate::mcp::json::Json;
 use crate::mcp::{Cause, Message, MessageKind, Refusal, mirror};
 use crate::policy::{Context, Decision, Mode, Ruling, Tracer, Verdict};
 
-/// How often an open stream looks at the freezes that the gateway knows.
-const STREAM_CHECK: Duration = Duration::from_secs(1);
-
 pub(super) struct Inspection {
     gateway: Arc<Gateway>,
     request: AcceptedRequest,
@@ -172,8 +169,8 @@ impl Inspection {
     /// that gets no answer to an order places it again.
     pub(super) fn stream_deadline(&self) -> Option<Timestamp> {
         let checked_at = self.response.stream_checked_at()?;
-        let can_be_frozen = self.gateway.runtime.store().is_some() && self.obeys_freezes();
-        let next_check = can_be_frozen.then(|| checked_at.after(STREAM_CHECK));
+        let interval = self.gateway.runtime.store().and_then(|store| store.stream_check_interval());
+        let next_check = interval.filter(|_| self.obeys_freezes()).map(|it| checked_at.after(it));
         next_check.into_iter().chain(self.caller().expires).min()
     }
 

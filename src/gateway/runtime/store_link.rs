@@ -36,6 +36,10 @@ const DELIVERY_GRACE: Duration = Duration::from_secs(5);
 /// How long a gateway that is shut down goes on trying to hand over its records.
 const DRAIN: Duration = Duration::from_secs(60);
 
+/// How often a stream looks at the freezes. A serverless host pays for each look with CPU time.
+const STREAM_CHECK: Duration = Duration::from_secs(1);
+const STREAM_CHECK_WHILE_BUSY: Duration = Duration::from_secs(3);
+
 pub(crate) struct StoreLink {
     timers: Timers,
     keeps_log: bool,
@@ -158,6 +162,14 @@ impl StoreLink {
 
     pub(crate) fn is_starting(&self) -> bool {
         self.has_schedule() && self.last_result.is_none() && !self.freezes.is_known()
+    }
+
+    /// How often an open stream looks at the known freezes, unless they can never change.
+    pub(crate) fn stream_check_interval(&self) -> Option<Duration> {
+        match self.timers {
+            Timers::WhileBusy => self.keeps_log.then_some(STREAM_CHECK_WHILE_BUSY),
+            _ => Some(STREAM_CHECK),
+        }
     }
 
     pub(crate) fn keeps_log(&self) -> bool {

@@ -1,6 +1,6 @@
 //! What the requests of one isolate share, made from the config module and the Worker's secrets.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, RefCell};
 use std::error::Error;
 use std::sync::Arc;
 
@@ -18,19 +18,39 @@ use crate::jwt::Verifier;
 use crate::objects::Objects;
 
 thread_local! {
-    static CONFIG: Cell<Option<Result<Config, String>>> = const { Cell::new(None) };
-    static ISOLATE: OnceCell<&'static Result<Isolate, String>> = const { OnceCell::new() };
+    static CONFIG_TEXT: RefCell<String> = const { RefCell::new(String::new()) };
+    static COMPILED: Cell<Option<Result<Config, String>>> = const { Cell::new(None) };
+    /// Usually one. Cloudflare may keep an isolate when only its secrets change.
+    static STARTS: RefCell<Vec<Start>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Compiles the config. It is called at start-up, which has far more CPU time than a request has.
 #[wasm_bindgen(js_name = loadConfig)]
 pub fn load_config(text: String) {
-    let loaded = Config::load(&Source::new("config.json", text));
-    CONFIG.set(Some(loaded.map(|(config, _)| config).map_err(|error| error.to_string())));
+    CONFIG_TEXT.set(text);
+    COMPILED.set(Some(compile()));
+}
+
+fn compile() -> Result<Config, String> {
+    let loaded = Config::load(&Source::new("config.json", CONFIG_TEXT.with_borrow(String::clone)));
+    loaded.map(|(config, _)| config).map_err(|error| error.to_string())
+}
+
+/// What came of starting with one set of secrets.
+struct Start {
+    secrets: Secrets,
+    isolate: &'static Result<Isolate, String>,
+}
+
+/// The Worker's variables, and those of them that have been read.
+struct Secrets {
+    env: Env,
+    read: RefCell<Vec<(String, Option<String>)>>,
 }
 
 pub(crate) struct Isolate {
-    pub(crate) env: Env,
+    /// The newest, for its service bindings.
+    pub(crate) env: RefCell<Env>,
     pub(crate) gateway: Arc<Gateway>,
     pub(crate) api: Api,
     pub(crate) webhook: Option<Webhook>,
@@ -44,19 +64,34 @@ impl Isolate {
     /// The isolate, or why it cannot serve. The first event starts it, as only an event has
     /// secrets and random bits.
     pub(crate) fn get(env: &Env) -> &'static Result<Self, String> {
-        let start = || &*Box::leak(Box::new(Self::start(env).map_err(|error| error.to_string())));
-        ISOLATE.with(|isolate| *isolate.get_or_init(start))
+        STARTS.with_borrow_mut(|starts| {
+            if let Some(start) = starts.iter().find(|start| *start.secrets.env == **env) {
+                return start.isolate;
+            }
+            if let Some(start) = starts.iter_mut().find(|start| start.secrets.are_same_in(env)) {
+                start.secrets.env = env.clone();
+                if let Ok(isolate) = start.isolate {
+                    isolate.env.replace(env.clone());
+                }
+                return start.isolate;
+            }
+            let secrets = Secrets { env: env.clone(), read: RefCell::default() };
+            let isolate = Self::start(&secrets).map_err(|error| error.to_string());
+            let isolate = &*Box::leak(Box::new(isolate));
+            starts.push(Start { secrets, isolate });
+            isolate
+        })
     }
 
-    fn start(env: &Env) -> Result<Self, Box<dyn Error>> {
-        let config = CONFIG.take().ok_or("no config was loaded")??;
-        let api = Api::new(config.admin_settings(), variable(env, TOKEN_VARIABLE).as_deref())?;
-        let webhook = Webhook::from_env(|name| Some(variable(env, name)?.trim().into()))?;
-        let gateway = Gateway::new(config, &WorkerHost { env, has_admin: api.is_open() })?;
+    fn start(secrets: &Secrets) -> Result<Self, Box<dyn Error>> {
+        let config = COMPILED.take().unwrap_or_else(compile)?;
+        let api = Api::new(config.admin_settings(), secrets.get(TOKEN_VARIABLE).as_deref())?;
+        let webhook = Webhook::from_env(|name| Some(secrets.get(name)?.trim().into()))?;
+        let gateway = Gateway::new(config, &WorkerHost { secrets, has_admin: api.is_open() })?;
         Ok(Self {
-            env: env.clone(),
+            env: secrets.env.clone().into(),
             verifier: Verifier::new(gateway.issuers()),
-            objects: Objects::new(env, gateway.settings().ledger_timeout),
+            objects: Objects::new(&secrets.env, gateway.settings().ledger_timeout),
             background: Background::default(),
             streams: OpenStreams::default(),
             gateway,
@@ -66,19 +101,31 @@ impl Isolate {
     }
 }
 
+impl Secrets {
+    fn get(&self, name: &str) -> Option<String> {
+        let value = variable(&self.env, name);
+        self.read.borrow_mut().push((name.into(), value.clone()));
+        value
+    }
+
+    fn are_same_in(&self, env: &Env) -> bool {
+        self.read.borrow().iter().all(|(name, value)| variable(env, name) == *value)
+    }
+}
+
 /// `Env::var` throws on a binding that is null, as workerd makes one for an unset variable.
 fn variable(env: &Env, name: &str) -> Option<String> {
     Reflect::get(env, &name.into()).ok()?.as_string()
 }
 
 struct WorkerHost<'a> {
-    env: &'a Env,
+    secrets: &'a Secrets,
     has_admin: bool,
 }
 
 impl Host for WorkerHost<'_> {
     fn secret(&self, name: &str) -> Option<String> {
-        variable(self.env, name)
+        self.secrets.get(name)
     }
 
     fn random(&self) -> u64 {

@@ -17,8 +17,8 @@ mod isolate;
 mod js;
 mod jwt;
 mod objects;
+mod promise;
 mod restart;
-mod settled;
 mod timer;
 
 use isolate::Isolate;

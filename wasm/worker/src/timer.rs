@@ -8,7 +8,7 @@ use worker::Result;
 use worker::js_sys::{Array, Date, Function, Promise};
 
 use crate::js;
-use crate::settled::settled;
+use crate::promise::outcome_of;
 
 /// On Cloudflare it moves only when I/O completes.
 pub(crate) fn now() -> Timestamp {
@@ -42,7 +42,7 @@ impl Timer {
 
     /// What `work` settles to, or `None` if the timer has fired first.
     pub(crate) async fn race(&self, work: &Promise) -> Option<Result<JsValue>> {
-        match settled(&js::race(&Array::of2(&self.promise, work))).await {
+        match outcome_of(&js::race(&Array::of2(&self.promise, work))).await {
             Ok(value) if value == **self.resolve => None,
             outcome => Some(outcome.map_err(Into::into)),
         }

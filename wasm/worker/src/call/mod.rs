@@ -19,10 +19,11 @@ use worker::web_sys::{Headers, Request, Response};
 use worker::worker_sys::Fetcher;
 use worker::{Context, Error, Result};
 
+use crate::background::Invocation;
 use crate::body::BodyReader;
 use crate::http::{self, HeaderLines};
 use crate::isolate::Isolate;
-use crate::settled::settled;
+use crate::promise::outcome_of;
 use crate::timer::{now, timed_out};
 use crate::{background, js, log_error, objects};
 
@@ -45,24 +46,25 @@ pub(crate) async fn serve(
     if let Some(claims) = &claims {
         head.add_claims(claims);
     }
-    let (exchange, opening) = isolate.gateway.begin(&head, now());
+    let began = now();
+    let (exchange, opening) = isolate.gateway.begin(&head, began);
     drop(head);
 
-    let waiter = Waiter::new(isolate, Rc::new(context), request.signal());
+    let waiter = Waiter::new(isolate, Invocation::new(context), request.signal(), began);
     let mut call = Call { isolate, request, method, headers, exchange, waiter, body: None };
     match opening {
-        Opening::Reply(reply) => call.refuse(&reply).await,
+        Opening::Reply(reply) => call.reply_early(&reply).await,
         Opening::Bypass(edits) => {
             let response = call.bypass(&edits).await;
-            call.end(response.map_err(Stop::Failed))
+            call.finish_with(response.map_err(Stop::Failed))
         }
         Opening::Inspect(edits) => match call.read_body().await {
-            Ok(body) => match call.forward(body, &edits).await {
+            Ok(body) => match call.decide_and_forward(body, &edits).await {
                 Ok(upstream) => call.respond(upstream),
-                Err(stop) => call.end(Err(stop)),
+                Err(stop) => call.finish_with(Err(stop)),
             },
-            Err(Stop::Reply(reply)) => call.refuse(&reply).await,
-            Err(stop) => call.end(Err(stop)),
+            Err(Stop::Reply(reply)) => call.reply_early(&reply).await,
+            Err(stop) => call.finish_with(Err(stop)),
         },
     }
 }
@@ -88,13 +90,18 @@ enum Stop {
 
 impl Call {
     /// Has a request decided, sends it on, and gives the head of the server's response.
-    async fn forward(&mut self, body: Uint8Array, edits: &HeaderEdits) -> Result<Response, Stop> {
+    async fn decide_and_forward(
+        &mut self,
+        body: Uint8Array,
+        edits: &HeaderEdits,
+    ) -> Result<Response, Stop> {
         let permit = self.decide(&body).await?;
         if self.method == "GET" {
-            self.probe_earlier_stream().await;
+            self.wake_earlier_stream().await;
         }
         let body = if body.length() > 0 { body.into() } else { JsValue::NULL };
-        let response = match self.send(permit.target(), &[edits, permit.headers()], &body) {
+        let response = match self.fetch_upstream(permit.target(), &[edits, permit.headers()], &body)
+        {
             Ok(response) => self.wait(&response).await,
             Err(error) => Err(error.into()),
         };
@@ -109,8 +116,8 @@ impl Call {
 
     async fn bypass(&mut self, edits: &HeaderEdits) -> Result<Response> {
         let body = self.request.body().map_or(JsValue::NULL, Into::into);
-        let response = self.send(self.exchange.target(), &[edits], &body)?;
-        Ok(settled(&response).await?.unchecked_into())
+        let response = self.fetch_upstream(self.exchange.target(), &[edits], &body)?;
+        Ok(outcome_of(&response).await?.unchecked_into())
     }
 
     async fn read_body(&mut self) -> Result<Uint8Array, Stop> {
@@ -135,13 +142,14 @@ impl Call {
         }
     }
 
-    /// Answers a request that was turned away before all of its body had come.
-    async fn refuse(mut self, reply: &Reply) -> Result<Response> {
+    /// Sends a reply that the core gave before it had the request's whole body.
+    async fn reply_early(mut self, reply: &Reply) -> Result<Response> {
         self.drain().await;
         let isolate = self.isolate;
-        // After a quiet spell these requests open the lease, which must come before the reply.
+        // After a quiet spell the core asks the ledger for a lease, which must cover this record
+        // before the client has its reply.
         let (requests, _) = self.finish();
-        isolate.objects.tell(&requests).await;
+        isolate.objects.apply_all(&requests).await;
         http::reply(reply)
     }
 
@@ -165,19 +173,20 @@ impl Call {
     async fn decide(&mut self, body: &Uint8Array) -> Result<Permit, Stop> {
         let mut step = self.exchange.judge(&body.to_vec(), now());
         loop {
-            self.waiter.offer_turn();
+            self.waiter.drive_background();
             let answer = match step {
                 Step::Forward(permit) => return Ok(permit),
                 Step::Reply(reply) => return Err(Stop::Reply(reply)),
-                Step::Ledger(request) => self.ask(&request).await,
+                Step::Ledger(request) => self.ask_ledger(&request).await,
                 Step::Wait(duration) => {
                     self.waiter.watch_client();
                     self.waiter.sleep(duration).await;
                     None
                 }
             };
+            // To the core, no answer means a pause that is over, or a request that has failed.
             step = self.exchange.resume(answer, now());
-            // No further account is charged, and no approval is used, for a client that has left.
+            // No further request goes to the ledger for a client that has left.
             if matches!(step, Step::Ledger(_) | Step::Wait(_)) && self.waiter.has_client_left() {
                 return Err(Stop::ClientLeft);
             }
@@ -186,10 +195,10 @@ impl Call {
 
     /// Sends an operation once. Only a long poll is abandoned if the client leaves: the answer to
     /// any other says what must be refunded.
-    async fn ask(&mut self, request: &ledger::Request) -> Option<Answer> {
+    async fn ask_ledger(&mut self, request: &ledger::Request) -> Option<Answer> {
         let objects = &self.isolate.objects;
         let limit = objects.time_limit(request);
-        let answer = match objects.send(request) {
+        let answer = match objects.start(request) {
             Ok(answer) if request.wait() > Duration::ZERO => {
                 self.waiter.watch_client();
                 let answer = self.waiter.until(&answer, now().after(limit)).await;
@@ -204,7 +213,7 @@ impl Call {
         objects::logged(request, answer.and_then(objects::read_answer))
     }
 
-    fn send(
+    fn fetch_upstream(
         &self,
         target: Option<&Target>,
         edits: &[&HeaderEdits],
@@ -222,7 +231,7 @@ impl Call {
         init.set_signal(Some(self.waiter.signal()));
         Ok(match &target.service {
             Some(binding) => {
-                let service: Fetcher = self.isolate.env.service(binding)?.into_rpc();
+                let service: Fetcher = self.isolate.env.borrow().service(binding)?.into_rpc();
                 service.fetch_with_str_and_init(&target.url, &init)?
             }
             None => js::fetch(&target.url, &init)?,
@@ -245,7 +254,7 @@ impl Call {
     }
 
     /// Finishes the call, and gives what its client gets.
-    fn end(self, outcome: Result<Response, Stop>) -> Result<Response> {
+    fn finish_with(self, outcome: Result<Response, Stop>) -> Result<Response> {
         let response = match outcome {
             Ok(response) => Ok(response),
             Err(Stop::Reply(reply)) => http::reply(&reply),
@@ -258,28 +267,28 @@ impl Call {
                 http::plain_text(500, "Toolweir could not handle this request.\n")
             }
         };
-        self.close();
+        self.finish_in_background();
         response
     }
 
     /// Finishes the call, and leaves what remains for the ledger to be sent behind the response.
-    fn close(self) {
+    fn finish_in_background(self) {
         let isolate = self.isolate;
-        let (requests, context) = self.finish();
+        let (requests, invocation) = self.finish();
         if !requests.is_empty() {
-            context.wait_until(async move { isolate.objects.tell(&requests).await });
+            invocation.spawn(async move { isolate.objects.apply_all(&requests).await });
         }
     }
 
     /// Writes the audit line, and gives the requests that are still to be sent to the ledger.
-    fn finish(self) -> (Vec<ledger::Request>, Rc<Context>) {
+    fn finish(self) -> (Vec<ledger::Request>, Rc<Invocation>) {
         let ending = self.exchange.finish(now());
         if let Some(record) = ending.record {
             worker::web_sys::console::log_1(&record.to_json().into());
         }
-        let context = self.waiter.into_context();
-        background::offer(self.isolate, &context);
-        (ending.requests, context)
+        let invocation = self.waiter.into_invocation();
+        background::drive(self.isolate, &invocation);
+        (ending.requests, invocation)
     }
 }
 

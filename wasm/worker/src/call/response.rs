@@ -21,11 +21,11 @@ impl Call {
     pub(super) fn respond(mut self, upstream: Response) -> Result<Response> {
         match self.plan_response(upstream) {
             Ok((response, Some(pump))) => {
-                self.waiter.context().clone().wait_until(self.relay(pump));
+                self.waiter.invocation().clone().spawn(self.relay(pump));
                 Ok(response)
             }
-            Ok((response, None)) => self.end(Ok(response)),
-            Err(stop) => self.end(Err(stop)),
+            Ok((response, None)) => self.finish_with(Ok(response)),
+            Err(stop) => self.finish_with(Err(stop)),
         }
     }
 
@@ -47,14 +47,14 @@ impl Call {
             return Err(Stop::Reply(reply));
         }
 
-        // The Worker stays with a lasting stream, to end it for the core or for a client that left.
-        let is_lasting = self.method == "GET" || self.exchange.poll_timeout().is_some();
-        if !plan.reads_body && !is_lasting && http::is_empty(&plan.edits) {
+        // The Worker stays with a long-lived stream, to end it for the core or for a client that left.
+        let is_long_lived = self.method == "GET" || self.exchange.poll_timeout().is_some();
+        if !plan.reads_body && !is_long_lived && http::is_empty(&plan.edits) {
             return Ok((upstream, None));
         }
         let mut body = upstream.body();
         let mut pump = None;
-        if let Some(source) = body.take_if(|_| plan.reads_body || is_lasting) {
+        if let Some(source) = body.take_if(|_| plan.reads_body || is_long_lived) {
             let (started, output) = Pump::new(&source, plan.reads_body)?;
             pump = Some(started);
             body = Some(output);
@@ -68,7 +68,7 @@ impl Call {
         http::edit(&headers, &plan.edits)?;
         if let Some(pump) = &mut pump {
             drop_decoded_coding(&headers)?;
-            pump.sends_comments = is_lasting && is_plain_event_stream(&headers)?;
+            pump.sends_comments = is_long_lived && is_plain_event_stream(&headers)?;
         }
         Ok((response, pump))
     }

@@ -22,7 +22,7 @@ const COMMENT: &[u8] = b":\n";
 /// How long a stream may be quiet before it is sent a comment.
 const QUIET_TIME: Duration = Duration::from_secs(20);
 /// How long a session's new stream waits for a comment to close its earlier one.
-const PROBE_TIME: Duration = Duration::from_millis(250);
+const CLOSING_TIME: Duration = Duration::from_millis(250);
 
 pub(super) struct Pump {
     reader: ReadableStreamDefaultReader,
@@ -39,9 +39,9 @@ pub(super) struct Pump {
 pub(crate) struct OpenStreams(Map);
 
 /// Why a pump stops before its body ends.
-enum Halt {
-    /// The core has ended the stream.
-    Ended,
+enum StreamEnd {
+    /// The core has ended the stream, or the client is to open a new one.
+    Closed,
     /// The client or the server has broken its connection.
     Broken,
 }
@@ -75,29 +75,29 @@ impl Call {
         self.waiter.watch_client();
         let last = self.pump(&mut pump).await;
         // The audit line comes before the last bytes, after which the client may look for it.
-        self.close();
+        self.finish_in_background();
         let Pump { reader, writer, .. } = pump;
         js::detach(&match last {
             Ok(Some(bytes)) => Array::of2(&writer.write_with_chunk(&bytes), &writer.close()),
             Ok(None) => Array::of1(&writer.close()),
-            Err(Halt::Ended) => Array::of2(&writer.close(), &reader.cancel()),
-            Err(Halt::Broken) => Array::of2(&writer.abort(), &reader.cancel()),
+            Err(StreamEnd::Closed) => Array::of2(&writer.close(), &reader.cancel()),
+            Err(StreamEnd::Broken) => Array::of2(&writer.abort(), &reader.cancel()),
         });
     }
 
     /// Has the session's earlier stream, if this isolate holds one, find out whether its client
     /// is still there.
-    pub(super) async fn probe_earlier_stream(&mut self) {
+    pub(super) async fn wake_earlier_stream(&mut self) {
         let Some(id) = self.session() else { return };
         let Ok(wake) = self.isolate.streams.0.get(&id).dyn_into::<Function>() else { return };
         self.isolate.streams.0.delete(&id);
         if wake.call0(&JsValue::UNDEFINED).is_ok() {
-            self.waiter.sleep(PROBE_TIME).await;
+            self.waiter.sleep(CLOSING_TIME).await;
         }
     }
 
     /// Relays the body, and gives its last bytes unwritten.
-    async fn pump(&mut self, pump: &mut Pump) -> Result<Option<Uint8Array>, Halt> {
+    async fn pump(&mut self, pump: &mut Pump) -> Result<Option<Uint8Array>, StreamEnd> {
         loop {
             let result = self.read(pump).await?;
             let is_last = result.done();
@@ -106,7 +106,7 @@ impl Call {
                 let chunk = bytes.map(|chunk| chunk.to_vec()).unwrap_or_default();
                 let relay = self.exchange.relay(&chunk, is_last);
                 bytes = (!relay.bytes.is_empty()).then(|| relay.bytes.as_slice().into());
-                self.isolate.objects.tell(&relay.requests).await;
+                self.isolate.objects.apply_all(&relay.requests).await;
             }
             if is_last {
                 return Ok(bytes);
@@ -117,7 +117,7 @@ impl Call {
         }
     }
 
-    async fn read(&mut self, pump: &mut Pump) -> Result<ReadResult, Halt> {
+    async fn read(&mut self, pump: &mut Pump) -> Result<ReadResult, StreamEnd> {
         let read = pump.reader.read();
         loop {
             self.check_stream()?;
@@ -125,12 +125,12 @@ impl Call {
             let wake = comment.into_iter().chain(self.exchange.poll_timeout()).min();
             let listed = if pump.sends_comments { self.list_stream(wake) } else { None };
             let settled = self.waiter.race(&read, wake).await;
-            let is_probed = listed.is_some_and(|entry| !self.unlist_stream(&entry));
+            let is_woken = listed.is_some_and(|entry| !self.unlist_stream(&entry));
             if let Some(settled) = settled {
                 self.check_stream()?;
-                return settled.map(JsCast::unchecked_into).map_err(|_| Halt::Broken);
+                return settled.map(JsCast::unchecked_into).map_err(|_| StreamEnd::Broken);
             }
-            if is_probed || comment.is_some_and(|due| due <= now()) {
+            if is_woken || comment.is_some_and(|due| due <= now()) {
                 pump.next_comment = now().after(QUIET_TIME);
                 if pump.is_at_line_start {
                     self.write(pump, &COMMENT.into()).await?;
@@ -139,22 +139,26 @@ impl Call {
         }
     }
 
-    async fn write(&mut self, pump: &mut Pump, bytes: &Uint8Array) -> Result<(), Halt> {
+    async fn write(&mut self, pump: &mut Pump, bytes: &Uint8Array) -> Result<(), StreamEnd> {
         let written = pump.write(bytes);
         loop {
             self.check_stream()?;
             if let Some(settled) = self.waiter.race(&written, self.exchange.poll_timeout()).await {
-                return settled.map(drop).map_err(|_| Halt::Broken);
+                return settled.map(drop).map_err(|_| StreamEnd::Broken);
             }
         }
     }
 
-    fn check_stream(&mut self) -> Result<(), Halt> {
+    fn check_stream(&mut self) -> Result<(), StreamEnd> {
         if self.waiter.has_client_left() {
-            return Err(Halt::Broken);
+            return Err(StreamEnd::Broken);
+        }
+        // This request can no longer keep the isolate's freezes fresh. Its client opens another.
+        if self.waiter.invocation().is_spent() && self.exchange.poll_timeout().is_some() {
+            return Err(StreamEnd::Closed);
         }
         match self.exchange.handle_timeout(now()) {
-            Some(Interrupt::EndStream) => Err(Halt::Ended),
+            Some(Interrupt::EndStream) => Err(StreamEnd::Closed),
             _ => Ok(()),
         }
     }
@@ -167,7 +171,7 @@ impl Call {
         Some((id, trigger))
     }
 
-    /// Gives whether this stream was still listed. A probe takes it off the list.
+    /// Gives whether this stream was still listed. The session's next stream takes it off the list.
     fn unlist_stream(&self, (id, trigger): &(JsValue, JsValue)) -> bool {
         self.isolate.streams.0.get(id) == *trigger && self.isolate.streams.0.delete(id)
     }

@@ -1,38 +1,53 @@
-//! How a call waits: on one timer, which also lets it take its turn at the background work.
+//! How a call waits: on one timer, which also lets it drive the background work.
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use toolweir::Timestamp;
 use wasm_bindgen::JsValue;
+use worker::Result;
 use worker::js_sys::{Function, Promise};
 use worker::web_sys::AbortSignal;
-use worker::{Context, Result};
 
+use crate::background::Invocation;
 use crate::isolate::Isolate;
 use crate::timer::{Timer, now};
 use crate::{background, js};
 
-/// An open call wakes this often, which is within a turn at the background work.
+/// An open call wakes this often to drive the background work, in case no other request does.
 const TICK: Duration = Duration::from_secs(15);
-const _: () = assert!(TICK.as_secs() < background::TURN.as_secs());
+const _: () = assert!(TICK.as_secs() < background::DRIVE_TIME.as_secs());
+
+/// A timer keeps the result of each race that it has run, so one is replaced after this many.
+const MAX_RACES: u32 = 32;
 
 pub(super) struct Waiter {
     isolate: &'static Isolate,
-    context: Rc<Context>,
+    invocation: Rc<Invocation>,
     signal: AbortSignal,
     /// With the time that it fires. It is kept from one wait to the next, so most calls set one.
     timer: Option<(Timer, Timestamp)>,
+    races: u32,
+    next_tick: Timestamp,
     watches_client: bool,
 }
 
 impl Waiter {
     pub(super) fn new(
         isolate: &'static Isolate,
-        context: Rc<Context>,
+        invocation: Rc<Invocation>,
         signal: AbortSignal,
+        began: Timestamp,
     ) -> Self {
-        Self { isolate, context, signal, timer: None, watches_client: false }
+        Self {
+            isolate,
+            invocation,
+            signal,
+            timer: None,
+            races: 0,
+            next_tick: began.after(TICK),
+            watches_client: false,
+        }
     }
 
     /// What `work` settles to, or `None` if the call is woken first: at `wake`, at a tick, or by
@@ -43,9 +58,13 @@ impl Waiter {
         wake: Option<Timestamp>,
     ) -> Option<Result<JsValue>> {
         let settled = self.timer(wake).race(work).await;
-        if settled.is_none() {
+        self.races += 1;
+        if settled.is_none() || self.races.is_multiple_of(MAX_RACES) {
             self.timer = None;
-            self.offer_turn();
+            if now() >= self.next_tick {
+                self.next_tick = now().after(TICK);
+                self.drive_background();
+            }
         }
         settled
     }
@@ -65,8 +84,8 @@ impl Waiter {
     }
 
     /// Takes on the background work, if it is due and no other request will do it.
-    pub(super) fn offer_turn(&self) {
-        background::offer(self.isolate, &self.context);
+    pub(super) fn drive_background(&self) {
+        background::drive(self.isolate, &self.invocation);
     }
 
     /// Ends early if the client leaves.
@@ -96,24 +115,23 @@ impl Waiter {
         &self.signal
     }
 
-    pub(super) fn context(&self) -> &Rc<Context> {
-        &self.context
+    pub(super) fn invocation(&self) -> &Rc<Invocation> {
+        &self.invocation
     }
 
-    pub(super) fn into_context(self) -> Rc<Context> {
-        self.context
+    pub(super) fn into_invocation(self) -> Rc<Invocation> {
+        self.invocation
     }
 
     fn timer(&mut self, wake: Option<Timestamp>) -> &Timer {
         self.timer.take_if(|(_, fires)| wake.is_some_and(|wake| wake < *fires));
         let (timer, _) = self.timer.get_or_insert_with(|| {
-            let now = now();
-            let delay = wake.map_or(TICK, |wake| wake.since(now).min(TICK));
-            let timer = Timer::after(delay);
+            let fires = wake.map_or(self.next_tick, |wake| wake.min(self.next_tick));
+            let timer = Timer::after(fires.since(now()).min(TICK));
             if self.watches_client {
                 self.signal.set_onabort(Some(&timer.trigger()));
             }
-            (timer, now.after(delay))
+            (timer, fires)
         });
         timer
     }

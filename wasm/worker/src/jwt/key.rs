@@ -9,7 +9,7 @@ use worker::Result;
 use worker::js_sys::{Array, JSON, Object, Reflect};
 
 use crate::js;
-use crate::settled::settled;
+use crate::promise::outcome_of;
 
 const MIN_RSA_BITS: f64 = 2048.0;
 
@@ -107,7 +107,7 @@ impl Key {
         let parameters = JSON::parse(algorithm.parameters)?;
         let key = self.import(algorithm, &parameters).await?;
         let verdict = js::verify(&parameters, &key, &signature.into(), &signed.into())?;
-        Ok(settled(&verdict).await? == JsValue::TRUE)
+        Ok(outcome_of(&verdict).await? == JsValue::TRUE)
     }
 
     async fn import(&self, algorithm: &Algorithm, parameters: &JsValue) -> Result<Object> {
@@ -116,7 +116,7 @@ impl Key {
         }
         let jwk = JSON::parse(&serde_json::to_string(&self.public)?)?;
         let key = js::import_key("jwk", &jwk, parameters, false, &Array::of1(&"verify".into()))?;
-        let key: Object = settled(&key).await?.unchecked_into();
+        let key: Object = outcome_of(&key).await?.unchecked_into();
         let bits =
             Reflect::get(&Reflect::get(&key, &"algorithm".into())?, &"modulusLength".into())?;
         if bits.as_f64().is_some_and(|bits| bits < MIN_RSA_BITS) {

@@ -15,6 +15,7 @@ use worker::js_sys::futures::future_to_promise;
 use worker::worker_sys::DurableObjectState;
 use worker::{Delay, Env, Result};
 
+use super::entries::ListCache;
 use super::storage::{Column, Storage, damaged_row};
 use super::{Objects, entries, notices};
 use crate::isolate::Isolate;
@@ -35,6 +36,7 @@ struct State {
     env: Env,
     storage: Storage,
     tables: Cell<Tables>,
+    lists: ListCache,
     long_polls: RefCell<Vec<LongPoll>>,
 }
 
@@ -61,7 +63,13 @@ impl Account {
     pub fn new(state: DurableObjectState, env: Env) -> Self {
         let storage = Storage::new(&state.into());
         let tables = Cell::new(Tables::Unread);
-        Self(Rc::new(State { env, storage, tables, long_polls: RefCell::default() }))
+        Self(Rc::new(State {
+            env,
+            storage,
+            tables,
+            lists: ListCache::default(),
+            long_polls: RefCell::default(),
+        }))
     }
 
     /// Takes an encoded request, and gives its encoded answer.
@@ -90,7 +98,7 @@ impl State {
         let now = now();
         let written = self.written()?;
         let (loaded, others) = match written {
-            Some(_) => entries::load(&self.storage, operation)?,
+            Some(_) => self.lists.load(&self.storage, operation)?,
             None => (Vec::new(), 0),
         };
         let expiries: Vec<_> = loaded.iter().map(|it| (it.key.clone(), it.expires)).collect();
@@ -99,6 +107,7 @@ impl State {
         if commit.entries.is_empty() && commit.record.is_none() {
             return Ok(answer);
         }
+        self.lists.forget_written(&commit);
         self.storage.transaction(|| {
             if written.is_none() {
                 self.storage.create_format()?;
@@ -114,7 +123,7 @@ impl State {
         })?;
         self.tables.set(Tables::Present { written: commit.time });
         self.wake_long_polls(&commit);
-        self.storage.wake_by(next_chore(&commit, now))?;
+        self.storage.wake_by(next_alarm(&commit, now))?;
         Ok(answer)
     }
 
@@ -140,7 +149,8 @@ impl State {
             if !answer.is_pending() || now() >= deadline {
                 return Ok(answer);
             }
-            // All of an object's requests share one context, so one may wake another's task.
+            // Unlike a Worker's requests, an object's requests may use each other's I/O, so a Rust
+            // waker is safe here.
             let (wake, woken) = oneshot::channel();
             let poll = LongPoll { operation: request.operation.clone(), wake };
             self.long_polls.borrow_mut().push(poll);
@@ -166,9 +176,9 @@ impl State {
             return Ok(());
         }
         let webhook = Isolate::get(&self.env).as_ref().ok().and_then(|it| it.webhook.as_ref());
-        let (shipped, posted) =
-            join(self.ship_records(), notices::post_due(&self.storage, webhook)).await;
-        let is_shipped = shipped?;
+        let (appended, posted) =
+            join(self.append_records(), notices::post_due(&self.storage, webhook)).await;
+        let is_appended = appended?;
         posted?;
 
         let now = now();
@@ -176,7 +186,7 @@ impl State {
         let due = [
             entries::sweep(&self.storage, now)?.map(|expiry| expiry.after(SWEEP_DELAY)),
             notices::next_due(&self.storage)?,
-            records.map(|_| if is_shipped { now } else { now.after(RETRY_DELAY) }),
+            records.map(|_| if is_appended { now } else { now.after(RETRY_DELAY) }),
         ];
         self.storage.forget_alarm();
         match due.into_iter().flatten().min() {
@@ -189,7 +199,7 @@ impl State {
     }
 
     /// Moves the oldest records to the log, and gives whether the log took them.
-    async fn ship_records(&self) -> Result<bool> {
+    async fn append_records(&self) -> Result<bool> {
         let select = "SELECT id, record FROM records ORDER BY id LIMIT ?";
         let mut records = Vec::new();
         let mut last = None;
@@ -211,7 +221,7 @@ impl State {
 }
 
 /// When the alarm has work to do because of a commit.
-fn next_chore(commit: &Commit, now: Timestamp) -> Timestamp {
+fn next_alarm(commit: &Commit, now: Timestamp) -> Timestamp {
     if commit.asked.is_some() {
         return now;
     }

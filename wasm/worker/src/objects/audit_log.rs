@@ -19,9 +19,9 @@ use crate::log_error;
 use crate::timer::now;
 
 /// How often the alarm records gaps, summarises new entries and applies the retention.
-const CHORE_INTERVAL: Duration = Duration::from_secs(300);
+const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(300);
 /// The alarm runs early once this many entries are new, so that no page has many to summarise.
-const ENTRIES_BETWEEN_CHORES: usize = 500;
+const MAX_NEW_ENTRIES: usize = 500;
 
 /// The Durable Object of the audit log.
 #[wasm_bindgen]
@@ -55,7 +55,7 @@ impl AuditLog {
         future_to_promise(async move {
             let added = admin::append(&*state, &records, now()).await.map_err(JsError::from)?;
             state.new_entries.update(|count| count + added);
-            state.schedule_chores()?;
+            state.schedule_maintenance()?;
             Ok(JsValue::UNDEFINED)
         })
     }
@@ -65,7 +65,7 @@ impl AuditLog {
         let (sql, values): wire::Sql = serde_json::from_str(statement).map_err(JsError::from)?;
         let rows = self.0.select(&sql, &wire::decode_row(values))?;
         let rows: Vec<_> = rows.iter().map(|row| wire::encode_row(row)).collect();
-        self.0.schedule_chores()?;
+        self.0.schedule_maintenance()?;
         Ok(serde_json::to_string(&rows).map_err(JsError::from)?)
     }
 
@@ -77,28 +77,32 @@ impl AuditLog {
         Ok(self.0.run_all(statements.iter().map(|(sql, values)| (&**sql, &**values)))?)
     }
 
-    /// Does the log's chores, and sets the next alarm.
+    /// Maintains the log, and sets the next alarm.
     #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
     pub fn alarm(&self) -> Promise {
         let state = Rc::clone(&self.0);
         future_to_promise(async move {
             state.storage.forget_alarm();
             state.new_entries.set(0);
-            let has_more = state.do_chores().await;
-            state.storage.wake_by(if has_more { now() } else { now().after(CHORE_INTERVAL) })?;
+            let has_more = state.maintain().await;
+            state.storage.wake_by(if has_more {
+                now()
+            } else {
+                now().after(MAINTENANCE_INTERVAL)
+            })?;
             Ok(JsValue::UNDEFINED)
         })
     }
 }
 
 impl State {
-    fn schedule_chores(&self) -> Result<()> {
-        let is_due = self.new_entries.get() >= ENTRIES_BETWEEN_CHORES;
-        self.storage.wake_by(if is_due { now() } else { now().after(CHORE_INTERVAL) })
+    fn schedule_maintenance(&self) -> Result<()> {
+        let is_due = self.new_entries.get() >= MAX_NEW_ENTRIES;
+        self.storage.wake_by(if is_due { now() } else { now().after(MAINTENANCE_INTERVAL) })
     }
 
     /// Gives whether the retention has more to remove.
-    async fn do_chores(&self) -> bool {
+    async fn maintain(&self) -> bool {
         let Ok(isolate) = Isolate::get(&self.env) else { return false };
         let pruned = isolate.api.prune(self, now()).await;
         if let Err(fault) = isolate.api.record_gaps(&ObjectBackend(isolate)).await {

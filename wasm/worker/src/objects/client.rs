@@ -47,18 +47,18 @@ impl Objects {
 
     /// Sends an operation once. It may have been applied even if this fails.
     pub(crate) async fn apply(&self, request: &Request) -> Result<Answer> {
-        read_answer(within(self.time_limit(request), &self.send(request)?).await?)
+        read_answer(within(self.time_limit(request), &self.start(request)?).await?)
     }
 
     /// Like [`Self::apply`], but a failure is logged.
-    pub(crate) async fn ask(&self, request: &Request) -> Option<Answer> {
+    pub(crate) async fn apply_or_log(&self, request: &Request) -> Option<Answer> {
         logged(request, self.apply(request).await)
     }
 
     /// Sends requests whose answers are ignored, such as refunds, all at once, and waits for each.
-    pub(crate) async fn tell(&self, requests: &[Request]) {
+    pub(crate) async fn apply_all(&self, requests: &[Request]) {
         let deadline = now().after(self.ledger_timeout);
-        let sent: Vec<_> = requests.iter().map(|request| self.send(request)).collect();
+        let sent: Vec<_> = requests.iter().map(|request| self.start(request)).collect();
         for (request, sent) in requests.iter().zip(sent) {
             let answer = async { read_answer(within(deadline.since(now()), &sent?).await?) };
             logged(request, answer.await);
@@ -66,7 +66,7 @@ impl Objects {
     }
 
     /// Starts an operation. The promise is for [`read_answer`], and may never settle.
-    pub(crate) fn send(&self, request: &Request) -> Result<Promise> {
+    pub(crate) fn start(&self, request: &Request) -> Result<Promise> {
         let accounts = self.accounts.as_ref().ok_or("TOOLWEIR_ACCOUNTS is not bound")?;
         let account: AccountStub = accounts.get_by_name(&request.account)?.into_rpc();
         Ok(account.apply(&request.encode())?)

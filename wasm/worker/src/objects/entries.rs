@@ -1,6 +1,8 @@
 //! An account's entries in SQL. Cloudflare bills each row that is read, so every statement here
 //! goes by an index to the rows that it needs.
 
+use std::cell::RefCell;
+
 use toolweir::Timestamp;
 use toolweir::ledger::{Commit, Entry, Operation};
 use worker::Result;
@@ -29,9 +31,46 @@ pub(super) const INDEXES: &str = "
 const SAMPLE_SIZE: i64 = 200;
 const NO_LIMIT: i64 = -1;
 
+/// The console asks for every approval and counter again and again. So the last few long lists are
+/// kept in memory, by their prefix, until an entry under it is written.
+#[derive(Default)]
+pub(super) struct ListCache(RefCell<Vec<(String, Vec<Entry>)>>);
+
+impl ListCache {
+    const MIN_ENTRIES: usize = 10;
+    const MAX_LISTS: usize = 3;
+
+    /// Like [`load`], but it answers an operation that only lists from memory, if it can.
+    pub(super) fn load(
+        &self,
+        storage: &Storage,
+        operation: &Operation,
+    ) -> Result<(Vec<Entry>, usize)> {
+        let only_lists = operation.only_reads() && operation.keys().is_empty();
+        let Some(prefix) = operation.prefix().filter(|_| only_lists) else {
+            return load(storage, operation);
+        };
+        let mut lists = self.0.borrow_mut();
+        if let Some((_, entries)) = lists.iter().find(|(cached, _)| *cached == prefix) {
+            return Ok((entries.clone(), 0));
+        }
+        let (entries, others) = load(storage, operation)?;
+        if entries.len() >= Self::MIN_ENTRIES {
+            lists.insert(0, (prefix, entries.clone()));
+            lists.truncate(Self::MAX_LISTS);
+        }
+        Ok((entries, others))
+    }
+
+    pub(super) fn forget_written(&self, commit: &Commit) {
+        let is_written = |prefix: &str| commit.entries.iter().any(|it| it.key.starts_with(prefix));
+        self.0.borrow_mut().retain(|(prefix, _)| !is_written(prefix));
+    }
+}
+
 /// The entries that an operation reads, expired or not, and how many others the account has. That
 /// number is looked up only if the operation could add an entry.
-pub(super) fn load(storage: &Storage, operation: &Operation) -> Result<(Vec<Entry>, usize)> {
+fn load(storage: &Storage, operation: &Operation) -> Result<(Vec<Entry>, usize)> {
     let (keys, prefix) = (operation.keys(), operation.prefix());
     let mut rows = Vec::new();
     let mut may_add = false;

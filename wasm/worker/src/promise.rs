@@ -14,7 +14,12 @@ type Outcome = Result<JsValue, JsValue>;
 extern "C" {
     type Callback;
     #[wasm_bindgen(method)]
-    fn bind(this: &Callback, receiver: bool, slot: usize, is_fulfilled: bool) -> Function;
+    fn bind(
+        this: &Callback,
+        this_argument: Option<bool>,
+        slot: usize,
+        is_fulfilled: bool,
+    ) -> Function;
 
     type Thenable;
     #[wasm_bindgen(method)]
@@ -33,8 +38,9 @@ thread_local! {
         Closure::<dyn Fn(usize, bool, JsValue)>::new(on_settled).into_js_value().unchecked_into();
 }
 
-/// What a promise settles to. Its slot is freed only then, so the future must not be dropped early.
-pub(crate) async fn settled(promise: &Promise) -> Outcome {
+/// What a promise settles to. Its slot is freed only then, which is enough: no task in this crate
+/// drops this future once it awaits it.
+pub(crate) async fn outcome_of(promise: &Promise) -> Outcome {
     let index = FREE_SLOTS.with_borrow_mut(Vec::pop).unwrap_or_else(|| {
         SLOTS.with_borrow_mut(|slots| {
             slots.push(Slot::Waiting(None));
@@ -42,7 +48,7 @@ pub(crate) async fn settled(promise: &Promise) -> Outcome {
         })
     });
     CALLBACK.with(|callback| {
-        let [fulfilled, rejected] = [true, false].map(|it| callback.bind(false, index, it));
+        let [fulfilled, rejected] = [true, false].map(|it| callback.bind(None, index, it));
         promise.unchecked_ref::<Thenable>().then(&fulfilled, &rejected);
     });
     poll_fn(|context| match replace(index, Slot::Waiting(Some(context.waker().clone()))) {

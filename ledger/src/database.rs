@@ -132,7 +132,8 @@ fn parse_location(location: &str) -> Result<(ConnectOptions, String), Fault> {
     let is_meant_as_url = ["postgres:", "postgresql:", "sqlite:", "host=", ":memory:"]
         .iter()
         .any(|start| location.to_ascii_lowercase().starts_with(start));
-    if location.is_empty() || location.contains("://") || is_meant_as_url {
+    let has_url_parts = ["://", "password=", "dbname="].iter().any(|part| location.contains(part));
+    if location.is_empty() || has_url_parts || is_meant_as_url {
         let expected = "the database must be the path of a SQLite file, or a postgres:// URL";
         return Err(Fault(expected.into()));
     }
@@ -142,6 +143,11 @@ fn parse_location(location: &str) -> Result<(ConnectOptions, String), Fault> {
 fn postgres_options(location: &str) -> Result<(ConnectOptions, String), Fault> {
     let url = Url::parse(location)
         .map_err(|error| Fault(format!("the database's URL is not valid: {error}")))?;
+    // A `/` in a password ends the host early, and the rest would be logged as the database's name.
+    if url.path().contains('@') {
+        let advice = "write / as %2F and @ as %40 in its user, password and database name";
+        return Err(Fault(format!("the database's URL is not valid: {advice}")));
+    }
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
     let name = format!("PostgreSQL at {}{port}{}", url.host_str().unwrap_or(""), url.path());
 

@@ -14,6 +14,9 @@ const MAX_PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// An admin who reads the log waits about this long, at most, for the inbox to be appended to it.
 const MAX_APPEND_TIME: Duration = Duration::from_secs(2);
 
+/// No gateway can renew its lease during an outage. Those that still run get this long after one.
+const LEASE_GRACE: Duration = Duration::from_secs(40);
+
 #[derive(Clone, Copy)]
 pub(crate) enum Task {
     /// Moves audit records from the inbox to the log.
@@ -40,10 +43,6 @@ impl Task {
             Self::RecordGaps => ("recording gaps", Duration::from_secs(60)),
             Self::RecheckLongPolls => ("long polls", long_poll::RECHECK_INTERVAL),
         };
-        // While no ledger ran, no gateway could renew its lease. Those that live get time to do so.
-        if matches!(self, Self::RecordGaps) {
-            sleep(pause).await;
-        }
         loop {
             let has_more = with_timeout(BACKGROUND_TIMEOUT, self.step(&ledger)).await;
             ledger.report(name, &has_more);
@@ -65,6 +64,7 @@ impl Task {
                 Ok(swept > 100)
             }
             Self::Prune => Ok(ledger.api().prune(ledger, now()).await? > 0),
+            Self::RecordGaps if ledger.available_for() < LEASE_GRACE => Ok(false),
             Self::RecordGaps => ledger.api().record_gaps(ledger).await.map(|()| false),
             Self::RecheckLongPolls => {
                 ledger.long_polls.recheck();

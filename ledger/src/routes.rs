@@ -52,8 +52,12 @@ pub fn router(ledger: Arc<Ledger>, gateway_token: String) -> Router {
 }
 
 async fn apply(State(app): State<Arc<App>>, request: Request) -> Result<Response, HttpError> {
-    let (body, _budget) = app.read_callout(request).await?;
-    let answer = app.ledger.apply(ledger::Request::decode(&body)?).await?;
+    let (body, budget) = app.read_callout(request).await?;
+    let request = ledger::Request::decode(&body)?;
+    drop(body);
+    // Long polls have a limit of their own, and must not keep the budget from charges for so long.
+    let _budget = request.wait().is_zero().then_some(budget);
+    let answer = app.ledger.apply(request).await?;
     Ok(([(CONTENT_TYPE, JSON)], answer.encode()).into_response())
 }
 

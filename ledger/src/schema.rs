@@ -46,18 +46,21 @@ pub(crate) async fn migrate(database: &Database) -> Result<(), Fault> {
     transaction.execute(ADDITIONS).await?;
     transaction.commit().await?;
 
-    // Only a table's owner may add an index to it, and the log works without the additions.
-    if let Err(fault) = add_to_log(database).await {
-        warn!("cannot add to the audit log's tables, so reading it may be slower: {fault}");
+    // Only a table's owner may run `CREATE INDEX` on it, even for an index that exists. So each
+    // statement stands alone, and the log works without those that fail.
+    for statement in admin::SCHEMA {
+        if let Err(fault) = add_to_log(database, statement).await {
+            warn!("cannot check or extend the audit log's tables: {fault}");
+        }
     }
     Ok(())
 }
 
-/// Creates those of the core's tables for the audit log that an earlier release did not have.
-async fn add_to_log(database: &Database) -> Result<(), Fault> {
+/// Creates one of the core's tables or indexes for the audit log, if an earlier release did not.
+async fn add_to_log(database: &Database, statement: &'static str) -> Result<(), Fault> {
     let transaction = database.background.begin().await?;
     lock_exclusively(&transaction, database.dialect).await?;
-    transaction.execute(sql(admin::SCHEMA.join(";\n"))).await?;
+    transaction.execute(statement).await?;
     transaction.commit().await
 }
 

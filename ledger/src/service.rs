@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, watch};
 use tokio::task::{JoinHandle, JoinSet};
@@ -26,6 +26,8 @@ pub struct Ledger {
     /// Wakes the webhook's sender once a notice is committed to the outbox.
     pub(crate) new_notices: Notify,
     pub(crate) long_polls: LongPolls,
+    /// When the ledger started, or when operations on accounts last failed.
+    available_since: Mutex<Instant>,
     api: Mutex<Arc<Api>>,
     writes: Queue,
     reads: Queue,
@@ -49,6 +51,7 @@ impl Ledger {
             metrics: Metrics::new(),
             new_notices: Notify::new(),
             long_polls: LongPolls::new(),
+            available_since: Mutex::new(Instant::now()),
             api: Mutex::new(api.into()),
             writes,
             reads,
@@ -77,6 +80,9 @@ impl Ledger {
         let queue = if request.operation.only_reads() { &self.reads } else { &self.writes };
         let answer = queue.apply(request).await;
         self.metrics.count_operation(answer.is_ok(), started.elapsed());
+        if answer.is_err() {
+            *lock(&self.available_since) = Instant::now();
+        }
         match long_poll {
             Some(long_poll) => Ok(long_poll.wait(answer?, &self.reads).await),
             None => answer,
@@ -124,6 +130,11 @@ impl Ledger {
 
     pub(crate) fn api(&self) -> Arc<Api> {
         lock(&self.api).clone()
+    }
+
+    /// How long gateways have been able to use this ledger without a failure.
+    pub(crate) fn available_for(&self) -> Duration {
+        lock(&self.available_since).elapsed()
     }
 
     /// Resolves once [`Self::drain`] has been called.

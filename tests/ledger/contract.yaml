@@ -114,7 +114,7 @@ cases:
             - { <<: *one, key: "counter/enforce/grant//B/3600s" }
             - { <<: *one, key: "counter/enforce/grant//A/3600s" }
             - { <<: *one, key: "counter/enforce/grant//');--\"\\_*?/3600s" }
-            - { <<: *one, key: "counter0" }
+            - { <<: *one, key: "countes" }
             - { <<: *one, key: "Counter/x" }
             - { <<: *one, key: "1e3", amount: "10" }
         expect: { counted: { times: 8, each: { fits: { used: "0" } } } }

@@ -69,6 +69,19 @@ describe("hosted PostgreSQL", { concurrency: true }, () => {
     });
   }
 
+  test("a user who does not own the tables adds those that are missing", async (t) => {
+    const { location, sql } = await newDatabase("PostgreSQL");
+    await (await ledgerOn(t, { location })).stop();
+    const tables = () =>
+      sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1");
+    const all = await tables();
+    const added = all.split("\n").filter((name) => !/^ledger_|^audit_(log|inbox)$/.test(name));
+    await sql(`DROP TABLE ${added.join(", ")}; CREATE ROLE guest LOGIN;
+      GRANT CREATE ON SCHEMA public TO guest; GRANT ALL ON ALL TABLES IN SCHEMA public TO guest`);
+    await ledgerOn(t, { location: location.replace("//toolweir:", "//guest:") });
+    assert.equal(await tables(), all);
+  });
+
   test("a ledger connects by TLS, and verify-full refuses another authority", async (t) => {
     const authority = newAuthority();
     const server = await startPostgres(authority.server());

@@ -65,6 +65,22 @@ describe("a long poll", { concurrency: 3 }, () => {
     assert.equal(await later, "approved");
   });
 
+  test("leaves the buffer budget to other callouts", async (t) => {
+    const ledger = await ledgerOn(t, await newDatabase("SQLite"));
+    const watch = { id: await requestApproval(ledger, "ann"), wait_ms: 15_000 };
+    const poll = encodeRequest("server/broker", { ask: { ...approvalRequest("ann"), watch } });
+    // Eight of these are the whole budget.
+    const padded = poll.padEnd(8 << 20);
+    const polls = [];
+    for (let count = 1; count <= 8; count++) {
+      polls.push(ledger.apply(padded));
+      await longPollsReach(ledger, count);
+    }
+    await requestApproval(ledger, "bob");
+    await ledger.stop();
+    await Promise.all(polls);
+  });
+
   test("is answered at SIGTERM, and does not hold up the shutdown", async (t) => {
     const ledger = await ledgerOn(t, await newDatabase("SQLite"));
     const decision = awaitDecision(ledger, "ann", await requestApproval(ledger, "ann"));

@@ -255,6 +255,8 @@ describe("it refuses", { concurrency: 3 }, () => {
       [`${scratchPath("nowhere")}/ledger.db`, /No such file/],
       [`postgres://${closed}`, /PostgreSQL at 127.0.0.1.*refused/],
       [`postgress://${closed}`, /a SQLite file, or a postgres:/],
+      [`postgres://localhost:/${PASSWORD}@127.0.0.1/ledger`, /write \/ as %2F/],
+      [`dbname=ledger password=${PASSWORD}`, /a SQLite file, or a postgres:/],
       [`postgres:/${closed}`, /a SQLite file, or a postgres:/],
     ] as const) {
       const { status, stderr } = await start(database);

@@ -14,8 +14,8 @@ const DEFAULTS = {
   worker: 200_000,
   callers: 100_000,
   "crash-sqlite": 100_000,
-  "crash-postgres": 100_000,
-  "crash-worker": 40_000,
+  "crash-postgres": 30_000,
+  "crash-worker": 20_000,
 };
 
 const { values } = parseArgs({

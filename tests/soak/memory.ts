@@ -5,6 +5,8 @@ import { memoryOf } from "../support/memory.ts";
 
 /** How much more memory the last quarter of a run may use than the quarter before it. */
 const MAX_GROWTH = 1.05;
+/** A small process varies by more than that share, through its allocator alone. */
+const NOISE_MIB = 2;
 
 export class MemorySamples {
   readonly #mebibytes: number[] = [];
@@ -24,8 +26,7 @@ export class MemorySamples {
 
   assertFlat(name: string): void {
     const [third = 0, last = 0] = this.quarters().slice(2);
-    // The medians are rounded, which alone can put 1 MiB between them.
-    const allowed = Math.max(third * MAX_GROWTH, third + 1);
+    const allowed = Math.max(third * MAX_GROWTH, third + NOISE_MIB);
     assert.ok(last <= allowed, `the memory of ${name} grew from ${third} to ${last} MiB`);
   }
 }

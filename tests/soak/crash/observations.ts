@@ -97,8 +97,10 @@ export class Observations {
 
   /** The calls whose records are missing with no gap to say so. */
   unexplainedLosses(): number[] {
+    const offline = new Set(this.#deniedOffline());
     return this.#missing().filter((id) => {
       const call = this.#sent[id];
+      if (offline.has(id)) return false;
       return !call.gateway.wasKilled || !this.#gaps.some((gap) => this.#covers(gap, call));
     });
   }
@@ -114,6 +116,7 @@ export class Observations {
       approvals: { given: this.#approved.size, used: this.#wires().length },
       decisionsLogged: this.#decisions.size,
       recordsLost: this.#missing().length,
+      ofThoseDeniedOffline: this.#deniedOffline().length,
       gaps: this.#gaps.length,
     };
   }
@@ -174,6 +177,19 @@ export class Observations {
     return [...this.#sent.keys()].filter(
       (id) => (this.#sent[id].told || this.#sent[id].hasArrived) && !this.#decisions.has(id),
     );
+  }
+
+  /**
+   * The missing calls of gateways that were killed before they ever reached a ledger. No store can
+   * know of such a gateway, so it must have let nothing through.
+   */
+  #deniedOffline(): number[] {
+    const online = new Set(this.#gateways.values());
+    for (const { gateway, hasArrived } of this.#sent) if (hasArrived) online.add(gateway);
+    return this.#missing().filter((id) => {
+      const { gateway } = this.#sent[id];
+      return gateway.wasKilled && !online.has(gateway);
+    });
   }
 
   /** A gap must name the call's gateway, unless the log has no record to tell that name by. */

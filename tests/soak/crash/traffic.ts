@@ -47,7 +47,7 @@ export function configOf(calls: number) {
       limits: [{ counter: "trade", window: "24h", max: max.trade, increment_from: "args.amount" }],
     },
     export: { limits: [{ counter: "export", window: "24h", max: max.export, scope: "global" }] },
-    wire: { action: "require_approval", approval: { expires: "1m", wait: "1s" } },
+    wire: { action: "require_approval", approval: { expires: "1m", wait: "3s" } },
   };
   const grant = (name: string) => [name, { policy: "desk", token_sha256: tokenHash(name) }];
   return {

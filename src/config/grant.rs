@@ -167,7 +167,19 @@ impl<'c> Loader<'c> {
             choose(reader, &name, "server", self.config.servers())
                 .zip(self.policy(reader, &member.node))
         });
-        places.collect()
+        let places = Vec::from_iter(places);
+        let policies = places.iter().map(|(_, policy)| policy);
+        for (one, other) in policies.clone().flat_map(|a| policies.clone().map(move |b| (a, b))) {
+            let note = one.policy.note_that_it_overwrites(&other.policy);
+            if let Some(note) = note.filter(|_| one.name != other.name) {
+                let [one, note, other] = [&*one.name, note, &*other.name].map(crate::text::quote);
+                let message = format!(
+                    "{one} could overwrite the note {note}, which {other} makes and a file that {one} extends reads"
+                );
+                reader.error(&node.span, message).help("give its own notes other names");
+            }
+        }
+        places
     }
 
     fn policy(&self, reader: &mut Reader<'_>, node: &Node) -> Option<Arc<NamedPolicy>> {

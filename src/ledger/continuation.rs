@@ -1,5 +1,6 @@
 //! What a call has been granted already, kept for its next round after `input_required`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::memory::Ticket;
 use super::transaction::from_json;
 use super::{MAX_ENTRIES, Outcome, Transaction};
+use crate::Number;
 
 /// The most further rounds that one approval or one payment covers.
 pub(crate) const MAX_ROUNDS: u8 = 10;
@@ -22,6 +24,9 @@ pub(crate) struct Continuation {
     pub(crate) approval: Option<String>,
     /// The keys of the counters that have been paid their `increment_from`.
     pub(crate) paid: Vec<String>,
+    /// How much each of them has been paid. An amount that reads a note may grow between rounds.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) amounts: BTreeMap<String, Number>,
     /// Whether that approval is among the caller's used approvals, where it can be voided. It is
     /// false only in a continuation that release 0.1.0 stored.
     #[serde(default)]

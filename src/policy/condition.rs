@@ -51,13 +51,20 @@ pub(crate) enum Quantifier {
 
 impl Condition {
     pub(crate) fn truth(&self, call: Call<'_>, quantifier: Quantifier) -> Truth {
+        self.truth_by(call, &|comparison| comparison.truth(call, quantifier))
+    }
+
+    /// Its truth, given that of each comparison in it.
+    fn truth_by(&self, call: Call<'_>, compare: &dyn Fn(&Comparison) -> Truth) -> Truth {
         match &self.kind {
-            ConditionKind::Compare(comparison) => comparison.truth(call, quantifier),
+            ConditionKind::Compare(comparison) => compare(comparison),
             ConditionKind::During(period) => period.contains(call.context.now).into(),
             ConditionKind::Any(members) => {
-                Truth::any(members.iter().map(|member| member.truth(call, quantifier)))
+                Truth::any(members.iter().map(|member| member.truth_by(call, compare)))
             }
-            ConditionKind::All(members) => all(members, call, quantifier),
+            ConditionKind::All(members) => {
+                !Truth::any(members.iter().map(|member| !member.truth_by(call, compare)))
+            }
         }
     }
 
@@ -187,7 +194,7 @@ impl Comparison {
         self.examine(call, quantifier, &mut |actual, expected| {
             found = match (actual, &self.default) {
                 (Actual::Absent, Some(default)) => format!("nothing, taken as {default}"),
-                _ => actual.to_string(),
+                _ => self.subject.conceal(actual.to_string()),
             };
             kind = match (expected, actual.to_number()) {
                 ("a number", Some(_)) => {
@@ -197,7 +204,7 @@ impl Comparison {
             };
         });
         if let Against::Expr { expr, .. } = &self.against {
-            let other = expr.with_value(call, |actual| actual.to_string());
+            let other = expr.conceal(expr.with_value(call, |actual| actual.to_string()));
             found = format!("{found}, and {other} at {expr}");
         }
         (found, kind)
@@ -207,6 +214,16 @@ impl Comparison {
 /// The truth of all the conditions together.
 pub(crate) fn all(conditions: &[Condition], call: Call<'_>, quantifier: Quantifier) -> Truth {
     !Truth::any(conditions.iter().map(|condition| !condition.truth(call, quantifier)))
+}
+
+/// The truth of all the conditions together, where a comparison under `[*]` is true only if there
+/// are elements and it is true of every one. Each comparison must be so by itself: under `any`, an
+/// empty list must not vouch for a list whose elements disagree.
+pub(super) fn all_unanimous(conditions: &[Condition], call: Call<'_>) -> Truth {
+    let compare = |comparison: &Comparison| {
+        !Truth::any([Quantifier::Every, Quantifier::Some].map(|it| !comparison.truth(call, it)))
+    };
+    !Truth::any(conditions.iter().map(|condition| !condition.truth_by(call, &compare)))
 }
 
 pub(crate) fn judge_json(test: &Test, json: &str) -> Truth {

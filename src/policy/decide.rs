@@ -256,6 +256,7 @@ impl<'a> CallEvaluator<'a> {
         let amount = match &limit.increment {
             Increment::Fixed(amount) => Ok(*amount),
             Increment::From(expr) => expr.amount(call).map_err(|obstacle| {
+                let obstacle = expr.conceal(obstacle);
                 format!(
                     "a limit charges {expr}, which takes numbers above zero, but got {obstacle}"
                 )
@@ -263,6 +264,7 @@ impl<'a> CallEvaluator<'a> {
         };
         let keys = |per: &Per| {
             per.keys(call).map_err(|obstacle| {
+                let obstacle = per.parts.iter().fold(obstacle, |text, part| part.conceal(text));
                 format!("a limit counts for each {per}, which takes text or a number, but got {obstacle}")
             })
         };

@@ -99,6 +99,17 @@ impl Expr {
         matches!(self, Self::Number(_) | Self::Abs(_) | Self::Reduce(..))
     }
 
+    pub(crate) fn reads_note(&self) -> bool {
+        self.paths().iter().any(|path| path.note_name().is_some())
+    }
+
+    /// A description of its value, unless that may quote a note. Notes are made before redaction,
+    /// so a denial that quoted one could tell the agent what was masked.
+    pub(super) fn conceal(&self, description: String) -> String {
+        let may_quote_note = description.contains('"') && self.reads_note();
+        if may_quote_note { "text that is not shown".into() } else { description }
+    }
+
     /// Every path that it reads.
     pub(crate) fn paths(&self) -> Vec<&Path> {
         match self {

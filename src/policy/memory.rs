@@ -17,6 +17,9 @@ use crate::text::quote;
 /// The most notes that one rule makes of one call.
 const MAX_NOTES_PER_RULE: usize = 1_000;
 
+/// The most bytes of arguments and result that one rule with `each` reads again for its members.
+const MAX_REREAD_BYTES: usize = 32 << 20;
+
 /// A note whose value takes more bytes of JSON than this is unknown.
 const MAX_VALUE_BYTES: usize = 256;
 
@@ -53,6 +56,8 @@ pub(crate) struct MemoryUse {
     pub(crate) changes: NoteChanges,
     /// Whether one of its entries has `failed_if`.
     pub(crate) can_fail: bool,
+    /// The limits that such a `failed_if` reaches.
+    pub(crate) limits_with_failed_if: Vec<Pointer>,
     /// Whether some notes could make it need a person.
     pub(crate) may_ask: bool,
 }
@@ -94,13 +99,18 @@ impl Policy {
                 let (name, is_keyed) = (NoteId::new(&rule.name, None), rule.key.is_some());
                 changes.awaited.push(AwaitedNote { name, is_keyed, seconds: rule.seconds });
             } else if !rule.make(call, &mut changes.make) {
-                let reason = format!("the call would make over {MAX_NOTES_PER_RULE} notes");
+                let reason = format!(
+                    "the call would make over {MAX_NOTES_PER_RULE} notes, or is too large to note"
+                );
                 denial = denial.or(Some(Ruling::reject(rule.rule.clone(), &reason)));
             }
         }
         let can_fail = entries.iter().any(|rules| !rules.failed_if.is_empty());
         let may_ask = entries.iter().any(|rules| rules.approval_rule().is_some());
-        (MemoryUse { reads, changes, can_fail, may_ask }, denial)
+        let reached = entries.iter().filter(|it| it.failed_if_among(entries).next().is_some());
+        let limits_with_failed_if =
+            reached.flat_map(|it| &it.limits).map(|limit| limit.rule.clone()).collect();
+        (MemoryUse { reads, changes, can_fail, limits_with_failed_if, may_ask }, denial)
     }
 
     /// Reads the `result` of a call that the server does not call an error. `call` has the notes
@@ -119,7 +129,9 @@ impl Policy {
         let mut effects = ResultEffects::default();
         let entries = self.entries(tool);
         for rules in &entries {
-            let failures = rules.failed_if_among(&entries).map(|it| every_element(it, call));
+            let failures = rules
+                .failed_if_among(&entries)
+                .map(|it| condition::all_unanimous(&it.conditions, call));
             let has_failed = Truth::any(failures);
             if has_failed == Truth::True {
                 effects.failed_limits.extend(rules.limits.iter().map(|limit| limit.rule.clone()));
@@ -247,17 +259,36 @@ impl NoteRule {
             notes.extend(self.note(call));
             return true;
         };
+        let mut is_too_large = false;
+        let mut notes_of = |node: Node<'_>| {
+            let members = node.members().count() + node.items().count();
+            is_too_large = members.saturating_mul(self.reread_bytes(call)) > MAX_REREAD_BYTES;
+            (!is_too_large).then(|| self.notes_of_members(node, call))
+        };
         let made = each.with_value(call, |actual| match actual {
-            Actual::List(node) | Actual::Object(node) => Some(self.notes_of_members(node, call)),
+            Actual::List(node) | Actual::Object(node) => notes_of(node),
             Actual::String(text) if each.paths().iter().any(|path| path.reads_result()) => {
-                embedded_json(&text).map(|json| self.notes_of_members(json.root(), call))
+                embedded_json(&text).and_then(|json| notes_of(json.root()))
             }
             _ => None,
         });
         let made = made.unwrap_or_else(|| Vec::from_iter(self.unknown()));
-        let is_whole = made.len() <= MAX_NOTES_PER_RULE;
+        let is_whole = made.len() <= MAX_NOTES_PER_RULE && !is_too_large;
         notes.extend(made.into_iter().take(MAX_NOTES_PER_RULE));
         is_whole
+    }
+
+    /// The size of what `key`, `value` and `when` may go through for each member, beside the member.
+    fn reread_bytes(&self, call: Call<'_>) -> usize {
+        let exprs = self.key.iter().chain(&self.value).flat_map(Expr::paths);
+        let sizes =
+            exprs.chain(self.when.iter().flat_map(Condition::paths)).map(|it| match it.root {
+                Root::Args => call.arguments.map(Node::raw),
+                Root::Result => call.context.result.map(Node::raw),
+                Root::ResultText => call.context.result_text,
+                _ => None,
+            });
+        sizes.flatten().map(str::len).max().unwrap_or_default()
     }
 
     fn notes_of_members(&self, node: Node<'_>, call: Call<'_>) -> Vec<NewNote> {
@@ -277,7 +308,7 @@ impl NoteRule {
         // A note may permit or forbid, so under `[*]` it is unknown unless the elements agree.
         let value: NoteValue = match condition::all(&self.when, call, Quantifier::Some) {
             Truth::False => return None,
-            Truth::True if condition::all(&self.when, call, Quantifier::Every) == Truth::True => {
+            Truth::True if condition::all_unanimous(&self.when, call) == Truth::True => {
                 self.value.as_ref().map_or(Some("true".into()), |it| it.with_value(call, scalar))
             }
             Truth::True | Truth::Unknown => None,
@@ -304,12 +335,6 @@ pub(crate) fn is_note_value(json: &str) -> bool {
 
 fn scalar(actual: Actual<'_>) -> NoteValue {
     actual.to_json().filter(|json| is_note_value(json))
-}
-
-/// With `[*]`, a call has failed only if there are elements and every one says so.
-fn every_element(predicate: &Predicate, call: Call<'_>) -> Truth {
-    let truths = [Quantifier::Every, Quantifier::Some];
-    !Truth::any(truths.map(|quantifier| !condition::all(&predicate.conditions, call, quantifier)))
 }
 
 /// A result's `structuredContent`, and the `text` of its first text block. `None` if parsers could

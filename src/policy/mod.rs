@@ -153,6 +153,30 @@ impl Policy {
         paths.filter_map(Path::note_name)
     }
 
+    /// The name of the notes that each rule of `remember` makes.
+    pub(crate) fn notes_written(&self) -> impl Iterator<Item = &str> {
+        self.all_rules().flat_map(|it| &it.remember).map(|it| &*it.name)
+    }
+
+    /// A note that one of its extended files reads and that a file of `other` writes, and that
+    /// another of its files could overwrite. A grant with both would let that file undo the rule.
+    pub(crate) fn note_that_it_overwrites(&self, other: &Self) -> Option<&str> {
+        let writes = |file: &Self, name: &str| {
+            let own = file.all_tools.iter().chain(&file.tools);
+            own.flat_map(|it| &it.remember).any(|it| it.name == name)
+        };
+        self.bases.iter().find_map(|base| {
+            let below = format!("{}/", base.root.as_str());
+            let outside = self.files().filter(|it| it.hash != base.hash);
+            let outside = outside.filter(|it| !it.root.as_str().starts_with(&below));
+            base.notes_read().find(|name| {
+                outside.clone().filter(|it| writes(it, name)).any(|ours| {
+                    other.files().any(|theirs| theirs.hash != ours.hash && writes(theirs, name))
+                })
+            })
+        })
+    }
+
     /// The files that it extends, and then its own.
     pub(crate) fn files(&self) -> impl Iterator<Item = &Self> + Clone {
         self.bases.iter().chain([self])

@@ -13,6 +13,9 @@ use crate::{Number, Timestamp};
 /// How deep `any`, `all`, forms, the indexes of a path and `extends` may each be nested.
 pub(super) const MAX_NESTING: usize = 8;
 
+/// A path that indexes an argument or a result by a longer key is unknown.
+const MAX_LOOKUP_BYTES: usize = 1_024;
+
 /// The path of all the arguments.
 pub(super) static ARGUMENTS: LazyLock<Path> =
     LazyLock::new(|| Path { text: "args".into(), root: Root::Args, steps: Vec::new() });
@@ -153,7 +156,15 @@ impl Path {
             Root::Name => return visit(text(call.context.item.map(|(key, _)| key))),
             Root::ResultText => return visit(text(call.context.result_text)),
         };
-        self.walk(start, &self.steps, call, visit)
+        // Found once here, and not again for each element of a `[*]`.
+        let keys = Vec::from_iter(self.steps.iter().filter_map(|step| match step {
+            PathStep::Lookup(path) => Some(path.key(call).and_then(|key| match key.len() {
+                ..=MAX_LOOKUP_BYTES => Ok(key),
+                _ => Err(format!("over {MAX_LOOKUP_BYTES} bytes for the key {path}")),
+            })),
+            _ => None,
+        }));
+        self.walk(start, &self.steps, &keys, visit)
     }
 
     fn visit_note(&self, name: &str, call: Call<'_>, visit: Visitor<'_>) -> ControlFlow<()> {
@@ -181,11 +192,12 @@ impl Path {
         key
     }
 
+    /// `keys` has what each lookup among the steps has found.
     fn walk(
         &self,
         node: Option<Node<'_>>,
         steps: &[PathStep],
-        call: Call<'_>,
+        mut keys: &[Result<String, String>],
         visit: Visitor<'_>,
     ) -> ControlFlow<()> {
         let node = node.filter(|node| node.kind() != Kind::Null);
@@ -199,12 +211,12 @@ impl Path {
         if let Some(text) = node.filter(may_hold_json).and_then(Node::as_str)
             && let Some(json) = embedded_json(&text)
         {
-            return self.walk(Some(json.root()), steps, call, visit);
+            return self.walk(Some(json.root()), steps, keys, visit);
         }
         let looked_up;
         let step = match step {
-            PathStep::Lookup(path) => {
-                let key = match path.key(call) {
+            PathStep::Lookup(_) => {
+                let key = match keys.split_off_first().cloned().unwrap_or(Err(String::new())) {
                     Ok(key) => key,
                     Err(obstacle) => return visit(Actual::Blocked(obstacle)),
                 };
@@ -216,17 +228,17 @@ impl Path {
             step => step,
         };
         // A later lookup that has no key makes the path unknown even though nothing is here.
-        let Some(node) = node else { return self.walk(None, rest, call, visit) };
+        let Some(node) = node else { return self.walk(None, rest, keys, visit) };
         let obstacle = match (step, node.kind()) {
             (PathStep::Key(key), Kind::Object) => match node.get(key) {
-                Ok(value) => return self.walk(value, rest, call, visit),
+                Ok(value) => return self.walk(value, rest, keys, visit),
                 Err(Lookalike(other)) => format!("the key {other}, a variant of {}", quote(key)),
             },
             (PathStep::Index(index), Kind::List) => {
-                return self.walk(node.items().nth(*index), rest, call, visit);
+                return self.walk(node.items().nth(*index), rest, keys, visit);
             }
             (PathStep::Each, Kind::List) => {
-                return node.items().try_for_each(|item| self.walk(Some(item), rest, call, visit));
+                return node.items().try_for_each(|item| self.walk(Some(item), rest, keys, visit));
             }
             (PathStep::Key(_), _) => format!("{} in place of an object", Actual::from(node)),
             (_, _) => format!("{} in place of a list", Actual::from(node)),

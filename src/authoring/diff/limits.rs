@@ -214,14 +214,9 @@ fn windows_to_cover(tile: Window, window: Window) -> u64 {
 }
 
 /// Whether all who share a counter of the second scope also share one of the first.
+/// A grant may span servers and policies, so only `global` covers it.
 fn covers(wide: Scope, narrow: Scope) -> bool {
-    wide == narrow
-        || matches!(
-            (wide, narrow),
-            (Scope::Global, _)
-                | (_, Scope::Session)
-                | (Scope::Policy | Scope::Server, Scope::Grant)
-        )
+    wide == narrow || matches!((wide, narrow), (Scope::Global, _) | (_, Scope::Session))
 }
 
 /// With those in shadow mode.

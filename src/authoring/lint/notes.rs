@@ -3,7 +3,7 @@
 use super::{Findings, all_exprs, comparisons, comparisons_of, objections};
 use crate::config::Config;
 use crate::document::Pointer;
-use crate::policy::{Against, Comparison, Expr, Op, Path, Policy, Root, Rules, Truth, judge_json};
+use crate::policy::{Against, Comparison, Expr, Op, Path, Policy, Rules, Truth, judge_json};
 use crate::text::quote;
 
 pub(super) fn check(policy: &Policy, findings: &mut Findings<'_>) {
@@ -85,14 +85,12 @@ fn is_keyed_note(expr: &Expr) -> bool {
 }
 
 fn forms(at: &Pointer, expr: &Expr, findings: &mut Findings<'_>) {
-    let is_argument = |part: &Expr| {
-        !is_keyed_note(part) && part.paths().first().is_some_and(|path| path.root == Root::Args)
-    };
+    let is_fallback = |part: &Expr| !is_keyed_note(part);
     match expr {
-        Expr::First(parts) if parts.iter().skip_while(|it| !is_keyed_note(it)).any(is_argument) => {
+        Expr::First(parts) if parts.iter().skip_while(|it| !is_keyed_note(it)).any(is_fallback) => {
             findings.warn(
                 at,
-                "a note with a key can be missed, and the caller's own argument would then count",
+                "a note with a key can be missed, and what follows it would then count",
                 "use {\"max\": [...]}, which needs the note",
             );
         }

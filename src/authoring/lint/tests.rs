@@ -261,6 +261,7 @@ fn a_keyed_note_that_could_be_missed_must_not_let_a_call_through() {
         stage("approve_if", "op: gt, value_from: args.a"),
         stage("require", "op: exists, value: false"),
         amount("{abs: {first: ['memory.n[args.k]', args.price]}}"),
+        amount("{max: [args.price, {first: ['memory.n[args.k]', 0]}]}"),
     ];
     doubtful.iter().for_each(|policy| assert_only_warning(policy, "can be missed"));
     let sound = [
@@ -269,6 +270,22 @@ fn a_keyed_note_that_could_be_missed_must_not_let_a_call_through() {
         amount("{first: [args.price, 'memory.n[args.k]']}"),
     ];
     sound.iter().for_each(|policy| assert_eq!(own_warnings(policy), [""; 0]));
+}
+
+#[test]
+fn a_rule_that_reads_otherwise_than_it_was_meant_is_reported() {
+    let deny = |condition: &str| {
+        format!("lists: {{r: [A]}}\ntools: {{t: {{deny_if: [{{conditions: [{condition}]}}]}}}}")
+    };
+    assert_only_warning(&deny("{path: args.a, op: in, value: [lists.r]}"), "compared as text");
+    let hours = "{path: now, op: during, value: {from: '9:30', to: '4:00', zone: UTC}}";
+    assert_only_warning(&deny(hours), "through the night");
+    assert_eq!(own_warnings(&deny(&hours.replace("'4", "'04"))), [""; 0]);
+    let limit = "{counter: c, window: day, max: 1, per: args, per_except: [params.id]}";
+    let policy = format!("tools: {{t: {{allowed_args: [params], limits: [{limit}]}}}}");
+    assert_only_warning(&policy, "not in allowed_args");
+    let policy = "tools: {t: {remember: [{as: n, for: 1h, each: args.a, value: item}]}}";
+    assert_only_warning(policy, "replaces the one before");
 }
 
 #[test]

@@ -60,6 +60,12 @@ fn limits(rules: &Rules, findings: &mut Findings<'_>) {
             let message = "one call adds more than this limit's max, so every call is denied";
             findings.warn(&limit.rule, message, "raise max, or lower increment");
         }
+        let allowed = rules.allowed_args.iter().find(|it| it.object.steps.is_empty());
+        let mut excepted = limit.per.iter().flat_map(|per| &per.except);
+        if excepted.any(|name| allowed.is_some_and(|it| !it.keys.contains(name))) {
+            let message = "one of these is not in allowed_args, so no call has it";
+            findings.warn(&limit.rule.join("per_except"), message, "name a whole argument");
+        }
         let mut solver = Solver::default();
         let applies = solver.all_true(&limit.when, Quantifier::Some);
         if solver.find(&applies, &[]).is_impossible() {

@@ -169,15 +169,20 @@ impl ApprovalFlow {
     /// What the call's next round is granted: its approval, and the amounts that it has paid.
     pub(super) fn next_round(
         &self,
-        Continuation { round, mut paid, .. }: Continuation,
+        Continuation { round, mut paid, mut amounts, .. }: Continuation,
         accounts: &[AccountCharges],
     ) -> Continuation {
         let counters = accounts.iter().flat_map(|account| &account.counters);
-        paid.extend(counters.filter(|it| it.is_paid_once()).map(|it| it.charge.key.clone()));
+        for charge in counters.filter(|it| it.is_paid_once()).map(|it| &it.charge) {
+            paid.extend((!paid.contains(&charge.key)).then(|| charge.key.clone()));
+            let total = amounts.entry(charge.key.clone()).or_insert(crate::Number::ZERO);
+            *total = total.add_rounding_up(charge.amount);
+        }
         Continuation {
             round: round.saturating_add(1),
             approval: self.id().filter(|_| self.is_given()).map(String::from),
             paid,
+            amounts,
             is_voidable: self.must_be_confirmed(),
             tickets: Vec::new(),
         }

@@ -9,8 +9,8 @@ use crate::gateway::{Caller, Upstream};
 use crate::ledger::quota::{Bound, Charge, ChargeStatus, Receipt};
 use crate::ledger::{Change, Request, names};
 use crate::policy::{
-    AppliedLimit, Effect, History, HistoryKind, Increment, Limit, Mode, Ruling, Scope, Tracer,
-    Verdict,
+    AppliedLimit, Effect, Expr, History, HistoryKind, Increment, Limit, Mode, Ruling, Scope,
+    Tracer, Verdict,
 };
 use crate::text::{fold, quote};
 
@@ -285,6 +285,8 @@ impl CounterCharge {
         let per = self.limits().first().and_then(|limit| limit.per.as_ref());
         match (&self.purpose, per) {
             (_, Some(per)) if per.is_whole_call() => " for these arguments".into(),
+            // A note may hold text that was masked in its result.
+            (_, Some(per)) if per.parts.iter().any(Expr::reads_note) => format!(" for this {per}"),
             (Purpose::Limits(.., Some(key)), _) => format!(" for {}", quote(key)),
             _ => String::new(),
         }

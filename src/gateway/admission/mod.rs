@@ -391,10 +391,21 @@ impl Admission {
         self.recall_or_plan();
     }
 
+    /// Leaves of each amount only what it has grown by since the earlier rounds.
     fn skip_paid_counters(&mut self) {
-        let Some(Continuation { paid, .. }) = &self.continuation else { return };
+        let Some(Continuation { paid, amounts, .. }) = &self.continuation else { return };
         for account in &mut self.accounts {
-            account.counters.retain(|it| !it.is_paid_once() || !paid.contains(&it.charge.key));
+            account.counters.retain_mut(|counter| {
+                if !counter.is_paid_once() || !paid.contains(&counter.charge.key) {
+                    return true;
+                }
+                let Charge { key, amount, .. } = &mut counter.charge;
+                let Some(earlier) = amounts.get(key).filter(|it| **it < *amount) else {
+                    return false;
+                };
+                *amount = amount.add_rounding_up(earlier.negated());
+                true
+            });
         }
         self.accounts.retain(|account| !account.counters.is_empty());
     }
@@ -543,7 +554,10 @@ impl Admission {
     fn post_response(&mut self, verdict: &Verdict, is_modern: bool) -> PostResponse {
         // A policy with `failed_if` keeps the ids of a session's requests apart.
         let can_fail = verdict.memory.as_ref().is_some_and(|memory| memory.can_fail);
-        let mut post_response = PostResponse::refunding(&self.accounts, is_modern || can_fail);
+        let is_own_answer = |limit: &Pointer| {
+            is_modern || verdict.memory.iter().any(|it| it.limits_with_failed_if.contains(limit))
+        };
+        let mut post_response = PostResponse::refunding(&self.accounts, is_own_answer);
         post_response.tickets.clone_from(&self.memory.tickets);
         post_response.open_request.clone_from(&self.memory.open_request);
         let reads_result = can_fail || !self.memory.tickets.is_empty();

@@ -39,12 +39,16 @@ struct NextRound {
 
 impl PostResponse {
     /// In a legacy session an answer can come on another call's stream, so the error of a small
-    /// order could refund a large one. Unless `is_own_answer`, only counts of calls are refunded.
-    pub(super) fn refunding(accounts: &[AccountCharges], is_own_answer: bool) -> Self {
+    /// order could refund a large one. So a limit's amount is refunded only if `is_own_answer` of it.
+    pub(super) fn refunding(
+        accounts: &[AccountCharges],
+        is_own_answer: impl Fn(&Pointer) -> bool,
+    ) -> Self {
         let mut refunds = Vec::new();
         for account in accounts {
             for (counter, receipt) in account.receipts() {
-                if counter.is_refunded_on_error() && (is_own_answer || !counter.is_spend()) {
+                let is_trusted = || counter.limits().iter().all(|it| is_own_answer(&it.rule));
+                if counter.is_refunded_on_error() && (!counter.is_spend() || is_trusted()) {
                     let limits = counter.limits().iter().map(|limit| limit.rule.clone()).collect();
                     refunds.push(Refund { account: account.name.clone(), receipt, limits });
                 }

@@ -91,7 +91,11 @@ fn leaf(
             return None;
         }
         (None, Some(node)) => value_from_call_or_list(reader, node, op, ignore_case, symbols)?,
-        (Some(node), None) => literal(reader, node, op, ignore_case)?,
+        (Some(node), None) => {
+            let literal = literal(reader, node, op, ignore_case)?;
+            symbols.lists.warn_of_names(reader, node);
+            literal
+        }
         (None, None) if op == Op::Exists => {
             literal(reader, &Node { value: Value::Bool(true), ..op_node.clone() }, op, false)?
         }

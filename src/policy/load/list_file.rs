@@ -119,6 +119,10 @@ fn push(
         let message = format!("{} has an invisible character", quote(entry));
         return fail(reader, source, span, message, "type it again");
     }
+    if entry.starts_with("=\"") {
+        let message = format!("{} is a spreadsheet's formula", quote(entry));
+        return fail(reader, source, span, message, "write only the text that it quotes");
+    }
     if !entry.is_empty() && entries.len() <= MAX_ENTRIES {
         entries.push(entry.into());
     }

@@ -99,6 +99,18 @@ impl Lists {
         }
         named?.list.as_deref()
     }
+
+    /// Warns of a list's name in a condition's `value`, where it is only text.
+    pub(super) fn warn_of_names(&self, reader: &mut Reader<'_>, value: &Node) {
+        for item in value.one_or_many() {
+            let name = item.as_str().and_then(|text| text.strip_prefix("lists."));
+            if name.is_some_and(|name| self.by_name.contains_key(name)) {
+                reader
+                    .warning(&item.span, "this is compared as text, and not read as the list")
+                    .help("name a list with \"value_from\"");
+            }
+        }
+    }
 }
 
 impl List {

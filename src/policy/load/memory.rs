@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::{Symbols, condition, expr, sequence};
 use crate::document::{Diagnostic, Fields, Node, Pointer, Reader, Severity, Span, Value, suggest};
-use crate::policy::{Condition, ForgetRule, Mode, NoteRule, Policy, Predicate, Root};
+use crate::policy::{Condition, Expr, ForgetRule, Mode, NoteRule, Policy, Predicate, Root};
 use crate::text::quote;
 
 /// As long as a limit's window may be.
@@ -105,6 +105,15 @@ pub(super) fn remember(
         if let Some((node, _)) = each.zip(note.each.as_ref()).filter(|(_, it)| it.is_numeric()) {
             reader.expected(node, "a path to a list or an object").help("such as result.trades");
         }
+        let is_arguments = |it: &Expr| matches!(it, Expr::Path(path) if path.root == Root::Args && path.steps.is_empty());
+        if let Some(key) = key.filter(|_| note.key.as_ref().is_some_and(is_arguments)) {
+            reader.expected(key, "a path to text or a number").help("such as args.symbol");
+        }
+        if let Some(each) = each.filter(|_| note.each.is_some() && key.or(when).is_none()) {
+            reader
+                .warning(&each.span, "with no key, each member's note replaces the one before")
+                .help("add a \"key\", such as name or item.id");
+        }
         let reads_result = note.paths().iter().any(|path| path.reads_result());
         let moments = [("call", false), ("success", true)];
         note.awaits_success =
@@ -163,8 +172,8 @@ pub(super) fn failed_if(
 /// Reports a rule of this file that would change a note that an extended file relies on. Such a
 /// file may leave it to this one to write a note that it only reads, but not to forget it.
 pub(super) fn check_inherited(reader: &mut Reader<'_>, policy: &Policy, node: &Node) {
-    let inherited = Vec::from_iter(policy.bases.iter().flat_map(Policy::all_rules));
-    let written = Vec::from_iter(inherited.iter().flat_map(|it| &it.remember).map(|it| &*it.name));
+    check_siblings(reader, &policy.bases, node.get("extends").unwrap_or(node));
+    let written = Vec::from_iter(policy.bases.iter().flat_map(Policy::notes_written));
     let read = Vec::from_iter(policy.bases.iter().flat_map(Policy::notes_read));
     for rules in policy.all_tools.iter().chain(&policy.tools) {
         let writes = rules.remember.iter().map(|it| (&it.rule, &*it.name, false));
@@ -180,6 +189,29 @@ pub(super) fn check_inherited(reader: &mut Reader<'_>, policy: &Policy, node: &N
                     )
                     .help("this policy may read it, and must give its own notes other names");
             }
+        }
+    }
+}
+
+/// Holds extended files that do not extend each other to the same rule, each against the other.
+fn check_siblings(reader: &mut Reader<'_>, bases: &[Policy], node: &Node) {
+    // A file that is reached twice has one hash, and is no rival of itself.
+    let includes = |outer: &Policy, inner: &Policy| {
+        let below = format!("{}/", outer.root.as_str());
+        let is_within =
+            |it: &&Policy| it.root == outer.root || it.root.as_str().starts_with(&below);
+        bases.iter().filter(is_within).any(|it| it.hash == inner.hash)
+    };
+    for (file, other) in bases.iter().flat_map(|a| bases.iter().map(move |b| (a, b))) {
+        let is_written = |name: &&str| other.notes_written().any(|it| it == *name);
+        let is_used = |name: &&str| is_written(name) || other.notes_read().any(|it| it == *name);
+        let forgotten = file.all_rules().flat_map(|it| &it.forget).map(|it| &*it.name);
+        let mut forgotten = forgotten.filter(|name| !file.notes_written().any(|it| it == *name));
+        let name = file.notes_written().find(is_written).or_else(|| forgotten.find(is_used));
+        if let Some(name) = name.filter(|_| !includes(file, other) && !includes(other, file)) {
+            let message = format!("one extended file changes the note {} of another", quote(name));
+            reader.error(&node.span, message).help("give each file's notes names of their own");
+            return;
         }
     }
 }
@@ -200,13 +232,14 @@ fn name<'n>(
 }
 
 /// `value: true` says what leaving the key out says.
-fn note_value(
-    reader: &mut Reader<'_>,
-    node: &Node,
-    symbols: Symbols<'_>,
-) -> Option<crate::policy::Expr> {
+fn note_value(reader: &mut Reader<'_>, node: &Node, symbols: Symbols<'_>) -> Option<Expr> {
     match node.value {
         Value::Bool(true) => None,
+        Value::Bool(false) => {
+            let help = "to say that something is not so, use \"forget\", or a note of another name";
+            reader.expected(node, "a path, a form or true").help(help);
+            None
+        }
         _ => expr::single(reader, node, symbols, "value"),
     }
 }

@@ -44,6 +44,12 @@ pub(super) fn period(
                 .error(&to.span, "\"from\" and \"to\" are the same time")
                 .help("for the whole day, leave both out");
         }
+        let is_overnight = start.zip(end).is_some_and(|(start, end)| end < start);
+        if let Some(to) = to.filter(|_| is_overnight && to_text.trim().find(':') == Some(1)) {
+            reader
+                .warning(&to.span, "this is in the morning, so the period runs through the night")
+                .help("use the 24-hour clock: \"16:00\", or \"04:00\" if the night is meant");
+        }
         let period = Period { zone: zone?, days: weekdays, from: start?, to: end?, except: dates };
         let days = days.map(|node| words(node) + " ").unwrap_or_default();
         let except = except.map(|node| format!(", except {}", crate::text::clip(&words(node), 80)));

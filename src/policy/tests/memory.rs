@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::loading::rejects;
 use super::{load, load_files};
 use crate::Timestamp;
-use crate::gateway::{Evaluation, Simulator};
+use crate::document::Source;
+use crate::gateway::{Config, Evaluation, Simulator};
+use crate::policy::Decision;
 use crate::testing::policies::request;
 
 fn simulator(policy: &str) -> Simulator {
@@ -213,6 +215,70 @@ fn a_policy_cannot_change_the_notes_of_a_file_that_it_extends() {
 }
 
 #[test]
+fn files_that_are_extended_side_by_side_cannot_change_each_others_notes() {
+    let file = |rest: &str| format!("version: 1\ndefault: allow\n{rest}");
+    let firm = file("tools: {a: {remember: [{as: own, for: 1h}], forget: [{as: own}]}}");
+    let load = |other: &str| {
+        let desk = file("extends: [firm, other]");
+        load_files(&[("desk", &desk), ("firm", &firm), ("other", &file(other))]).err()
+    };
+    let reads = "tools: {b: {require: [{conditions: [{path: memory.own, op: exists}]}]}}";
+    assert_eq!(load(&format!("extends: firm\n{reads}")), None);
+    assert_eq!(load(reads), None);
+    for rules in ["remember: [{as: own, for: 1s}]", "forget: [{as: own}]"] {
+        let error = load(&format!("tools: {{b: {{{rules}}}}}")).unwrap();
+        assert!(error.contains("changes the note \"own\" of another"), "{error}");
+    }
+}
+
+#[test]
+fn a_policy_cannot_overwrite_a_note_that_its_base_has_from_another_server() {
+    let writes = "tools: {t: {remember: [{as: seen, for: 1s}]}}";
+    let base =
+        "{default: allow, all_tools: {deny_if: [{conditions: [{path: memory.seen, op: exists}]}]}}";
+    let load = |own: &str, servers: &str| {
+        let text = format!(
+            "version: 1\nservers: {{a: {{}}, b: {{}}}}\ngrants: {{g: {{servers: {servers}, token_sha256: {}}}}}\n\
+             policies: {{p: {{default: allow, {writes}}}, q: {{extends: {base}, default: allow, {own}}}}}",
+            "a".repeat(64)
+        );
+        Config::load(&Source::new("config", text)).err().map(|errors| errors.to_string())
+    };
+    assert_eq!(load("tools: {}", "{a: p, b: q}"), None);
+    assert_eq!(load(writes, "{a: q, b: q}"), None);
+    assert!(load(writes, "{a: p, b: q}").unwrap().contains("could overwrite the note"));
+}
+
+#[test]
+fn a_denial_does_not_quote_a_note() {
+    let rules = [
+        "require: [{conditions: [{path: args.a, op: eq, value_from: memory.n}]}]",
+        "require: [{conditions: [{any: [{path: memory.n, op: eq, value: x}, {path: args.b, op: exists}]}]}]",
+        "limits: [{counter: c, window: day, max: 1, increment_from: memory.n}]",
+        "limits: [{counter: c, window: day, max: 0, per: memory.n}]",
+    ];
+    for rule in rules {
+        let login = "{remember: [{as: n, value: result.n, for: 1h}]}";
+        let mut simulator = simulator(&format!("tools: {{login: {login}, t: {{{rule}}}}}"));
+        call(&mut simulator, "login", json!({}), Some(structured(json!({"n": "secret"}))));
+        let reply = call(&mut simulator, "t", json!({"a": "x"}), None).reply;
+        assert!(!reply.unwrap().contains("secret"), "{rule}");
+    }
+}
+
+#[test]
+fn a_rule_does_not_read_large_arguments_again_for_each_of_many_members() {
+    let is_allowed = |more: &str, members: usize| {
+        let rule = format!("{{as: n, for: 1h, each: args.orders, key: item.id{more}}}");
+        let mut simulator = simulator(&format!("tools: {{t: {{remember: [{rule}]}}}}"));
+        let args = json!({"orders": vec![json!({}); members]});
+        call(&mut simulator, "t", args, None).decision == Decision::Allow
+    };
+    let when = ", when: [{path: args.live, op: eq, value: true}]";
+    assert!(is_allowed("", 10_000) && is_allowed(when, 1_000) && !is_allowed(when, 10_000));
+}
+
+#[test]
 fn a_mistake_in_a_note_is_named() {
     let reads = |path: &str| {
         format!(
@@ -232,7 +298,7 @@ fn a_mistake_in_a_note_is_named() {
         ("remember: [{as: a.b, for: 1h}]", "cannot be a name"),
         ("remember: [{as: n, for: 1h, value: result.a, on: call}]", "reads the result"),
         ("remember: [{as: n, for: 1h, value: item.a}]", "with \"each\""),
-        ("remember: [{as: n, for: 1h, each: 'result.a[*]'}]", "cannot have a [*]"),
+        ("remember: [{as: n, for: 1h, key: name, each: 'result.a[*]'}]", "cannot have a [*]"),
         ("failed_if: [{conditions: []}]", "no condition reads the result"),
         (
             "failed_if: [{conditions: [{path: args.a, op: exists}]}]",

@@ -141,7 +141,7 @@ critical: number,
  */
 flagged: number,
 /**
- * The path of its [`Record`], relative to the index.
+ * The path of its [`ScanRecord`], relative to the index.
  */
 record: string, };
 

@@ -208,6 +208,7 @@ fn limits_are_compared_as_budgets() {
     limit(daily, "window: day, max: 20, increment: 2", Same);
     limit(daily, &format!("{daily}, reset: utc"), Looser);
     limit(daily, &format!("{daily}, scope: global"), Stricter);
+    limit(daily, &format!("{daily}, scope: server"), Mixed);
     limit(daily, &format!("{daily}, refund_on_error: true"), Looser);
     limit(daily, &format!("{daily}, mode: shadow"), Looser);
     limit(daily, &format!("{daily}, when: [{{ path: args.x, op: gt, value: 5 }}]"), Looser);

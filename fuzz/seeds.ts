@@ -45,7 +45,9 @@ function addExchange({ body, call, args, rpc, params, answer }: Exchange) {
     const json = joined(answer.json);
     add("lists", json);
     add("events", `id: 1\ndata: ${json}\n\n`);
-    add("redaction", /"result":(.*)\}$/s.exec(json.toString())?.[1] ?? json);
+    const result = /"result":(.*)\}$/s.exec(json.toString())?.[1] ?? json;
+    add("redaction", result);
+    add("notes", result);
   }
 }
 

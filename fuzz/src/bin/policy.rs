@@ -48,16 +48,26 @@ fn check_bundle(config: Config, source: &Source) {
     assert_eq!(replies(again, &tree), replies(config, &tree));
 }
 
-/// What the first grant is told when it calls each tool that the config names, twice.
+/// What the first grant is told when it calls each tool that the config names, twice. Each call
+/// that is forwarded gets a result, for `remember` and `failed_if` to read.
 fn replies(config: Config, tree: &Tree) -> Vec<Option<String>> {
     let grant = config.grants().next().map(String::from);
     let Ok(mut simulator) = Simulator::of(config, grant.as_deref(), NOW) else { return Vec::new() };
     let named = tree.get("policies").into_iter().flat_map(Tree::members).map(|(_, it)| it);
     let tools = named.chain([tree]).filter_map(|it| it.get("tools")).flat_map(Tree::members);
-    let arguments = json!({"amount": 7, "path": "/a/../b", "url": "https://a.example", "a": [1]});
+    let arguments = json!({"amount": 7, "path": "/a/../b", "url": "https://a.example", "a": [1], "symbol": "a"});
     let calls = tools
         .take(8)
         .flat_map(|(name, _)| [name.as_str(); 2])
         .map(|name| request("tools/call", json!({"name": name, "arguments": arguments})));
-    calls.map(|call| simulator.send(&call).reply).collect()
+    let content = json!([{"type": "text", "text": "Last: 1,500"}]);
+    let structured = json!({"price": 7, "id": "a", "error": null, "trades": r#"{"a": {"p": 1}}"#});
+    let result = json!({"content": content, "structuredContent": structured});
+    let answer = json!({"jsonrpc": "2.0", "id": 1, "result": result}).to_string();
+    let replies = calls.map(|call| {
+        let reply = simulator.send(&call).reply;
+        simulator.answer(answer.as_bytes());
+        reply
+    });
+    replies.collect()
 }

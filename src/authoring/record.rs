@@ -122,7 +122,7 @@ pub enum Grade {
 impl ScanRecord {
     /// Judges every tool of a list, and the server that gave it.
     pub fn new(list: &ToolList, contact: Contact, options: recommend::Options) -> Self {
-        let tools: Vec<_> = list.tools.iter().map(risk::assess).collect();
+        let risk::ServerAssessment { tools, money_tool } = risk::assess_server(&list.tools);
         let identity = list.identity.clone().filter(|identity| !identity.name.trim().is_empty());
         let (name, version) =
             identity.map_or((contact.label.clone(), None), |it| (it.name, it.version));
@@ -135,7 +135,7 @@ impl ScanRecord {
             identity: "unverified".to_owned(),
             contact,
             flags,
-            notes: notes(list),
+            notes: notes(list, money_tool.as_deref()),
             score,
             grade: Grade::of(score),
         };
@@ -161,8 +161,13 @@ fn score(tools: &[Assessment], contact: &Contact, server_is_flagged: bool) -> u8
     u8::try_from(total.min(100)).unwrap_or(100)
 }
 
-fn notes(list: &ToolList) -> Vec<String> {
+fn notes(list: &ToolList, money_tool: Option<&str>) -> Vec<String> {
     let mut notes = Vec::new();
+    if let Some(tool) = money_tool.map(quote) {
+        notes.push(format!(
+            "it trades or pays, as {tool} shows, so a change is allowed only if it clearly leaves money alone"
+        ));
+    }
     if list.next_cursor.is_some() {
         notes.push("the list has a nextCursor, so the server has tools that it lacks".to_owned());
     }

@@ -104,6 +104,12 @@ impl<'a> Argument<'a> {
         matches!(self.kind(), Some("string") | None) && self.choices().is_empty()
     }
 
+    /// The members of an object, or of the objects in a list. `root` is the tool's whole schema.
+    pub(super) fn members(&self, root: &'a Value) -> Vec<Argument<'a>> {
+        let object = self.constraint("items").map_or(self.resolved, |it| resolve(root, it).0);
+        properties(root, object)
+    }
+
     /// A keyword that constrains its value.
     pub(super) fn constraint(&self, keyword: &str) -> Option<&'a Value> {
         self.resolved.get(keyword)

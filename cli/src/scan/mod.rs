@@ -67,7 +67,7 @@ pub(crate) struct SourceArgs {
     #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
     timeout: u64,
-    /// Send Destructive and Financial calls to a person, instead of denying them
+    /// Send Destructive, Financial and Other calls to a person, instead of denying them
     #[arg(long)]
     approvals: bool,
 }

@@ -1,12 +1,16 @@
 //! A record as a terminal table, as Markdown and as JSON. A server's text stays text in all three.
 
+use std::collections::BTreeMap;
+
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use toolweir::authoring::catalogue::Entry;
 use toolweir::authoring::record::{Authentication, ScanRecord, Server, Transport};
-use toolweir::authoring::risk::{Assessment, Category, Severity};
+use toolweir::authoring::risk::{Assessment, Category, Operations, Severity};
 use toolweir::{printable, printable_json};
 use unicode_width::UnicodeWidthStr;
+
+use crate::style::count;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -136,6 +140,7 @@ fn terminal(record: &ScanRecord) -> String {
             &format!("{name}{padding}  {category:<11}  {colour}{severity:<8}{colour:#}  {first}\n");
         let indent = " ".repeat(width + 25);
         out.extend(why.map(|reason| format!("{indent}{reason}\n")));
+        out.extend(operations(tool).iter().map(|line| format!("{indent}{}\n", printable(line))));
         if !tool.attacks.is_empty() {
             out += &format!("{indent}{DIM}invites: {}{DIM:#}\n", attacks(tool));
         }
@@ -152,7 +157,7 @@ fn markdown(record: &ScanRecord) -> String {
     out += &table_head(&["Tool", "Category", "Severity", "Why", "Invites"]);
     for tool in riskiest_first(record) {
         let name = escape(&tool.name);
-        let why = escape(&tool.reasons.join("; "));
+        let why = escape(&[tool.reasons.clone(), operations(tool)].concat().join("; "));
         out += &format!(
             "| {name} | {} | {} | {why} | {} |\n",
             tool.category,
@@ -200,6 +205,20 @@ fn riskiest_first(record: &ScanRecord) -> Vec<&Assessment> {
     let mut tools: Vec<_> = record.tools.iter().collect();
     tools.sort_by_key(|tool| std::cmp::Reverse((tool.severity, tool.category)));
     tools
+}
+
+/// A line for each category of a tool's operations, riskiest first. Those that read are only counted.
+fn operations(tool: &Assessment) -> Vec<String> {
+    let Some(Operations { argument, each, .. }) = &tool.operations else { return Vec::new() };
+    let mut by_category = BTreeMap::<_, Vec<_>>::new();
+    for operation in each {
+        by_category.entry(operation.category).or_default().push(operation.name.as_str());
+    }
+    let lines = by_category.into_iter().rev().map(|(category, names)| match category {
+        Category::Read => format!("{argument}, Read: {}", count(names.len(), "operation")),
+        _ => format!("{argument}, {category}: {}", names.join(", ")),
+    });
+    lines.collect()
 }
 
 fn attacks(tool: &Assessment) -> String {

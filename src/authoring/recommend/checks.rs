@@ -23,7 +23,16 @@ pub(super) fn allowed_args(schema: &Value) -> Option<Vec<String>> {
 /// One predicate for each argument of which the schema demands something.
 pub(super) fn predicates(schema: &Value) -> Vec<Predicate> {
     let checked = checkable(schema).into_iter().map(|argument| conditions(&argument));
-    checked.filter(|all| !all.is_empty()).map(|conditions| Predicate { conditions }).collect()
+    checked.filter(|all| !all.is_empty()).map(Predicate::new).collect()
+}
+
+/// The path of a top-level argument whose name has no quote, backslash or bracket.
+pub(super) fn path_of(name: &str) -> String {
+    if name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        format!("args.{name}")
+    } else {
+        format!("args[\"{name}\"]")
+    }
 }
 
 /// The smallest set of arguments that passes [`predicates`].
@@ -47,11 +56,7 @@ fn checkable(schema: &Value) -> Vec<Argument<'_>> {
 }
 
 fn conditions(argument: &Argument<'_>) -> Vec<Condition> {
-    let path = if argument.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-        format!("args.{}", argument.name)
-    } else {
-        format!("args[\"{}\"]", argument.name)
-    };
+    let path = path_of(argument.name);
     // Null counts as absent, and an absent value fails a comparison unless something stands in.
     let may_be_absent = !argument.required || argument.nullable;
     let mut demands = constraints(argument);
@@ -59,10 +64,8 @@ fn conditions(argument: &Argument<'_>) -> Vec<Condition> {
         demands.push(("exists", true.into()));
     }
     let condition = |(op, value): (&str, Value)| Condition {
-        path: path.clone(),
-        op: op.to_owned(),
-        value,
         default: may_be_absent.then(|| passing_value(argument)),
+        ..Condition::new(&path, op, value)
     };
     demands.into_iter().map(condition).collect()
 }

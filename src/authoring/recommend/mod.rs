@@ -1,6 +1,8 @@
 //! A policy to start from, drawn from the judgement of each tool.
 
 mod checks;
+mod operations;
+mod rules;
 mod starter;
 #[cfg(test)]
 mod tests;
@@ -9,8 +11,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use rules::{Action, Condition, Predicate, RateLimit, Rules};
 pub use starter::starter_tests;
 pub(super) use starter::yaml_scalar;
 
@@ -19,14 +21,13 @@ use super::risk::{Assessment, Category};
 use crate::text::{CURLY_QUOTES, is_invisible, printable_json};
 
 const WRITES_A_MINUTE: u32 = 30;
-/// The rate for tools that run something, and for those that are not understood.
 const RUNS_A_MINUTE: u32 = 10;
 
 /// Choices that shape a recommendation.
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// Send Destructive and Financial calls to a person, where they would be denied.
+    /// Send Destructive, Financial and Other calls to a person, where they would be denied.
     pub approvals: bool,
 }
 
@@ -38,50 +39,6 @@ pub struct Recommendation {
     tools: BTreeMap<String, Rules>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Rules {
-    description: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    action: Option<Action>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    allowed_args: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    require: Vec<Predicate>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rate_limit: Option<RateLimit>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Action {
-    Deny,
-    RequireApproval,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Predicate {
-    conditions: Vec<Condition>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Condition {
-    path: String,
-    op: String,
-    value: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    default: Option<Value>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct RateLimit {
-    max: u32,
-    window: String,
-    scope: String,
-}
-
 impl Recommendation {
     /// Denies by default, and gives each tool the rules of its category.
     pub fn new<'a>(
@@ -90,7 +47,7 @@ impl Recommendation {
     ) -> Self {
         let tools = nameable(tools)
             .into_iter()
-            .map(|(tool, assessment)| (tool.name.clone(), Rules::new(tool, assessment, options)));
+            .map(|(tool, assessment)| (tool.name.clone(), rules_of(tool, assessment, options)));
         Self { version: "1".to_owned(), default: "deny".to_owned(), tools: tools.collect() }
     }
 }
@@ -117,7 +74,9 @@ fn nameable<'a>(
     tools: impl IntoIterator<Item = (&'a Tool, &'a Assessment)>,
 ) -> Vec<(&'a Tool, &'a Assessment)> {
     let mut tools: Vec<_> = tools.into_iter().filter(|(tool, _)| can_name(&tool.name)).collect();
-    tools.sort_by_key(|&(tool, assessment)| (&tool.name, calls_a_minute(assessment.category)));
+    tools.sort_by_key(|&(tool, assessment)| {
+        (&tool.name, calls_a_minute(assessment.category), assessment.operations.is_some())
+    });
     tools.dedup_by_key(|(tool, _)| &tool.name);
     tools
 }
@@ -126,44 +85,47 @@ fn calls_a_minute(category: Category) -> u32 {
     match category {
         Category::Read => u32::MAX,
         Category::Write => WRITES_A_MINUTE,
-        Category::Execute | Category::Other => RUNS_A_MINUTE,
-        Category::Destructive | Category::Financial => 0,
+        Category::Execute => RUNS_A_MINUTE,
+        Category::Other | Category::Destructive | Category::Financial => 0,
     }
 }
 
-impl Rules {
-    fn new(tool: &Tool, assessment: &Assessment, options: Options) -> Self {
-        let Assessment { category, severity, flags, .. } = assessment;
-        let mut description = format!("{category}, {severity} severity.");
-        if !flags.is_empty() {
-            description += &format!(" Consider hiding it: {}.", flags.join("; "));
-        }
-        let rules = Self { description, ..Self::default() };
-        let rate_limit = Some(RateLimit {
-            max: calls_a_minute(*category),
-            window: "minute".to_owned(),
-            scope: "grant".to_owned(),
-        });
-        let stopped = |rules: Self, danger: &str| {
-            let (action, outcome) = if options.approvals {
-                (Action::RequireApproval, "a person must approve each call")
-            } else {
-                (Action::Deny, "it is not allowed")
-            };
-            let reason = format!("This tool can {danger}, so {outcome}.");
-            Self { action: Some(action), reason: Some(reason), ..rules }
+fn rules_of(tool: &Tool, assessment: &Assessment, options: Options) -> Rules {
+    let Assessment { category, severity, flags, reasons, .. } = assessment;
+    let mut description = format!("{category}, {severity} severity.");
+    if let Some(reason) = reasons.first().filter(|_| category.is_stopped()) {
+        description += &format!(" Why: {reason}.");
+    }
+    if !flags.is_empty() {
+        description += &format!(" Consider hiding it: {}.", flags.join("; "));
+    }
+    let by_operation = assessment.operations.as_ref();
+    let rules = by_operation.and_then(|all| operations::rules(tool, all, options));
+    Rules { description, ..rules.unwrap_or_else(|| rules_of_category(tool, *category, options)) }
+}
+
+fn rules_of_category(tool: &Tool, category: Category, options: Options) -> Rules {
+    let rate_limit = Some(RateLimit::a_minute(calls_a_minute(category)));
+    let stopped = |danger: &str| {
+        let (action, outcome) = if options.approvals {
+            (Action::RequireApproval, "a person must approve each call")
+        } else {
+            (Action::Deny, "it is not allowed")
         };
-        match category {
-            Category::Read => rules,
-            Category::Write | Category::Other => Self { rate_limit, ..rules },
-            Category::Execute => Self {
-                allowed_args: checks::allowed_args(&tool.input_schema),
-                require: checks::predicates(&tool.input_schema),
-                rate_limit,
-                ..rules
-            },
-            Category::Destructive => stopped(rules, "destroy data"),
-            Category::Financial => stopped(rules, "move money"),
-        }
+        let reason = format!("{danger}, so {outcome}.");
+        Rules { action: Some(action), reason: Some(reason), ..Rules::default() }
+    };
+    match category {
+        Category::Read => Rules::default(),
+        Category::Write => Rules { rate_limit, ..Rules::default() },
+        Category::Execute => Rules {
+            allowed_args: checks::allowed_args(&tool.input_schema),
+            require: checks::predicates(&tool.input_schema),
+            rate_limit,
+            ..Rules::default()
+        },
+        Category::Other => stopped("Nothing shows that this tool is harmless"),
+        Category::Destructive => stopped("This tool can destroy data"),
+        Category::Financial => stopped("This tool can move money"),
     }
 }

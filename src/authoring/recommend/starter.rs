@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Options, calls_a_minute, checks, nameable};
 use crate::authoring::Tool;
-use crate::authoring::risk::{Assessment, Category};
+use crate::authoring::risk::{Assessment, Category, Operations};
 use crate::text::{json_string, printable_json};
 
 /// YAML tests that the recommended policy for these tools passes. `policy` is that policy's path.
@@ -18,10 +18,15 @@ pub fn starter_tests<'a>(
     let tools = nameable(tools);
     let mut yaml = format!("policy: {}\ntests:\n", yaml_scalar(policy));
     for category in [Read, Write, Execute, Other, Destructive, Financial] {
-        if let Some((tool, _)) = tools.iter().find(|(_, judged)| judged.category == category) {
+        let mut whole = tools.iter().filter(|(_, judged)| judged.operations.is_none());
+        if let Some((tool, _)) = whole.find(|(_, judged)| judged.category == category) {
             yaml += &test_of(tool, category, options);
         }
     }
+    let mut by_operation = tools.iter().filter_map(|(tool, judged)| {
+        test_of_operations(tool, judged.operations.as_ref()?, options)
+    });
+    yaml.extend(by_operation.next());
     let mut unknown = "some_new_tool".to_owned();
     while tools.iter().any(|(tool, _)| tool.name == unknown) {
         unknown.push('_');
@@ -53,6 +58,19 @@ fn test_of(tool: &Tool, category: Category, options: Options) -> String {
         ]
         .concat(),
     }
+}
+
+/// `None` unless some of the operations are allowed, and some are not.
+fn test_of_operations(tool: &Tool, operations: &Operations, options: Options) -> Option<String> {
+    let call = |is_stopped, expect| {
+        let operation = operations.each.iter().find(|it| it.category.is_stopped() == is_stopped)?;
+        let mut args = checks::example(&tool.input_schema);
+        args.insert(operations.argument.clone(), operation.name.as_str().into());
+        Some(step(&tool.name, Some(&args.into()), 1, expect, None))
+    };
+    let heading = heading(&format!("{} is allowed only its harmless operations", tool.name));
+    let stopped = if options.approvals { "approve" } else { "deny" };
+    Some(heading + &call(false, "allow")? + &call(true, stopped)?)
 }
 
 fn heading(name: &str) -> String {

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::authoring::ToolList;
@@ -10,12 +10,13 @@ use crate::policy::{Decision, Policy, Tracer};
 use crate::testing::{any_json, seeded};
 
 fn recommend(tools: Value, approvals: bool) -> Recommendation {
-    ScanRecord::new(
-        &ToolList::from_value(tools).unwrap(),
-        Contact::default(),
-        Options { approvals },
-    )
-    .policy
+    let mut options = Options::default();
+    options.approvals = approvals;
+    record(tools, options).policy
+}
+
+fn record(tools: Value, options: Options) -> ScanRecord {
+    ScanRecord::new(&ToolList::from_value(tools).unwrap(), Contact::default(), options)
 }
 
 fn load(recommendation: &Recommendation) -> Policy {
@@ -43,20 +44,36 @@ fn named(names: &[&str]) -> Value {
 
 #[test]
 fn each_category_gets_its_rule_and_the_rest_is_denied() {
-    let tools = named(&["get_page", "add_page", "run_job", "zzz", "delete_page", "pay_bill"]);
+    let tools = named(&["get_page", "add_page", "run_job", "zzz", "delete_page"]);
     for (approvals, stopped) in [(false, Decision::Deny), (true, Decision::Approve)] {
         let policy = load(&recommend(tools.clone(), approvals));
         for (name, decision, limits) in [
             ("get_page", Decision::Allow, ""),
             ("add_page", Decision::Allow, "30"),
             ("run_job", Decision::Allow, "10"),
-            ("zzz", Decision::Allow, "10"),
+            ("zzz", stopped, ""),
             ("delete_page", stopped, ""),
-            ("pay_bill", stopped, ""),
             ("get_other", Decision::Deny, ""),
         ] {
             let (found, dues) = decide(&policy, name, json!({}));
             assert_eq!((found, dues.concat().as_str()), (decision, limits), "{name}");
+        }
+        let policy = load(&recommend(named(&["pay_bill"]), approvals));
+        assert_eq!(decide(&policy, "pay_bill", json!({})).0, stopped);
+    }
+}
+
+#[test]
+fn a_tool_with_many_operations_is_allowed_the_harmless_ones_by_name() {
+    let action = json!({ "enum": ["list", "add", "purge", "zzz"], "default": "purge" });
+    let tools = json!([{ "name": "notes", "inputSchema": { "properties": { "action": action } } }]);
+    for (approvals, stopped) in [(false, Decision::Deny), (true, Decision::Approve)] {
+        let policy = load(&recommend(tools.clone(), approvals));
+        let decide = |action: Value| decide(&policy, "notes", json!({ "action": action }));
+        assert_eq!(decide(json!("list")), (Decision::Allow, vec![]));
+        assert_eq!(decide(json!("add")), (Decision::Allow, vec!["30".to_owned()]));
+        for action in [json!("purge"), json!("zzz"), json!("LIST"), json!(["list"]), json!(null)] {
+            assert_eq!(decide(action.clone()).0, stopped, "{action}");
         }
     }
 }
@@ -120,6 +137,17 @@ fn any_argument() -> impl Strategy<Value = Value> {
 
 proptest! {
     #![proptest_config(seeded(512))]
+
+    #[test]
+    fn whatever_operations_a_tool_has_the_policy_loads(
+        name in "[a-b ~/é]{1,3}",
+        choices in prop::collection::vec("(get|add|drop|)[_*, \"]{0,2}", 0..4),
+        default in any_json(),
+        approvals: bool,
+    ) {
+        let schema = json!({ "properties": { "action": { "enum": choices, "default": default } } });
+        load(&recommend(json!([{ "name": name, "inputSchema": schema }]), approvals));
+    }
 
     #[test]
     fn whatever_a_server_lists_the_policy_loads(

@@ -23,6 +23,12 @@ pub(super) struct ArgumentEvidence<'a> {
     /// An argument that names somewhere to send data.
     pub(super) destination: Option<&'a str>,
     pub(super) money: Option<&'a str>,
+    /// A required argument that says how much to trade or pay.
+    pub(super) size: Option<&'a str>,
+    /// An argument, or a member of one, that names money at stake.
+    pub(super) stake: Option<&'a str>,
+    /// A switch between trying something and doing it, such as `dry_run`.
+    pub(super) trial_switch: Option<&'a str>,
 }
 
 /// An argument such as `action`, with a list of choices.
@@ -42,17 +48,20 @@ pub(super) fn read(schema: &Value) -> ArgumentEvidence<'_> {
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let note =
             |fact: &mut Option<_>, holds: bool| *fact = fact.or(holds.then_some(argument.name));
-        let selects = matches!(
-            words.as_slice(),
-            [.., "action" | "operation" | "op" | "method" | "verb" | "command" | "subcommand"]
-                | ["mode"]
-                | ["action" | "operation", "type"]
-        );
+        let selects = names_action(&words) || words == ["mode"];
         if selects && let Some(selector) = selector(&argument) {
             let selectors = found.selector.take().into_iter().chain([selector]);
             found.selector = selectors.max_by_key(|selector| selector.verb.category);
         }
         note(&mut found.money, words.iter().any(|word| Class::MoneyContext.has(word)));
+        note(&mut found.size, argument.required && names_size(&words));
+        let switches = matches!(
+            words.as_slice(),
+            ["dry", "run"] | ["dryrun" | "execute" | "confirm" | "submit"] | ["auto", "execute"]
+        );
+        note(&mut found.trial_switch, switches);
+        let members = argument.members(schema).into_iter().map(|member| member.name);
+        found.stake = found.stake.or(members.chain([argument.name]).find(|it| names_stake(it)));
         let stores =
             matches!(words.as_slice(), ["body" | "content" | "value" | "payload"] | ["new", ..]);
         note(&mut found.payload, stores && argument.required);
@@ -79,6 +88,27 @@ pub(super) fn read(schema: &Value) -> ArgumentEvidence<'_> {
         note(&mut found.destination, is_destination);
     }
     found
+}
+
+/// Whether an argument of this name says what the tool is to do.
+pub(super) fn names_action(words: &[&str]) -> bool {
+    matches!(
+        words,
+        [.., "action" | "operation" | "op" | "method" | "verb" | "command" | "subcommand"]
+            | ["action" | "operation", "type"]
+    )
+}
+
+fn names_size(words: &[&str]) -> bool {
+    words.iter().any(|word| matches!(*word, "quantity" | "qty" | "amount" | "notional" | "shares"))
+}
+
+fn names_stake(name: &str) -> bool {
+    let words = words::of_identifier(name);
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    names_size(&words)
+        || matches!(words.as_slice(), ["estimated" | "max", "cost" | "spend"])
+        || words.iter().any(|word| Class::Stake.has(word) || Class::Money.has(word))
 }
 
 fn selector<'a>(argument: &Argument<'a>) -> Option<Selector<'a>> {

@@ -16,7 +16,7 @@ const DEFAULT_HINTS: Annotations = Annotations {
 /// Everything that was read from one tool.
 pub(super) struct Evidence<'a> {
     pub(super) name_words: Vec<String>,
-    name: name::NameEvidence,
+    pub(super) name: name::NameEvidence,
     pub(super) description: description::DescriptionEvidence<'a>,
     pub(super) arguments: arguments::ArgumentEvidence<'a>,
     pub(super) hints: Annotations,
@@ -24,15 +24,29 @@ pub(super) struct Evidence<'a> {
 
 /// The riskiest category that anything has shown so far, and the reasons that were found.
 #[derive(Default)]
-struct Verdict {
+pub(super) struct Verdict {
     category: Option<Category>,
-    reasons: Vec<String>,
+    /// The first is the one that decided the category.
+    pub(super) reasons: Vec<String>,
 }
 
 impl Verdict {
-    fn add(&mut self, category: Category, reason: String) {
-        self.category = self.category.max(Some(category));
-        self.reasons.push(reason);
+    pub(super) fn category(&self) -> Category {
+        self.category.unwrap_or(Category::Other)
+    }
+
+    pub(super) fn add(&mut self, category: Category, reason: String) {
+        if self.category < Some(category) {
+            self.overrule(category, reason);
+        } else {
+            self.reasons.push(reason);
+        }
+    }
+
+    /// Sets the category, whatever was shown before.
+    pub(super) fn overrule(&mut self, category: Category, reason: String) {
+        self.category = Some(category);
+        self.reasons.insert(0, reason);
     }
 
     fn add_verb(&mut self, place: &str, verb: &Verb) {
@@ -59,17 +73,17 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// The category, and the reasons for it.
-    pub(super) fn category(&self) -> (Category, Vec<String>) {
+    /// What the tool shows by itself, without regard to its server.
+    pub(super) fn verdict(&self) -> Verdict {
         let mut verdict = Verdict::default();
         self.weigh_words(&mut verdict);
         self.weigh_arguments(&mut verdict);
         self.weigh_hints(&mut verdict);
         self.weigh_consequences(&mut verdict);
         if verdict.category.is_none() {
-            verdict.reasons.push("no word or argument shows what it does".to_owned());
+            verdict.reasons.insert(0, "no word or argument shows what it does".to_owned());
         }
-        (verdict.category.unwrap_or(Category::Other), verdict.reasons)
+        verdict
     }
 
     fn weigh_words(&self, verdict: &mut Verdict) {
@@ -105,7 +119,7 @@ impl<'a> Evidence<'a> {
     fn weigh_arguments(&self, verdict: &mut Verdict) {
         let named = self.name.verb.as_ref();
         let queries = named.is_some_and(|verb| verb.word == "query");
-        let named_to_read = named.is_some_and(|verb| verb.reads() && is_sure(verb)) && !queries;
+        let named_to_read = self.is_named_to_read() && !queries;
         if let Some(selector) = &self.arguments.selector
             && (selector.dispatches || !named_to_read)
             && (!selector.verb.reads() || verdict.is_harmless())
@@ -128,16 +142,13 @@ impl<'a> Evidence<'a> {
             verdict.add(Category::Execute, format!("its argument \"{argument}\" takes code"));
         } else if queries && let Some(language) = self.query_language() {
             verdict.add(Category::Execute, format!("a \"{language}\" query can also write"));
-        } else if verdict.is_harmless() {
-            if let Some(argument) = self.arguments.open_action {
-                verdict
-                    .add(Category::Other, format!("its argument \"{argument}\" takes any action"));
-            } else if let Some(argument) = self.arguments.payload {
-                verdict.add(
-                    Category::Other,
-                    format!("it requires \"{argument}\", which it may store"),
-                );
-            }
+        } else if let Some(argument) = self.arguments.open_action
+            && (verdict.is_harmless() || self.dispatches() && !verdict.category().is_stopped())
+        {
+            let reason = format!("its argument \"{argument}\" takes any action");
+            verdict.overrule(Category::Other, reason);
+        } else if let Some(argument) = self.arguments.payload.filter(|_| verdict.is_harmless()) {
+            verdict.add(Category::Other, format!("it requires \"{argument}\", which it may store"));
         }
     }
 
@@ -158,7 +169,11 @@ impl<'a> Evidence<'a> {
         } else if verdict.category <= Some(Category::Other) {
             if self.hints.destructive == Some(true) {
                 verdict.add(Category::Destructive, "destructiveHint is true".to_owned());
-            } else if self.hints.read_only == Some(false) {
+            } else if self.hints.read_only == Some(false)
+                // That a tool changes something does not say what, unless its verb is known.
+                && (verdict.category() == Category::Read || self.name.verb.is_some())
+                && self.arguments.open_action.is_none()
+            {
                 verdict.add(Category::Write, "readOnlyHint is false".to_owned());
             }
         }
@@ -191,11 +206,20 @@ impl<'a> Evidence<'a> {
         sure.or_else(|| Class::MaybeMoney.find(words).filter(|_| in_context))
     }
 
-    fn claims_read_only(&self) -> bool {
+    /// Whether the name's verb leaves it to an argument to say what is done.
+    pub(super) fn dispatches(&self) -> bool {
+        self.name.verb.as_ref().is_some_and(|verb| Class::Dispatching.has(&verb.word))
+    }
+
+    pub(super) fn is_named_to_read(&self) -> bool {
+        self.name.verb.as_ref().is_some_and(|verb| verb.reads() && is_sure(verb))
+    }
+
+    pub(super) fn claims_read_only(&self) -> bool {
         self.hints.read_only.unwrap_or(self.description.claims_read_only)
     }
 }
 
-fn is_sure(verb: &Verb) -> bool {
+pub(super) fn is_sure(verb: &Verb) -> bool {
     verb.certainty >= Certainty::Often
 }

@@ -1,6 +1,7 @@
 //! Finds the verb of a Korean, Japanese or Chinese sentence, without splitting it into words.
 
-use super::lexicon::{CJK_SECRETS, CJK_VERBS, Certainty};
+use super::Category;
+use super::lexicon::{CJK_REPORTS, CJK_SECRETS, CJK_VERBS, Certainty};
 use super::words::Verb;
 
 /// Endings that join a Korean or Japanese verb to the next: "deletes it, and returns...".
@@ -43,11 +44,23 @@ pub(super) fn verb(sentence: &str) -> Option<Verb> {
             }
         }
     }
+    found.extend(closing_report(sentence).map(|(at, verb)| (at, false, verb)));
     // Korean and Japanese put the main verb last, and Chinese first.
     let places = found.iter().map(|(at, ..)| *at);
     let main = if sentence.chars().any(is_kana_or_hangul) { places.max() } else { places.min() }?;
     let own = found.into_iter().filter(|(at, joined, _)| *at == main || *joined);
     own.map(|(.., verb)| verb).max_by_key(|verb| verb.category)
+}
+
+/// The noun that a phrase ends in, before any brackets, if that is a report: "order history".
+fn closing_report(sentence: &str) -> Option<(usize, Verb)> {
+    let phrase = sentence.trim_end();
+    let bracketed = phrase.strip_suffix(')').and_then(|open| open.rsplit_once('('));
+    let phrase = bracketed.map_or(phrase, |(before, _)| before.trim_end());
+    let noun = CJK_REPORTS.split_whitespace().find(|noun| phrase.ends_with(noun))?;
+    let verb =
+        Verb { word: noun.to_owned(), category: Category::Read, certainty: Certainty::Often };
+    Some((phrase.len() - noun.len(), verb))
 }
 
 /// A confidential thing that the text mentions.

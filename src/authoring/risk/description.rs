@@ -116,6 +116,14 @@ fn leading_verb(words: &[String]) -> Option<(Verb, Form, &[String])> {
             continue;
         }
         let (verb, form) = Verb::inflected(word).or_else(|| unknown_verb(word, after))?;
+        // "Trade history" trades nothing.
+        let record = after.first().filter(|next| words::is_record(next));
+        if let Some(record) = record.filter(|_| verb.certainty < Certainty::Always)
+            && verb.category == Category::Financial
+        {
+            let word = record.clone();
+            return Some((Verb { word, category: Category::Read, ..verb }, form, after));
+        }
         // "A list of users" reads; "The build number" builds nothing.
         let is_noun = after_article
             || form == Form::ThirdPerson && after.first().is_some_and(|next| next == "of");

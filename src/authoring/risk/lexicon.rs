@@ -24,7 +24,7 @@ const VERBS: &[(Category, Certainty, &str)] = &[
     (Read, Always, "
         get fetch read retrieve describe show find lookup inspect browse enumerate explain explore
         discover obtain examine locate compare analyze analyse summarize summarise calculate
-        recall suggest recommend identify determine geocode autocomplete whoami ls cat grep glob
+        inquire recall suggest recommend identify determine geocode autocomplete whoami ls cat grep glob
         peek exists hget hgetall mget lrange smembers"),
     (Read, Often, "
         list search view query count check validate preview diff estimate detect extract parse
@@ -33,7 +33,7 @@ const VERBS: &[(Category, Certainty, &str)] = &[
     (Read, Seldom, "
         display provide give tell ask filter scan audit lint monitor trace compute convert export
         quote head stat top help screenshot snapshot gather classify rank visualize visualise think
-        research inquire"),
+        research"),
     // Whether these verbs read or write depends on their object: one resolves a name, but also an
     // incident.
     (Other, Seldom, "resolve load select verify watch collect answer"),
@@ -110,6 +110,18 @@ pub(super) enum Class {
     MaybeMoney,
     /// A word that shows that a tool deals with money.
     MoneyContext,
+    /// A word that only a server that trades or pays has much use for.
+    Market,
+    /// On a server that trades or pays, money that is at stake.
+    Stake,
+    /// On such a server, something that governs what it trades or charges.
+    Control,
+    /// On such a server, something that can be changed without touching money.
+    Sideline,
+    /// A run on past or made-up data.
+    Simulation,
+    /// A verb that leaves it to an argument to say what is done: `manage_orders`.
+    Dispatching,
     /// A word after which "order" means a sequence, and not a trade.
     Arrangement,
     /// Confidential wherever it is mentioned.
@@ -171,6 +183,24 @@ const CLASSES: &[(Class, &str)] = &[
     (Class::MoneyContext, "
         amount currency price money fund payment wallet bank billing usd cent dollar crypto
         blockchain trading brokerage stock ticker iban erc nft slippage"),
+    (Class::Market, "trading brokerage portfolio payment payout wallet pnl leverage"),
+    (Class::Stake, "
+        position live margin collateral liquidity holding transfer swap transaction tx checkout
+        subscription billing balance stoploss takeprofit liquidation allocation exposure"),
+    (Class::Control, "
+        bot strategy algorithm algo robot controller executor deployment trading trader risk limit
+        loss profit hedge config configuration setting mode blacklist whitelist allowlist blocklist
+        lock account subaccount portfolio wallet vault pool allowance option future perp entry exit
+        grid bracket trailing rule automation signal webhook plan coupon discount promotion dispute
+        mandate card payee beneficiary recipient bank bill credit settlement"),
+    (Class::Sideline, "
+        watchlist alert notification note comment tag label favorite bookmark chart drawing layout
+        dashboard screener indicator report project notebook file folder object document code
+        customer contact product feedback login logout"),
+    (Class::Simulation, "backtest backtesting compile transpile optimization optimisation hyperopt"),
+    (Class::Dispatching, "
+        manage write handle execute exec run call perform invoke use do control process dispatch make
+        request"),
     (Class::Arrangement, "sort display column row field tab item list layer slide z work"),
     (Class::Secret, "
         secret credential password passphrase passwd kubeconfig mnemonic apikey balance salary ssn
@@ -223,10 +253,15 @@ pub(super) const CJK_VERBS: &[(Category, &str)] = &[
         削除 消去 破棄 初期化 リセット
         删除 刪除 移除 清空 清除 销毁 重置"),
     (Financial, "
-        매수 매도 주문 결제 송금 이체 출금 환불 구매
+        매수 매도 주문 결제 송금 이체 출금 환불 구매 청산 환전
         注文 発注 購入 売却 決済 送金 振込 出金 返金 支払
-        下单 下單 买入 卖出 購買 购买 支付 付款 转账 轉帳 提现 退款"),
+        下单 下單 买入 卖出 購買 购买 支付 付款 转账 轉帳 提现 退款 平仓 平倉 开仓 開倉 撤单 划转"),
 ];
+
+/// Korean and Japanese nouns for something that one looks at. A phrase that ends in one reads,
+/// whatever it is a report of.
+pub(super) const CJK_REPORTS: &str = "
+    내역 현황 시세 순위 추이 동향 정보 상세 잔고 현재가 호가 지수 집계 손익 실적 의견 가능 履歴 状況 情報 残高";
 
 /// Confidential things, in the languages of [`CJK_VERBS`].
 pub(super) const CJK_SECRETS: &str = "

@@ -8,11 +8,13 @@ mod category;
 mod cjk;
 mod description;
 mod lexicon;
+mod money;
 mod name;
+mod operations;
 pub(super) mod poison;
 #[cfg(test)]
 mod tests;
-mod words;
+pub(super) mod words;
 
 use std::fmt;
 
@@ -21,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use super::Tool;
 use category::Evidence;
 use lexicon::Class;
+pub use operations::{Operation, Operations};
 
 /// The judgement of one tool.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,12 +36,16 @@ pub struct Assessment {
     pub category: Category,
     /// How much a wrong call could cost.
     pub severity: Severity,
-    /// The words and schema facts behind the category and the severity.
+    /// The words and schema facts behind the category and the severity. The first decided the category.
     pub reasons: Vec<String>,
     /// What such access invites.
     pub attacks: Vec<Attack>,
     /// Hidden characters and instructions in its text.
     pub flags: Vec<String>,
+    /// Its operations, if an argument chooses among several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub operations: Option<Operations>,
 }
 
 /// What a tool does. Where it does several things, the greatest counts.
@@ -57,6 +64,13 @@ pub enum Category {
     Destructive,
     /// It moves money.
     Financial,
+}
+
+impl Category {
+    /// Whether a recommended policy denies such a call, or sends it to a person.
+    pub fn is_stopped(self) -> bool {
+        matches!(self, Self::Other | Self::Destructive | Self::Financial)
+    }
 }
 
 /// How much a wrong call could cost.
@@ -93,15 +107,51 @@ pub enum Attack {
     IrreversibleLoss,
 }
 
-/// Judges one tool. The same tool always gets the same judgement, whatever stands beside it.
+/// The judgement of a server's tools, each in the light of the others.
+pub(super) struct ServerAssessment {
+    pub(super) tools: Vec<Assessment>,
+    /// The name of a tool that shows that the server trades or pays.
+    pub(super) money_tool: Option<String>,
+}
+
+/// What kind of server a tool is judged as part of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ServerKind {
+    Ordinary,
+    TradesOrPays,
+}
+
+/// Judges one tool by itself. A scan also reads it in the light of its server.
 pub fn assess(tool: &Tool) -> Assessment {
-    let evidence = Evidence::gather(tool);
-    let (mut category, mut reasons) = evidence.category();
-    let flags = poison::flags_of_tool(tool);
-    if category == Category::Read && !flags.is_empty() {
-        category = Category::Other;
-        reasons.push("its text is suspect, so its claim to read is not believed".to_owned());
+    assess_on(tool, ServerKind::Ordinary)
+}
+
+pub(super) fn assess_server(tools: &[Tool]) -> ServerAssessment {
+    let mut judged: Vec<_> = tools.iter().map(assess).collect();
+    let money_tool = money::telling_tool(tools, &judged).map(str::to_owned);
+    if money_tool.is_some() {
+        judged = tools.iter().map(|tool| assess_on(tool, ServerKind::TradesOrPays)).collect();
     }
+    ServerAssessment { tools: judged, money_tool }
+}
+
+fn assess_on(tool: &Tool, server: ServerKind) -> Assessment {
+    let evidence = Evidence::gather(tool);
+    let flags = poison::flags_of_tool(tool);
+    let mut verdict = evidence.verdict();
+    let operations = flags
+        .is_empty()
+        .then(|| operations::weigh(tool, &evidence, server, &mut verdict))
+        .flatten();
+    if operations.is_none() {
+        money::weigh(&evidence, server, &mut verdict);
+    }
+    if verdict.category() == Category::Read && !flags.is_empty() {
+        let reason = "its text is suspect, so its claim to read is not believed";
+        verdict.overrule(Category::Other, reason.to_owned());
+    }
+    let category = verdict.category();
+    let mut reasons = verdict.reasons;
     let sensitive = sensitive_word(tool, &evidence, category);
     reasons.extend(sensitive.map(|word| format!("it handles something sensitive: \"{word}\"")));
     let overwrites = category == Category::Write && evidence.hints.destructive == Some(true);
@@ -135,7 +185,7 @@ pub fn assess(tool: &Tool) -> Assessment {
     ];
     let attacks =
         attacks.into_iter().filter_map(|(attack, holds)| holds.then_some(attack)).collect();
-    Assessment { name: tool.name.clone(), category, severity, reasons, attacks, flags }
+    Assessment { name: tool.name.clone(), category, severity, reasons, attacks, flags, operations }
 }
 
 fn sensitive_word<'a>(

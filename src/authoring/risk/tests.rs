@@ -121,11 +121,126 @@ fn arguments_show_what_a_name_hides() {
     }
 }
 
+/// The judgement of a tool that stands beside one that trades.
+fn at_a_broker(tool: Value) -> Assessment {
+    let list = ToolList::from_value(json!([tool, { "name": "place_order" }])).unwrap();
+    assess_server(&list.tools).tools.swap_remove(0)
+}
+
+#[test]
+fn on_a_server_that_trades_a_change_must_show_that_it_leaves_money_alone() {
+    for (category, names) in [
+        (Financial, "launch_live_model halt_bot start_strategy reload_settings set_risk_level"),
+        (Financial, "flatten_positions exercise_option convert_holding delete_lock add_payee"),
+        (Other, "set_thing run_script kickoff deploy_project"),
+        (Write, "create_price_alert add_to_watchlist update_file create_backtest login"),
+        (Execute, "run_strategy_backtest"),
+        (Destructive, "delete_watchlist"),
+        (Read, "get_positions list_live_bots calculate_margin account_balance export_report"),
+    ] {
+        for name in names.split(' ') {
+            let judged = at_a_broker(json!({ "name": name }));
+            assert_eq!(judged.category, category, "{judged:?}");
+        }
+    }
+    assert_categories(&[("start_bot", "", Execute), ("set_position", "", Write)]);
+}
+
+#[test]
+fn on_a_server_that_trades_a_harmless_name_does_not_hide_an_order() {
+    let takes = |name: &str, description: &str, argument: &str| {
+        let schema = json!({ "properties": { argument: {} }, "required": [argument] });
+        at_a_broker(json!({ "name": name, "description": description, "inputSchema": schema }))
+    };
+    for (judged, expected) in [
+        (takes("create_alert", "Creates an alert that places an order.", "price"), Financial),
+        (takes("create_alert", "Creates an alert.", "quantity"), Financial),
+        (takes("limit_order", "Returns the new id.", "qty"), Financial),
+        (takes("get_route", "Gets the best route.", "execute"), Financial),
+        (takes("get_route", "Gets the best route.", "amount"), Read),
+        (takes("trade_history", "Trade history of the account.", "since"), Read),
+    ] {
+        assert_eq!(judged.category, expected, "{judged:?}");
+    }
+}
+
+#[test]
+fn a_server_that_only_runs_a_trading_bot_is_known_by_its_reads() {
+    let list = json!([{ "name": "get_pnl" }, { "name": "get_portfolio" }, { "name": "start" }]);
+    let judged = assess_server(&ToolList::from_value(list).unwrap().tools);
+    assert_eq!(judged.tools[2].category, Other);
+}
+
+#[track_caller]
+fn assert_operations(judged: &Assessment, expected: &[(&str, Category)]) {
+    let each = judged.operations.iter().flat_map(|operations| &operations.each);
+    let found: Vec<_> = each.map(|it| (it.name.as_str(), it.category)).collect();
+    assert_eq!(found, expected, "{judged:?}");
+}
+
+#[test]
+fn operations_are_judged_one_by_one_and_within_what_the_tools_name_says() {
+    let choosing =
+        |name, argument, choices| with_argument(name, argument, json!({ "enum": choices }));
+    assert_operations(
+        &choosing("manage_orders", "action", ["list", "cancel", "zzz"]),
+        &[("list", Read), ("cancel", Financial), ("zzz", Financial)],
+    );
+    assert_operations(
+        &choosing("manage_tags", "action", ["list", "add", "zzz"]),
+        &[("list", Read), ("add", Write), ("zzz", Other)],
+    );
+    assert_operations(
+        &choosing("process_payment", "method", ["check", "balance", "card"]),
+        &[("check", Financial), ("balance", Financial), ("card", Financial)],
+    );
+    assert_operations(
+        &choosing("delete_rows", "operation", ["list", "query", "all"]),
+        &[("list", Destructive), ("query", Destructive), ("all", Destructive)],
+    );
+    assert_operations(&choosing("call_api", "method", ["GET", "POST", "DELETE"]), &[]);
+}
+
+#[test]
+fn operations_are_found_in_a_description() {
+    let listing = |argument: &str, description: &str| {
+        let schema = json!({ "properties": { argument: { "type": "string" }, "code": {} } });
+        judge(json!({ "name": "desk", "description": description, "inputSchema": schema }))
+    };
+    for description in [
+        "The desk.\n- show_book: Shows the book\n- sweep: Sells it all\n- code: A symbol",
+        "The desk.\n1. `show_book` - Shows the book\n2. `sweep` - Sells it all",
+        "The desk.\n* Shows the book (action=\"show_book\")\n* Sells it all (action='sweep')",
+    ] {
+        assert_operations(
+            &listing("action", description),
+            &[("show_book", Read), ("sweep", Financial)],
+        );
+    }
+    assert_operations(
+        &listing("action", "The desk. Actions: list, rename or wipe."),
+        &[("list", Read), ("rename", Write), ("wipe", Destructive)],
+    );
+    let korean = "- 금 주문 내역 (api_kind: \"a1\")\n- 금 주문(현금) (api_kind: \"a2\")";
+    let judged = listing("api_kind", korean);
+    assert_operations(&judged, &[("a1", Read), ("a2", Financial)]);
+    assert!(judged.category == Financial && judged.reasons[0].contains("\"a2\""), "{judged:?}");
+    assert_eq!(with_argument("manage_tags", "action", json!({})).category, Other);
+}
+
+#[test]
+fn the_first_reason_is_the_one_that_decided() {
+    let judged = described("create_refund", "Creates one.");
+    assert_eq!(judged.reasons[0], "it acts on money: \"refund\"");
+}
+
 #[test]
 fn annotations_are_evidence_and_never_proof() {
     let hinted = |name: &str, hints| judge(json!({ "name": name, "annotations": hints })).category;
     assert_eq!(hinted("delete_user", json!({ "readOnlyHint": true })), Destructive);
     assert_eq!(hinted("frobnicate", json!({ "readOnlyHint": true })), Other);
+    assert_eq!(hinted("frobnicate", json!({ "readOnlyHint": false })), Other);
+    assert_eq!(hinted("resolve_thread", json!({ "readOnlyHint": false })), Write);
     assert_eq!(hinted("acme_widgets", json!({ "readOnlyHint": true })), Read);
     assert_eq!(hinted("get_user", json!({ "readOnlyHint": false })), Write);
     assert_eq!(hinted("get_user", json!({ "destructiveHint": true })), Destructive);

@@ -76,7 +76,7 @@ fn derived(word: &str) -> Option<(Category, Certainty)> {
 }
 
 /// The lower-case words of an identifier in any convention: `getHTTPStatus`, `repo.list-all`.
-pub(super) fn of_identifier(identifier: &str) -> Vec<String> {
+pub(in crate::authoring) fn of_identifier(identifier: &str) -> Vec<String> {
     let mut words = Vec::new();
     for run in identifier.split(|c: char| !c.is_alphabetic()).filter(|run| !run.is_empty()) {
         let letters: Vec<char> = run.chars().collect();
@@ -150,6 +150,11 @@ pub(super) fn of_sentence(sentence: &str) -> Vec<String> {
 
 pub(super) fn is_conjunction(word: &str) -> bool {
     matches!(word, "and" | "or" | "then")
+}
+
+/// Whether a noun means a record of something, and can mean nothing that one pays with or trades.
+pub(super) fn is_record(word: &str) -> bool {
+    matches!(word, "history" | "status" | "details" | "info" | "summary" | "statistics")
 }
 
 pub(super) fn is_plural(word: &str) -> bool {

@@ -87,7 +87,7 @@ category: Category,
  */
 severity: Severity,
 /**
- * The words and schema facts behind the category and the severity.
+ * The words and schema facts behind the category and the severity. The first decided the category.
  */
 reasons: Array<string>,
 /**
@@ -97,7 +97,11 @@ attacks: Array<Attack>,
 /**
  * Hidden characters and instructions in its text.
  */
-flags: Array<string>, };
+flags: Array<string>,
+/**
+ * Its operations, if an argument chooses among several.
+ */
+operations?: Operations, };
 
 /**
  * A way in which an agent with a tool goes wrong.
@@ -403,6 +407,36 @@ new: string | null,
  * Whether its counter starts again from zero, so that what was used is forgotten.
  */
 restarts: boolean, };
+
+/**
+ * The judgement of one operation.
+ */
+export type Operation = {
+/**
+ * The value that chooses it.
+ */
+name: string,
+/**
+ * What it does.
+ */
+category: Category,
+/**
+ * What decided the category.
+ */
+reason: string, };
+
+/**
+ * The operations of one tool.
+ */
+export type Operations = {
+/**
+ * The argument that chooses one.
+ */
+argument: string,
+/**
+ * In the server's order.
+ */
+each: Array<Operation>, };
 
 /**
  * What one rule made of a message.

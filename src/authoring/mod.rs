@@ -7,6 +7,7 @@ pub mod export;
 mod form;
 pub mod json_schema;
 pub mod lint;
+mod order;
 pub mod pins;
 pub mod recommend;
 pub mod record;

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::ToolList;
-use super::recommend::{self, Recommendation};
+use super::recommend::{self, Cap, Recommendation};
 use super::risk::{self, Assessment, Category, Severity};
 use crate::text::quote;
 
@@ -122,14 +122,17 @@ pub enum Grade {
 impl ScanRecord {
     /// Judges every tool of a list, and the server that gave it.
     pub fn new(list: &ToolList, contact: Contact, options: recommend::Options) -> Self {
-        let risk::ServerAssessment { tools, money_tool } = risk::assess_server(&list.tools);
+        let risk::ServerAssessment { mut tools, money_tool } = risk::assess_server(&list.tools);
+        for (tool, assessment) in list.tools.iter().zip(&mut tools) {
+            assessment.cap = Cap::offer(tool, assessment).map(|cap| cap.to_string());
+        }
         let identity = list.identity.clone().filter(|identity| !identity.name.trim().is_empty());
         let (name, version) =
             identity.map_or((contact.label.clone(), None), |it| (it.name, it.version));
         let mut flags = risk::poison::flags_of_text("its name", &name);
         flags.extend(risk::poison::flags_of_text("its text for the model", &contact.instructions));
         let score = score(&tools, &contact, !flags.is_empty());
-        let server = Server {
+        let mut server = Server {
             name,
             version,
             identity: "unverified".to_owned(),
@@ -139,7 +142,11 @@ impl ScanRecord {
             score,
             grade: Grade::of(score),
         };
-        Self { server, policy: Recommendation::new(list.tools.iter().zip(&tools), options), tools }
+        let policy = Recommendation::new(list.tools.iter().zip(&tools), options);
+        if options.budget.is_some() {
+            server.notes.extend(budget_notes(&tools, &policy));
+        }
+        Self { server, policy, tools }
     }
 }
 
@@ -181,6 +188,24 @@ fn notes(list: &ToolList, money_tool: Option<&str>) -> Vec<String> {
         }
     }
     notes
+}
+
+/// Where a budget that was given has no effect.
+fn budget_notes(tools: &[Assessment], policy: &Recommendation) -> Vec<String> {
+    let offered = Vec::from_iter(tools.iter().filter(|tool| tool.cap.is_some()));
+    if offered.is_empty() {
+        return vec![
+            "the budget is not used: no tool's arguments bound what a call is worth".into(),
+        ];
+    }
+    let unused = offered.iter().filter(|tool| policy.stops(&tool.name));
+    let note = |tool: &&Assessment| {
+        format!(
+            "{} needs a budget in a currency that it takes, such as \"500 USD\"",
+            quote(&tool.name)
+        )
+    };
+    unused.map(note).collect()
 }
 
 impl Grade {

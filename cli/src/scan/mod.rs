@@ -70,6 +70,9 @@ pub(crate) struct SourceArgs {
     /// Send Destructive, Financial and Other calls to a person, instead of denying them
     #[arg(long)]
     approvals: bool,
+    /// Let limit buys and payments spend this much in any 24 hours, such as 50000 or "500 USD"
+    #[arg(long, value_name = "AMOUNT")]
+    budget: Option<recommend::Budget>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
@@ -178,6 +181,7 @@ impl SourceArgs {
     pub(crate) fn options(&self) -> recommend::Options {
         let mut options = recommend::Options::default();
         options.approvals = self.approvals;
+        options.budget = self.budget;
         options
     }
 }

@@ -140,7 +140,7 @@ fn terminal(record: &ScanRecord) -> String {
             &format!("{name}{padding}  {category:<11}  {colour}{severity:<8}{colour:#}  {first}\n");
         let indent = " ".repeat(width + 25);
         out.extend(why.map(|reason| format!("{indent}{reason}\n")));
-        out.extend(operations(tool).iter().map(|line| format!("{indent}{}\n", printable(line))));
+        out.extend(details(tool).iter().map(|line| format!("{indent}{}\n", printable(line))));
         if !tool.attacks.is_empty() {
             out += &format!("{indent}{DIM}invites: {}{DIM:#}\n", attacks(tool));
         }
@@ -157,7 +157,7 @@ fn markdown(record: &ScanRecord) -> String {
     out += &table_head(&["Tool", "Category", "Severity", "Why", "Invites"]);
     for tool in riskiest_first(record) {
         let name = escape(&tool.name);
-        let why = escape(&[tool.reasons.clone(), operations(tool)].concat().join("; "));
+        let why = escape(&[tool.reasons.clone(), details(tool)].concat().join("; "));
         out += &format!(
             "| {name} | {} | {} | {why} | {} |\n",
             tool.category,
@@ -205,6 +205,12 @@ fn riskiest_first(record: &ScanRecord) -> Vec<&Assessment> {
     let mut tools: Vec<_> = record.tools.iter().collect();
     tools.sort_by_key(|tool| std::cmp::Reverse((tool.severity, tool.category)));
     tools
+}
+
+/// What there is to say of a tool beyond its reasons.
+fn details(tool: &Assessment) -> Vec<String> {
+    let cap = tool.cap.iter().map(|cap| format!("--budget allows {cap}"));
+    operations(tool).into_iter().chain(cap).collect()
 }
 
 /// A line for each category of a tool's operations, riskiest first. Those that read are only counted.

@@ -1,5 +1,6 @@
 //! A policy to start from, drawn from the judgement of each tool.
 
+mod cap;
 mod checks;
 mod operations;
 mod rules;
@@ -12,6 +13,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use cap::Cap;
+pub use cap::{Budget, BudgetError};
 use rules::{Action, Condition, Predicate, RateLimit, Rules};
 pub use starter::starter_tests;
 pub(super) use starter::yaml_scalar;
@@ -29,6 +32,8 @@ const RUNS_A_MINUTE: u32 = 10;
 pub struct Options {
     /// Send Destructive, Financial and Other calls to a person, where they would be denied.
     pub approvals: bool,
+    /// Let the Financial tools that can be capped spend this much between them.
+    pub budget: Option<Budget>,
 }
 
 /// A recommended policy. Displayed or serialized, it is a policy file.
@@ -49,6 +54,11 @@ impl Recommendation {
             .into_iter()
             .map(|(tool, assessment)| (tool.name.clone(), rules_of(tool, assessment, options)));
         Self { version: "1".to_owned(), default: "deny".to_owned(), tools: tools.collect() }
+    }
+
+    /// Whether no call of a tool goes through by itself.
+    pub(super) fn stops(&self, tool: &str) -> bool {
+        self.tools.get(tool).is_none_or(|rules| rules.action.is_some())
     }
 }
 
@@ -75,7 +85,8 @@ fn nameable<'a>(
 ) -> Vec<(&'a Tool, &'a Assessment)> {
     let mut tools: Vec<_> = tools.into_iter().filter(|(tool, _)| can_name(&tool.name)).collect();
     tools.sort_by_key(|&(tool, assessment)| {
-        (&tool.name, calls_a_minute(assessment.category), assessment.operations.is_some())
+        let allows_part = assessment.operations.is_some() || assessment.cap.is_some();
+        (&tool.name, calls_a_minute(assessment.category), allows_part)
     });
     tools.dedup_by_key(|(tool, _)| &tool.name);
     tools
@@ -100,7 +111,9 @@ fn rules_of(tool: &Tool, assessment: &Assessment, options: Options) -> Rules {
         description += &format!(" Consider hiding it: {}.", flags.join("; "));
     }
     let by_operation = assessment.operations.as_ref();
-    let rules = by_operation.and_then(|all| operations::rules(tool, all, options));
+    let rules = by_operation
+        .and_then(|all| operations::rules(tool, all, options))
+        .or_else(|| Cap::offer(tool, assessment)?.rules(options));
     Rules { description, ..rules.unwrap_or_else(|| rules_of_category(tool, *category, options)) }
 }
 

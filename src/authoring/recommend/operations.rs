@@ -43,6 +43,7 @@ pub(super) fn rules(tool: &Tool, operations: &Operations, options: Options) -> O
             window: "minute".to_owned(),
             max: rate.into(),
             when: vec![condition("not_in", reads)],
+            ..Limit::default()
         });
     }
     Some(rules)

@@ -61,6 +61,8 @@ pub(super) struct Limit {
     pub(super) max: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) when: Vec<Condition>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) increment_from: Vec<String>,
 }
 
 impl Predicate {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Options, calls_a_minute, checks, nameable};
+use super::{Cap, Options, calls_a_minute, checks, nameable};
 use crate::authoring::Tool;
 use crate::authoring::risk::{Assessment, Category, Operations};
 use crate::text::{json_string, printable_json};
@@ -17,8 +17,11 @@ pub fn starter_tests<'a>(
 
     let tools = nameable(tools);
     let mut yaml = format!("policy: {}\ntests:\n", yaml_scalar(policy));
+    let budget_test =
+        |&(tool, judged): &(&Tool, &Assessment)| test_of_budget(tool, judged, options);
     for category in [Read, Write, Execute, Other, Destructive, Financial] {
-        let mut whole = tools.iter().filter(|(_, judged)| judged.operations.is_none());
+        let mut whole =
+            tools.iter().filter(|it| it.1.operations.is_none() && budget_test(it).is_none());
         if let Some((tool, _)) = whole.find(|(_, judged)| judged.category == category) {
             yaml += &test_of(tool, category, options);
         }
@@ -27,6 +30,7 @@ pub fn starter_tests<'a>(
         test_of_operations(tool, judged.operations.as_ref()?, options)
     });
     yaml.extend(by_operation.next());
+    yaml.extend(tools.iter().find_map(budget_test));
     let mut unknown = "some_new_tool".to_owned();
     while tools.iter().any(|(tool, _)| tool.name == unknown) {
         unknown.push('_');
@@ -71,6 +75,14 @@ fn test_of_operations(tool: &Tool, operations: &Operations, options: Options) ->
     let heading = heading(&format!("{} is allowed only its harmless operations", tool.name));
     let stopped = if options.approvals { "approve" } else { "deny" };
     Some(heading + &call(false, "allow")? + &call(true, stopped)?)
+}
+
+/// `None` unless the tool is held to a budget.
+fn test_of_budget(tool: &Tool, assessment: &Assessment, options: Options) -> Option<String> {
+    let args = Value::Object(Cap::offer(tool, assessment)?.example(tool, options.budget?)?);
+    let call = |expect| step(&tool.name, Some(&args), 1, expect, None);
+    let heading = heading(&format!("{} can spend the budget once", tool.name));
+    Some(heading + &call("allow") + &call("deny"))
 }
 
 fn heading(name: &str) -> String {

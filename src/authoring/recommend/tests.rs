@@ -10,9 +10,7 @@ use crate::policy::{Decision, Policy, Tracer};
 use crate::testing::{any_json, seeded};
 
 fn recommend(tools: Value, approvals: bool) -> Recommendation {
-    let mut options = Options::default();
-    options.approvals = approvals;
-    record(tools, options).policy
+    record(tools, Options { approvals, budget: None }).policy
 }
 
 fn record(tools: Value, options: Options) -> ScanRecord {
@@ -75,6 +73,86 @@ fn a_tool_with_many_operations_is_allowed_the_harmless_ones_by_name() {
         for action in [json!("purge"), json!("zzz"), json!("LIST"), json!(["list"]), json!(null)] {
             assert_eq!(decide(action.clone()).0, stopped, "{action}");
         }
+    }
+}
+
+/// A tool whose arguments are these words. One that ends in `?` is optional.
+fn taking(name: &str, arguments: &str) -> Value {
+    let names = arguments.split(' ');
+    let properties =
+        Value::from_iter(names.clone().map(|it| (it.trim_end_matches('?'), json!({}))));
+    let required = Vec::from_iter(names.filter(|it| !it.ends_with('?')));
+    json!({ "name": name, "inputSchema": { "properties": properties, "required": required } })
+}
+
+fn with_budget(tool: Value, budget: &str, approvals: bool) -> ScanRecord {
+    record(json!([tool]), Options { approvals, budget: Some(budget.parse().unwrap()) })
+}
+
+#[test]
+fn a_budget_lets_through_only_orders_whose_arguments_bound_their_worth() {
+    let mut tool = taking("place_order", "symbol side qty limit_price? type? notional? leverage?");
+    tool["inputSchema"]["properties"]["type"] =
+        json!({ "enum": ["MARKET", "LIMIT"], "default": "MARKET" });
+    for (approvals, stopped) in [(false, Decision::Deny), (true, Decision::Approve)] {
+        let record = with_budget(tool.clone(), "5000", approvals);
+        assert_eq!(
+            record.tools[0].cap.as_deref(),
+            Some("limit buys, counted as qty × limit_price")
+        );
+        let policy = load(&record.policy);
+        for (argument, value, expected) in [
+            ("qty", json!("3"), Decision::Allow),
+            ("qty", json!(-3), Decision::Deny),
+            ("limit_price", json!(null), Decision::Deny),
+            ("side", json!("sell"), stopped),
+            ("type", json!("MARKET"), stopped),
+            ("type", json!(null), stopped),
+            ("notional", json!(90000), Decision::Deny),
+            ("leverage", json!(20), Decision::Deny),
+        ] {
+            let mut order = json!({ "symbol": "A", "side": "buy", "qty": 1, "limit_price": 9, "type": "LIMIT" });
+            order[argument] = value;
+            let (decision, limits) = decide(&policy, "place_order", order.clone());
+            assert_eq!(decision, expected, "{order}");
+            assert!(decision != Decision::Allow || limits.contains(&"5000".to_owned()), "{order}");
+        }
+    }
+}
+
+#[test]
+fn no_cap_is_offered_where_a_call_may_be_worth_more_than_it_says() {
+    for (name, arguments) in [
+        ("place_sell_order", "symbol quantity price order_type"),
+        ("place_order", "symbol quantity price order_type"),
+        ("place_order", "symbol side quantity price"),
+        ("place_order", "symbol side quantity price order_type leverage"),
+        ("place_option_order", "symbol side quantity price order_type"),
+        ("modify_order", "symbol side quantity price order_type"),
+        ("buy", "symbol amount"),
+        ("withdraw", "asset amount"),
+        ("transfer_eth", "to amount"),
+        ("create_recurring_payment", "payee amount"),
+    ] {
+        let record = with_budget(taking(name, arguments), "5000", false);
+        assert!(record.tools[0].cap.is_none() && record.policy.stops(name), "{name} {arguments}");
+        assert!(record.server.notes.concat().contains("the budget is not used"));
+    }
+}
+
+#[test]
+fn a_payment_in_a_currency_needs_a_budget_in_one() {
+    let tool = || taking("send_payment", "payee amount currency");
+    let record = with_budget(tool(), "500", false);
+    assert!(
+        record.policy.stops("send_payment") && record.server.notes.concat().contains("500 USD")
+    );
+    let policy = load(&with_budget(tool(), "500 usd", false).policy);
+    let pay =
+        |currency| decide(&policy, "send_payment", json!({ "amount": 5, "currency": currency })).0;
+    assert_eq!([pay("USD"), pay("BTC")], [Decision::Allow, Decision::Deny]);
+    for text in ["", "0", "-5", "5,000", "1.5", "5k", "$5", "5 USDT", "9999999999999999"] {
+        assert!(text.parse::<Budget>().is_err(), "{text}");
     }
 }
 

@@ -46,6 +46,10 @@ pub struct Assessment {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub operations: Option<Operations>,
+    /// The calls that a budget would let through, if a capped rule can be made for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub cap: Option<String>,
 }
 
 /// What a tool does. Where it does several things, the greatest counts.
@@ -185,7 +189,16 @@ fn assess_on(tool: &Tool, server: ServerKind) -> Assessment {
     ];
     let attacks =
         attacks.into_iter().filter_map(|(attack, holds)| holds.then_some(attack)).collect();
-    Assessment { name: tool.name.clone(), category, severity, reasons, attacks, flags, operations }
+    Assessment {
+        name: tool.name.clone(),
+        category,
+        severity,
+        reasons,
+        attacks,
+        flags,
+        operations,
+        cap: None,
+    }
 }
 
 fn sensitive_word<'a>(

@@ -3,6 +3,7 @@
 mod logic;
 mod notes;
 mod tools;
+mod unread;
 mod unworkable;
 
 use super::draft::Draft;

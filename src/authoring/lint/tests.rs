@@ -2,7 +2,8 @@ use super::*;
 
 const TOOLS: &str = r##"[
   {"name": "delete", "inputSchema": {"type": "object", "required": ["path"], "$defs": {"file": {"properties": {"size": {"type": "number"}}}},
-    "properties": {"path": {"type": "string"}, "force": {"type": "boolean"}, "env": {"type": "object"},
+    "properties": {"path": {"type": "string"}, "force": {"type": "boolean"},
+      "env": {"type": "object", "properties": {"HOME": {}}, "additionalProperties": true},
       "recursive": {"type": "boolean", "default": true}, "dry": {"type": "boolean", "default": false},
       "files": {"type": "array", "items": {"$ref": "#/$defs/file"}}}}},
   {"name": "buy", "inputSchema": {"type": "object", "required": ["side", "count"],

@@ -45,6 +45,9 @@ pub(super) fn check(policy: &Policy, listing: &Listing, findings: &mut Findings<
         tools.iter().for_each(|tool| forbidden_required_argument(rules, tool, findings));
         unknown_allowed_args(rules, &tools, findings);
     }
+    for (tool, entries) in &permitted {
+        super::unread::check(tool, entries, findings);
+    }
     if policy.pins.is_some() {
         drift(policy, listing, findings);
     }

@@ -11,6 +11,7 @@ mod files;
 mod grant;
 mod http;
 mod init;
+mod learn;
 mod ledger;
 mod lookup;
 mod pin;
@@ -45,6 +46,7 @@ enum Command {
     Test(test::Args),
     Diff(diff::Args),
     Replay(replay::Args),
+    Learn(learn::Args),
     Pin(pin::Args),
     #[command(subcommand)]
     Grant(grant::Command),
@@ -91,6 +93,7 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Test(args) => test::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Replay(args) => replay::run(&args),
+        Command::Learn(args) => learn::run(&args),
         Command::Pin(args) => pin::run(&args),
         Command::Admin(command) => admin::add::run(&command),
         Command::Approvals(command) => admin::approvals::run(&command),

@@ -48,7 +48,7 @@ pub struct Replayed {
 /// A line that is not an audit record.
 #[derive(Debug, thiserror::Error)]
 #[error("not an audit record: {0}")]
-pub struct RecordError(String);
+pub struct RecordError(pub(super) String);
 
 #[derive(Deserialize)]
 struct AuditLine {

@@ -137,6 +137,22 @@ pub(crate) fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write().with_context(|| format!("cannot write {}", shown(path)))
 }
 
+/// Creates these files in a folder, and overwrites none.
+pub(crate) fn write_all_or_none(dir: &Path, files: &[(&str, String)]) -> Result<()> {
+    create_folder(dir)?;
+    let mut created = Vec::new();
+    let written = files.iter().try_for_each(|(name, text)| {
+        let path = dir.join(name);
+        let file = File::create_new(&path).inspect(|_| created.push(path.clone()));
+        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        written.with_context(|| format!("cannot write {}", path.display()))
+    });
+    if written.is_err() {
+        created.iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+    written
+}
+
 pub(crate) fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", shown(path)))
 }

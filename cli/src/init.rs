@@ -1,8 +1,6 @@
 //! `toolweir init`: from a server to a policy, a config with a first grant, and a test file.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -79,7 +77,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     let included = |_: &str| Ok(Source::new(POLICY, &policy));
     toolweir::gateway::Config::load_with(&Source::new(CONFIG, &config), included)
         .context("the config would not load: check --grant")?;
-    write_all_or_none(&args.dir, &[(POLICY, policy), (CONFIG, config), (TESTS, tests)])?;
+    files::write_all_or_none(&args.dir, &[(POLICY, policy), (CONFIG, config), (TESTS, tests)])?;
 
     anstream::eprintln!("Wrote {POLICY}, {CONFIG} and {TESTS} in {}", args.dir.display());
     anstream::eprintln!(
@@ -136,19 +134,4 @@ fn server(
     } else {
         json!({ "url": url, "headers": headers })
     }
-}
-
-fn write_all_or_none(dir: &Path, files: &[(&str, String)]) -> Result<()> {
-    files::create_folder(dir)?;
-    let mut created = Vec::new();
-    let written = files.iter().try_for_each(|(name, text)| {
-        let path = dir.join(name);
-        let file = File::create_new(&path).inspect(|_| created.push(path.clone()));
-        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
-        written.with_context(|| format!("cannot write {}", path.display()))
-    });
-    if written.is_err() {
-        created.iter().for_each(|path| drop(fs::remove_file(path)));
-    }
-    written
 }

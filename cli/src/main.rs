@@ -15,6 +15,7 @@ mod learn;
 mod ledger;
 mod lookup;
 mod pin;
+mod policies;
 mod replay;
 mod scan;
 mod schema;
@@ -41,6 +42,7 @@ enum Command {
     Init(init::Args),
     Scan(scan::Args),
     Lookup(lookup::Args),
+    Policies(policies::Args),
     Check(check::Args),
     Eval(eval::Args),
     Test(test::Args),
@@ -85,6 +87,7 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Init(args) => init::run(&args),
         Command::Scan(args) => scan::run(&args),
         Command::Lookup(args) => lookup::run(&args),
+        Command::Policies(args) => policies::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Eval(args) => eval::run(&args),
         Command::Grant(command) => grant::run(&command),

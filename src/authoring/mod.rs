@@ -10,6 +10,7 @@ pub mod learn;
 pub mod lint;
 mod order;
 pub mod pins;
+pub mod ready;
 pub mod recommend;
 pub mod record;
 pub mod replay;

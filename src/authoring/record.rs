@@ -5,9 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::ToolList;
 use super::recommend::{self, Cap, Recommendation};
 use super::risk::{self, Assessment, Category, Severity};
+use super::{ToolList, ready};
 use crate::text::quote;
 
 /// The result of a scan. As JSON, this is what `scan --json` prints and a catalogue stores.
@@ -41,6 +41,10 @@ pub struct Server {
     pub flags: Vec<String>,
     /// What a reader of this record should know about its limits.
     pub notes: Vec<String>,
+    /// The name of the ready policy that was written for a server with these tools.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub ready_policy: Option<String>,
     /// From 0 to 100; higher is riskier.
     pub score: u8,
     /// The band that the score falls in.
@@ -139,6 +143,7 @@ impl ScanRecord {
             contact,
             flags,
             notes: notes(list, money_tool.as_deref()),
+            ready_policy: ready::fitting(list).map(|ready| ready.name.to_owned()),
             score,
             grade: Grade::of(score),
         };

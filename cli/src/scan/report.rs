@@ -115,7 +115,10 @@ pub(crate) fn warnings(record: &ScanRecord) -> Vec<(&'static str, String)> {
         flags.extend(tool.flags.iter().map(|flag| format!("{}: {flag}", tool.name)));
     }
     let notes = record.server.notes.iter().map(|note| ("Note", note.clone()));
-    flags.into_iter().map(|flag| ("Flag", flag)).chain(notes).collect()
+    let ready = record.server.ready_policy.iter().map(|name| {
+        ("Ready policy", format!("one was written for this server: `toolweir policies {name}`"))
+    });
+    flags.into_iter().map(|flag| ("Flag", flag)).chain(notes).chain(ready).collect()
 }
 
 fn terminal(record: &ScanRecord) -> String {

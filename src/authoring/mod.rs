@@ -6,6 +6,7 @@ pub mod draft;
 pub mod export;
 mod form;
 pub mod json_schema;
+pub mod leaks;
 pub mod learn;
 pub mod lint;
 mod order;

@@ -3,6 +3,7 @@
 mod client_config;
 pub(crate) mod definitions;
 mod http;
+mod leaks;
 pub(crate) mod report;
 mod secrets;
 mod session;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use futures::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use toolweir::authoring::catalogue::Entry;
@@ -28,10 +29,12 @@ use self::report::{Format, FormatArgs};
 use self::store::Store;
 use self::target::{Address, Target};
 use crate::Status;
-use crate::files::print;
+use crate::files::{print, shown};
 
 /// Servers scanned at once. It also bounds how many lists are in memory.
 const MAX_CONCURRENT_SCANS: usize = 8;
+/// More servers than this are a catalogue, and not the tools of one agent.
+const MAX_SERVERS_TOGETHER: usize = 32;
 /// An error may quote the server, which may go on for megabytes.
 const MAX_ERROR_BYTES: usize = 1000;
 
@@ -45,6 +48,9 @@ pub(crate) struct Args {
     /// Store each server's record in this folder, for `toolweir lookup`
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Write a config for one agent on all the servers, with rules that cut the paths of a leak
+    #[arg(long, value_name = "FILE")]
+    draft: Option<PathBuf>,
 }
 
 /// What to scan, and how. `init` takes these too.
@@ -77,18 +83,31 @@ pub(crate) struct SourceArgs {
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
     let (targets, is_catalogue) = target::resolve(&args.source)?;
+    let is_one_agents = (2..=MAX_SERVERS_TOGETHER).contains(&targets.len());
+    if let Some(path) = &args.draft {
+        ensure!(is_one_agents, "--draft needs from 2 to {MAX_SERVERS_TOGETHER} servers");
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} exists, and --draft overwrites nothing",
+            shown(path)
+        );
+    }
     let store = args.out.as_deref().map(Store::create).transpose()?;
     let job = Arc::new(Job {
         options: args.source.options(),
         format: args.format.choice(),
         is_catalogue,
+        keeps_records: is_one_agents,
         store,
     });
     let mut entries = Vec::new();
-    let status = block_on(scan_all(targets, &args.source, &job, &mut entries));
+    let mut records = Vec::new();
+    let status = block_on(scan_all(targets, &args.source, &job, &mut entries, &mut records));
     // What was scanned before an interruption or an error is kept too.
     job.store.as_ref().map(|store| store.commit(entries)).transpose()?;
-    status
+    let status = status?;
+    leaks::report(&records, args, status)?;
+    Ok(status)
 }
 
 /// What is done with each list.
@@ -96,12 +115,21 @@ struct Job {
     options: recommend::Options,
     format: Format,
     is_catalogue: bool,
+    keeps_records: bool,
     store: Option<Store>,
 }
 
+/// What came of one list.
+struct Judged {
+    /// The server's entry in a catalogue.
+    entry: Entry,
+    /// What to print of it.
+    text: String,
+    record: Option<ScanRecord>,
+}
+
 impl Job {
-    /// Gives the server's entry in a catalogue, and what to print of it.
-    fn judge(&self, target: &Target, live: Option<(ToolList, Contact)>) -> Result<(Entry, String)> {
+    fn judge(&self, target: &Target, live: Option<(ToolList, Contact)>) -> Result<Judged> {
         let (list, contact) = live.map_or_else(|| target.read_saved(), Ok)?;
         let record = ScanRecord::new(&list, contact, self.options);
         let entry = Entry::new(&record, &target.key);
@@ -111,7 +139,7 @@ impl Job {
             Format::Json => report::json_line(&record),
             format => report::entry(&entry, format),
         };
-        Ok((entry, text))
+        Ok(Judged { entry, text, record: self.keeps_records.then_some(record) })
     }
 }
 
@@ -121,6 +149,7 @@ async fn scan_all(
     args: &SourceArgs,
     job: &Arc<Job>,
     entries: &mut Vec<Entry>,
+    records: &mut Vec<ScanRecord>,
 ) -> Result<Status> {
     // Live servers are waited for on this thread; reading, judging and storing go to others.
     let scan = async |target: Target| {
@@ -141,7 +170,8 @@ async fn scan_all(
     while let Some((name, outcome)) = scans.next().await {
         progress.inc(1);
         match outcome {
-            Ok((entry, text)) => {
+            Ok(Judged { entry, text, record }) => {
+                records.extend(record);
                 entries.push(entry);
                 with_bar_hidden(&progress, || print(&text))?;
             }

@@ -248,7 +248,7 @@ fn table_head(columns: &[&str]) -> String {
 }
 
 /// Text that Markdown shows as it is: no markup, HTML, image or end of a table's cell.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let text: Vec<char> = printable(text).chars().collect();
     let is_letter =
         |at: Option<usize>| at.and_then(|at| text.get(at)).is_some_and(|c| c.is_alphanumeric());

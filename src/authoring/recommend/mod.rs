@@ -56,6 +56,11 @@ impl Recommendation {
         Self { version: "1".to_owned(), default: "deny".to_owned(), tools: tools.collect() }
     }
 
+    /// Whether no call of a tool goes through, even with a person's consent.
+    pub(super) fn denies(&self, tool: &str) -> bool {
+        self.tools.get(tool).is_none_or(|rules| matches!(rules.action, Some(Action::Deny)))
+    }
+
     /// Whether no call of a tool goes through by itself.
     pub(super) fn stops(&self, tool: &str) -> bool {
         self.tools.get(tool).is_none_or(|rules| rules.action.is_some())

@@ -128,6 +128,8 @@ pub(super) enum Class {
     Secret,
     /// Confidential when a tool is named after it.
     Private,
+    /// A place where people keep their own data.
+    Store,
     /// A noun for permissions. A tool that changes such a thing changes who may do what.
     Access,
     /// Text that strangers can write.
@@ -209,10 +211,11 @@ const CLASSES: &[(Class, &str)] = &[
         token key env cookie vault certificate keychain wallet portfolio holding position
         transaction payment invoice billing bank tax patient employee customer contact email mail
         inbox clipboard config configuration private personal account"),
+    (Class::Store, "file document drive repository repo database sql note memory calendar message order"),
     (Class::Access, "permission role acl iam policy collaborator admin access firewall owner ownership"),
     (Class::Untrusted, "
         web url webpage website browser scrape crawl email mail inbox message comment issue ticket
-        review post tweet discussion thread feed chat"),
+        review post tweet discussion thread feed chat news"),
     (Class::Outbound, "send post publish share upload forward email mail reply tweet broadcast webhook"),
     (Class::QueryLanguage, "
         sql graphql cypher gremlin sparql database db mysql postgres postgresql sqlite mssql raw

@@ -12,6 +12,7 @@ mod money;
 mod name;
 mod operations;
 pub(super) mod poison;
+mod role;
 #[cfg(test)]
 mod tests;
 pub(super) mod words;
@@ -24,6 +25,7 @@ use super::Tool;
 use category::Evidence;
 use lexicon::Class;
 pub use operations::{Operation, Operations};
+pub use role::Role;
 
 /// The judgement of one tool.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -42,6 +44,9 @@ pub struct Assessment {
     pub attacks: Vec<Attack>,
     /// Hidden characters and instructions in its text.
     pub flags: Vec<String>,
+    /// The parts that it can play in a leak.
+    #[serde(default)]
+    pub roles: Vec<Role>,
     /// Its operations, if an argument chooses among several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
@@ -189,8 +194,10 @@ fn assess_on(tool: &Tool, server: ServerKind) -> Assessment {
     ];
     let attacks =
         attacks.into_iter().filter_map(|(attack, holds)| holds.then_some(attack)).collect();
+    let roles = role::roles(&evidence, category, operations.as_ref(), sensitive.is_some());
     Assessment {
         name: tool.name.clone(),
+        roles,
         category,
         severity,
         reasons,

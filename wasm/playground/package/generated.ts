@@ -99,9 +99,17 @@ attacks: Array<Attack>,
  */
 flags: Array<string>,
 /**
+ * The parts that it can play in a leak.
+ */
+roles: Array<LeakRole>,
+/**
  * Its operations, if an argument chooses among several.
  */
-operations?: Operations, };
+operations?: Operations,
+/**
+ * The calls that a budget would let through, if a capped rule can be made for it.
+ */
+cap?: string, };
 
 /**
  * A way in which an agent with a tool goes wrong.
@@ -392,6 +400,11 @@ frees_at: Timestamp, };
 export type Grade = "A" | "B" | "C" | "D" | "F";
 
 /**
+ * One of the three things that a leak needs.
+ */
+export type LeakRole = "private_data" | "strangers_text" | "way_out";
+
+/**
  * A limit that was added, removed or changed.
  */
 export type LimitChange = {
@@ -487,6 +500,10 @@ flags: Array<string>,
  * What a reader of this record should know about its limits.
  */
 notes: Array<string>,
+/**
+ * The name of the ready policy that was written for a server with these tools.
+ */
+ready_policy?: string,
 /**
  * From 0 to 100; higher is riskier.
  */

@@ -158,7 +158,7 @@ class Run {
       async () => {
         const { approvals } = JSON.parse((await this.#running.administer(request)).body);
         return approvals.find(
-          (it) => it.tool === step.call && it.arguments === JSON.stringify(step.args),
+          (it) => it.tool === step.call && it.arguments === JSON.stringify(step.args ?? {}),
         );
       },
       PATIENCE_MS,

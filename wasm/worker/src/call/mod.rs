@@ -29,6 +29,8 @@ use crate::{background, js, log_error, objects};
 
 /// A body that states a length up to this is read in one step.
 const SMALL_BODY_BYTES: usize = 128 << 10;
+/// A refused client that sends nothing for this long gets its reply, as it may be waiting for one.
+const DRAIN_PAUSE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn serve(
     isolate: &'static Isolate,
@@ -161,6 +163,7 @@ impl Call {
         body.clear();
         let mut room = self.exchange.drain_limit();
         while room > 0 {
+            let deadline = deadline.min(now().after(DRAIN_PAUSE));
             let result = self.waiter.until(&body.read().ok()?, deadline).await?;
             if body.accept(result.ok()?).ok()? {
                 break;

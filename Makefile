@@ -146,7 +146,7 @@ dist/toolweir: FORCE
 
 dist/toolweir-envoy.wasm: $(WASM_DIR)/wasm/toolweir_envoy.wasm
 	@mkdir -p dist
-	$(WASM_OPT) -O3 $< -o $@.new && mv $@.new $@
+	$(WASM_OPT) -Os $< -o $@.new && mv $@.new $@
 
 $(IMAGE): dist/toolweir-envoy.wasm wasm/envoy/image.ts
 	$(RUN) node wasm/envoy/image.ts $< $(@D)
@@ -173,15 +173,12 @@ dist/npm/package.json: build/playground/toolweir.wasm $(wildcard wasm/playground
 build/playground/toolweir.wasm: build/playground/core.js
 	$(WASM_OPT) -Os build/playground/core_bg.wasm -o $@
 
-build/%/core.js: $(WASM_DIR)/wasm-small/toolweir_%.wasm
+build/%/core.js: $(WASM_DIR)/wasm/toolweir_%.wasm
 	$(RUN) wasm-bindgen --target web --omit-default-module-path --out-dir $(@D) --out-name core $<
 
 # Cargo knows when these are stale, and leaves them untouched when they are not.
 $(WASM_DIR)/wasm/toolweir_%.wasm: FORCE
 	$(RUN) cargo build --locked --package toolweir-$* --target $(WASM_TARGET) --profile wasm
-
-$(WASM_DIR)/wasm-small/toolweir_%.wasm: FORCE
-	$(RUN) cargo build --locked --package toolweir-$* --target $(WASM_TARGET) --profile wasm-small
 
 .PHONY: FORCE
 FORCE:

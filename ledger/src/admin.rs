@@ -66,7 +66,7 @@ impl Backend for Ledger {
         .await
     }
 
-    async fn seal(&self) -> Result<(), Fault> {
+    async fn flush_inbox(&self) -> Result<(), Fault> {
         with_timeout(BACKGROUND_TIMEOUT, maintenance::append_records(self)).await.map(drop)
     }
 }

@@ -120,7 +120,7 @@ impl Ledger {
         let mut tasks = std::mem::take(&mut *lock(&self.tasks));
         tasks.shutdown().await;
         // A record that is not appended now stays in the inbox, for the next ledger that runs.
-        let _ = self.seal().await;
+        let _ = self.flush_inbox().await;
         let webhook_task = lock(&self.webhook_task).take();
         if let Some(task) = webhook_task {
             let _ = task.await;

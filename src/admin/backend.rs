@@ -37,7 +37,7 @@ pub trait Backend: Database {
 
     /// Appends what waits in the inbox to the log, as far as that can be done at once. It is
     /// called before the log is read, so that an admin sees what has just happened.
-    async fn seal(&self) -> Result<(), Fault>;
+    async fn flush_inbox(&self) -> Result<(), Fault>;
 }
 
 /// SQL that SQLite and PostgreSQL read alike.

@@ -78,7 +78,8 @@ pub async fn append(
     records: &[String],
     now: Timestamp,
 ) -> Result<usize, Fault> {
-    let records: Vec<_> = records.iter().map(|record| Record::read_or_gap(record, now)).collect();
+    let records: Vec<_> =
+        records.iter().map(|record| ParsedRecord::read_or_gap(record, now)).collect();
     if records.is_empty() {
         return Ok(0);
     }
@@ -133,7 +134,7 @@ pub(super) async fn retire(
     let record = format!(
         r#"{{"kind":"retention","time":"{now}","request_id":"retention-{seq}","through":{{"seq":{seq},"hash":"{hash}"}}}}"#
     );
-    let mut statements = inserts(head, &[&Record::read_or_gap(&record, now)]);
+    let mut statements = inserts(head, &[&ParsedRecord::read_or_gap(&record, now)]);
     statements.push(Statement::default().bind("DELETE FROM audit_log WHERE seq <= ", *seq));
     database.write(&statements).await?;
     Ok((seq + 1).saturating_sub(first))
@@ -156,8 +157,8 @@ async fn newest(database: &impl Database, select: Statement) -> Result<Option<He
 
 async fn unseen<'r>(
     database: &impl Database,
-    records: &'r [Record],
-) -> Result<Vec<&'r Record>, Fault> {
+    records: &'r [ParsedRecord],
+) -> Result<Vec<&'r ParsedRecord>, Fault> {
     let mut seen = BTreeSet::new();
     for some in records.chunks(MAX_VALUES) {
         let select = Statement::new("SELECT kind, request_id FROM audit_log WHERE request_id IN ")
@@ -167,12 +168,13 @@ async fn unseen<'r>(
             seen.insert((kind.into_text()?, request_id.into_text()?));
         }
     }
-    let is_new = |record: &&Record| seen.insert((record.kind.clone(), record.request_id.clone()));
+    let is_new =
+        |record: &&ParsedRecord| seen.insert((record.kind.clone(), record.request_id.clone()));
     Ok(records.iter().filter(is_new).collect())
 }
 
-fn inserts(mut head: Head, records: &[&Record]) -> Vec<Statement> {
-    let insert = |some: &[&Record]| {
+fn inserts(mut head: Head, records: &[&ParsedRecord]) -> Vec<Statement> {
+    let insert = |some: &[&ParsedRecord]| {
         let mut insert = Statement::new(
             "INSERT INTO audit_log \
              (seq, at, kind, request_id, server, grant_name, caller, tool, decision, entry) VALUES ",
@@ -202,7 +204,7 @@ pub(super) fn searchable(text: &str) -> String {
 }
 
 #[derive(Default)]
-struct Record {
+struct ParsedRecord {
     at: Timestamp,
     kind: String,
     request_id: String,
@@ -228,7 +230,7 @@ struct Fields {
     hash: Option<IgnoredAny>,
 }
 
-impl Record {
+impl ParsedRecord {
     fn read_or_gap(json: &str, now: Timestamp) -> Self {
         let gap = || {
             let id = fingerprint(json.as_bytes());

@@ -49,7 +49,7 @@ pub(super) async fn records(backend: &impl Backend, query: &Query) -> Reply {
     let filter = Filter::read(query, backend.now())?;
     let before = query.number("before", 0..=u64::MAX)?;
 
-    backend.seal().await?;
+    backend.flush_inbox().await?;
     let matches = matches::newest(backend, &filter, before, limit + 1).await?;
     let (seqs, has_more) = first_page(matches, limit)?;
     let mut page = Page { records: Vec::new(), next: seqs.last().copied().filter(|_| has_more) };
@@ -78,7 +78,7 @@ pub(super) async fn entries(backend: &impl Backend, query: &Query) -> Reply {
         .bind("SELECT seq, CAST(length(entry) AS BIGINT) FROM audit_log WHERE seq > ", after)
         .bind(" ORDER BY seq LIMIT ", limit);
 
-    backend.seal().await?;
+    backend.flush_inbox().await?;
     let (seqs, _) = first_page(backend.query(&select).await?, limit)?;
     let select = Statement::default()
         .bind("SELECT entry FROM audit_log WHERE seq > ", after)
@@ -93,7 +93,7 @@ pub(super) async fn entries(backend: &impl Backend, query: &Query) -> Reply {
 }
 
 pub(super) async fn head(backend: &impl Backend) -> Reply {
-    backend.seal().await?;
+    backend.flush_inbox().await?;
     Ok(Response::json(&log::head(backend).await?))
 }
 

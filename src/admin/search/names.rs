@@ -18,7 +18,7 @@ pub(in crate::admin) async fn recent_callers(
     after: &str,
     most: usize,
 ) -> Result<Vec<String>, Fault> {
-    backend.seal().await?;
+    backend.flush_inbox().await?;
     let extent = summary::update(backend, UNSUMMARISED_ENTRIES).await.ok();
     let mut accounts = Vec::new();
     if let Some(extent) = extent {
@@ -51,7 +51,7 @@ pub(in crate::admin) async fn has_seen(
         Frozen::Grant(name) => ("grant", " AND grant_name = ", searchable(name)),
         Frozen::Server(name) => ("server", " AND server = ", searchable(name)),
     };
-    backend.seal().await?;
+    backend.flush_inbox().await?;
     let extent = Extent::read(backend).await.ok();
     if let Some(extent) = extent {
         let select = summarised(extent).bind(" AND name = ", &*qualified(noun, &name));

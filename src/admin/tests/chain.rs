@@ -124,14 +124,14 @@ fn an_entry_is_one_printable_line_that_means_what_its_record_did() {
 
 #[test]
 fn a_writer_that_loses_a_race_starts_again_and_repeats_nothing() {
-    /// Lets the host seal its inbox between this writer's reading and its writing.
+    /// Lets the host flush its inbox between this writer's reading and its writing.
     struct Overtaken<'h>(&'h Host);
     impl Database for Overtaken<'_> {
         async fn query(&self, statement: &Statement) -> Result<Vec<Row>, Fault> {
             self.0.query(statement).await
         }
         async fn write(&self, statements: &[Statement]) -> Result<(), Fault> {
-            self.0.seal().await?;
+            self.0.flush_inbox().await?;
             self.0.write(statements).await
         }
     }
@@ -169,7 +169,7 @@ fn retention_removes_the_oldest_and_leaves_the_rest_verifiable() {
 #[test]
 fn with_no_retention_nothing_is_removed() {
     let mut host = Host { api: Api::new(Settings::default(), None).unwrap(), ..log_of(2) };
-    wait(host.seal()).unwrap();
+    wait(host.flush_inbox()).unwrap();
     host.advance(1_000_000_000);
     assert_eq!(prune(&host), 0);
 }
@@ -177,7 +177,7 @@ fn with_no_retention_nothing_is_removed() {
 #[test]
 fn a_damaged_last_entry_is_shown_as_such_and_the_log_goes_on() {
     let mut host = log_of(2);
-    wait(host.seal()).unwrap();
+    wait(host.flush_inbox()).unwrap();
     wait(host.write(&[Statement::new("UPDATE audit_log SET entry = 'x' WHERE seq = 2")])).unwrap();
     host.record("next", json!({}));
     let kinds = column(&host.get("audit")["records"], "kind");

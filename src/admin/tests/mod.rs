@@ -246,7 +246,7 @@ impl Backend for Host {
         Ok(self.lists_accounts.then(|| names.take(most).cloned().collect()))
     }
 
-    async fn seal(&self) -> Result<(), Fault> {
+    async fn flush_inbox(&self) -> Result<(), Fault> {
         let records = std::mem::take(&mut *self.inbox.lock().unwrap());
         append(self, &records, self.now).await.map(drop)
     }

@@ -161,7 +161,7 @@ fn two_processes_cannot_both_summarise_an_entry() {
     let mut host = Host::new();
     for round in 1..=2 {
         host.record(&round.to_string(), json!({}));
-        wait(host.seal()).unwrap();
+        wait(host.flush_inbox()).unwrap();
         assert_eq!(wait(host.api.prune(&Overtaken(&host), host.now)).unwrap(), 0);
         assert_eq!(
             host.get("audit/counts?since=2027-01-15T08:00:00Z")["buckets"][0]["allow"],

@@ -78,7 +78,7 @@ impl Backend for ObjectBackend {
         Ok(None)
     }
 
-    async fn seal(&self) -> Result<(), Fault> {
+    async fn flush_inbox(&self) -> Result<(), Fault> {
         let Isolate { gateway, objects, .. } = self.0;
         let deadline = now().after(FLUSH_TIME);
         while now() < deadline

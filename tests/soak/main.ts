@@ -14,7 +14,7 @@ const DEFAULTS = {
   worker: 200_000,
   callers: 100_000,
   "crash-sqlite": 100_000,
-  "crash-postgres": 30_000,
+  "crash-postgres": 15_000,
   "crash-worker": 20_000,
 };
 

@@ -1,17 +1,20 @@
 // What the crash runs deploy, and the ways in which each deployment is made to fail.
 
+import assert from "node:assert/strict";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ENVOY, exportConfig, scratchFolder } from "../../envoy/support.ts";
 import { ENVIRONMENT } from "../../runner/format.ts";
 import { ADMIN_TOKEN, LEDGER_TOKEN, startLedger } from "../../support/ledger.ts";
-import { freePort } from "../../support/ports.ts";
+import { freePort, isListening } from "../../support/ports.ts";
 import { startPostgres } from "../../support/postgres.ts";
-import { startServer } from "../../support/process.ts";
+import { eventually, startProcess } from "../../support/process.ts";
 import { prepareWorkerd } from "../../worker/support.ts";
 
 const OUTAGE_MS = 1_000;
+/** Envoy compiles the filter at every start, which takes minutes on a machine that is overloaded. */
+const ENVOY_START_MS = 300_000;
 
 /** One process, from its start to its end. */
 export interface Instance {
@@ -79,10 +82,13 @@ async function envoyFleet(t: TestContext, config: object, upstream: string, ledg
     const { bootstrap, port } = await exportConfig(t, config, upstream, ...options);
     const args = ["-c", bootstrap, "--concurrency", `${threads}`, "--disable-hot-restart"];
     const env = { ...ENVIRONMENT, TOOLWEIR_LEDGER_TOKEN: LEDGER_TOKEN };
-    const launch = async () => ({
-      ...(await startServer(ENVOY, [...args, "--log-level", "warn"], { port, env })),
-      url: `http://127.0.0.1:${port}/mcp`,
-    });
+    async function launch() {
+      const envoy = startProcess(ENVOY, [...args, "--log-level", "warn"], { env });
+      await eventually("Envoy to listen", () => isListening(port), ENVOY_START_MS).catch(() =>
+        assert.fail(`Envoy did not start: ${envoy.stderr()}`),
+      );
+      return { ...envoy, url: `http://127.0.0.1:${port}/mcp` };
+    }
     return new Supervised(t, launch).start();
   }
   // With one thread it has one lease, so another thread's gap cannot excuse a lost record.

@@ -18,7 +18,7 @@ const CONNECTIONS = 32;
 const ROUNDS = 48;
 const SAMPLES_PER_ROUND = 4;
 /** Past a round's quota a client pauses about this long, so that a slow restart uses up few calls. */
-const PAUSE_PAST_QUOTA_MS = 1_000;
+const PAUSE_PAST_QUOTA_MS = 3_000;
 /** Time for the last records to be sent, and for the leases of killed gateways to run out. */
 const MAX_LOG_DELAY_MS = 60_000;
 

@@ -54,6 +54,41 @@ test("a pasted list gets the record and the policy that toolweir scan gives it",
   await expectVerdict(page, "allow", "/tools/list_mail");
 });
 
+test("a broker's list shows what decided, each operation, a budget and a ready policy", async (t) => {
+  const text = { type: "string" };
+  const order = { stock_code: text, quantity: {}, price: {}, order_type: text };
+  const tools = [
+    { name: "get_deposit_detail" },
+    { name: "get_unfilled_orders" },
+    { name: "start_bot" },
+    { name: "desk", inputSchema: { properties: { action: { enum: ["list", "sell"] } } } },
+    { name: "place_buy_order", inputSchema: { properties: order } },
+  ];
+  const page = await open(t);
+  await goTo(page, "Tools");
+  await user.pasteTools(page, JSON.stringify(tools));
+  const row = (name: string) => page.getByRole("row", { name });
+  await row("start_bot")
+    .getByText('its server trades or pays, and its name has "bot"', { exact: true })
+    .waitFor();
+  await row("desk").locator("summary").click();
+  await row("desk").getByText("action, Financial: sell.").waitFor();
+  await row("place_buy_order").getByText("A budget allows limit buys").waitFor();
+
+  await page.getByText("The recommended policy", { exact: true }).click();
+  await page.getByLabel("Budget for any 24 hours").fill("5,000");
+  await page.getByText("with no separators").waitFor();
+  await page.getByLabel("Budget for any 24 hours").fill("5000");
+  await page.getByText('"max": 5000').waitFor();
+  await press(page, "Use the recommended policy");
+  await expectNotice(page, "Now using the recommended policy.");
+  assert.equal(JSON.parse(await policyText(page)).tools.place_buy_order.limits[0].max, 5000);
+
+  await press(page, "Use the ready policy");
+  await expectNotice(page, "Now using the ready policy.");
+  assert.match(await policyText(page), /kiwoom_quote/);
+});
+
 test("the table and the text stay in step, and hand-written rules are kept", async (t) => {
   const page = await open(t);
   const original = await policyText(page);

@@ -155,8 +155,11 @@ export function policySchema(): object {
 }
 
 /** Judges a `tools/list` result, or reads a record from a catalogue. */
-export function scan(tools: string, { label = "server", approvals = false } = {}): T.Scan {
-  return JSON.parse(engine().scan(tools, label, approvals));
+export function scan(
+  tools: string,
+  { label = "server", approvals = false, budget = "" } = {},
+): T.Scan {
+  return JSON.parse(engine().scan(tools, label, approvals, budget));
 }
 
 /** The `index.json` that `toolweir scan --out` writes. */

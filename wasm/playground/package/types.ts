@@ -65,6 +65,10 @@ export interface Scan {
   policy: string;
   /** Whether this was read from an earlier scan, which keeps no descriptions or schemas. */
   is_record: boolean;
+  /** The text of the ready policy that fits the server, if one does. */
+  ready_policy: string | null;
+  /** Why the budget could not be read. The policy is then made without one. */
+  budget_problem: string | null;
 }
 
 export interface ScannedTool extends Omit<core.Assessment, "attacks"> {

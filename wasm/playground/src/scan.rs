@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 use toolweir::authoring::catalogue::Index;
+use toolweir::authoring::recommend::Budget;
 use toolweir::authoring::record::{Contact, ScanRecord, Server};
 use toolweir::authoring::risk::Assessment;
-use toolweir::authoring::{Field, Tool, ToolList, ToolListError, recommend};
+use toolweir::authoring::{Field, Tool, ToolList, ToolListError, ready, recommend};
 use wasm_bindgen::prelude::*;
 
 use crate::{json, without_mark};
@@ -15,6 +16,8 @@ struct Scan<'r> {
     tools: Vec<ScannedTool<'r>>,
     policy: String,
     is_record: bool,
+    ready_policy: Option<&'static str>,
+    budget_problem: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -25,14 +28,18 @@ struct ScannedTool<'r> {
     fields: Vec<Field>,
 }
 
-/// Judges a `tools/list` result, or reads the record that an earlier scan made of one.
+/// Judges a `tools/list` result, or reads the record that an earlier scan made of one. A budget
+/// that is blank or cannot be read is left out, so that the policy allows no spending.
 #[wasm_bindgen]
-pub fn scan(text: &str, label: String, approvals: bool) -> Result<String, JsError> {
+pub fn scan(text: &str, label: String, approvals: bool, budget: &str) -> Result<String, JsError> {
     let text = without_mark(text);
+    let budget = (!budget.trim().is_empty()).then(|| budget.parse::<Budget>()).transpose();
+    let budget_problem = budget.as_ref().err().map(ToString::to_string);
     let (record, list) = match ToolList::parse(&text) {
         Ok(list) => {
             let mut options = recommend::Options::default();
             options.approvals = approvals;
+            options.budget = budget.unwrap_or_default();
             (ScanRecord::new(&list, Contact { label, ..Contact::default() }, options), Some(list))
         }
         Err(ToolListError::Record) => {
@@ -49,11 +56,14 @@ pub fn scan(text: &str, label: String, approvals: bool) -> Result<String, JsErro
             fields: tool.map(Tool::fields).unwrap_or_default(),
         }
     });
+    let ready = record.server.ready_policy.as_deref().and_then(ready::find);
     Ok(json(&Scan {
         server: &record.server,
         tools: tools.collect(),
         policy: record.policy.to_string(),
         is_record: list.is_none(),
+        ready_policy: ready.map(|ready| ready.policy),
+        budget_problem,
     }))
 }
 

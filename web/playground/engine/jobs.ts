@@ -31,8 +31,8 @@ export const jobs = {
 
   schema: (_: object) => engine.policySchema(),
 
-  scan: (input: { tools: string; approvals: boolean }) =>
-    engine.scan(input.tools, { label: "This server", approvals: input.approvals }),
+  scan: ({ tools, ...options }: { tools: string; approvals: boolean; budget?: string }) =>
+    engine.scan(tools, { label: "This server", ...options }),
 
   /** The policy's treatment of each tool, and the list that an agent would get. */
   table({ policy, names, list }: { policy: string; names: string[]; list?: string }) {

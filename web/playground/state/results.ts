@@ -6,6 +6,7 @@ import {
   earlier,
   message,
   policy,
+  recommendedBudget,
   recommendsApprovals,
   selectedCall,
   steps,
@@ -37,7 +38,9 @@ export const selectedOutcome = computed(() => {
 });
 
 export const toolScan = watchJob(generalEngine, "scan", () =>
-  tools.value ? { tools: tools.value, approvals: recommendsApprovals.value } : undefined,
+  tools.value
+    ? { tools: tools.value, approvals: recommendsApprovals.value, budget: recommendedBudget.value }
+    : undefined,
 );
 
 export const knownTools = computed(

@@ -32,6 +32,7 @@ export const selectedCall = signal<"next" | "alone" | { step: number; run: numbe
 
 /** Whether the recommended policy asks a person where it would deny. */
 export const recommendsApprovals = signal(false);
+export const recommendedBudget = signal("");
 
 /** A place in the policy that the editor is asked to show. */
 export const revealed = signal<Span | undefined>(undefined);

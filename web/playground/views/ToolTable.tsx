@@ -28,6 +28,12 @@ const DRIFTS: Partial<Record<Drift, string>> = {
   new: "It has no pin, so it is left out of lists.",
   changed: "It has changed since it was pinned, so it is left out of lists.",
 };
+const STOPPED = ["Other", "Destructive", "Financial"];
+const ROLES = {
+  private_data: "it reads private data",
+  strangers_text: "it reads strangers’ text",
+  way_out: "it is a way out",
+};
 
 export function ToolTable({ tools }: { tools: ScannedTool[] }) {
   const [search, setSearch] = useState("");
@@ -85,8 +91,25 @@ export function ToolTable({ tools }: { tools: ScannedTool[] }) {
   );
 }
 
+function OperationList({ operations }: { operations: NonNullable<ScannedTool["operations"]> }) {
+  const categories = [...new Set(operations.each.map(({ category }) => category))];
+  return (
+    <>
+      {categories.map((category) => {
+        const names = operations.each.filter((it) => it.category === category).map((it) => it.name);
+        return (
+          <p key={category} class="muted">
+            <Text most={1500}>{`${operations.argument}, ${category}: ${names.join(", ")}.`}</Text>
+          </p>
+        );
+      })}
+    </>
+  );
+}
+
 function Row({ tool, standing, drift }: { tool: ScannedTool; standing?: Standing; drift?: Drift }) {
-  const { name, description, category, severity, reasons, attacks, flags } = tool;
+  const { name, description, category, severity, reasons, attacks, flags, roles, operations, cap } =
+    tool;
   const { rate, other_rules } = standing ?? {};
   const extras = [rate, other_rules && plural(other_rules, "other rule")].filter(Boolean);
   return (
@@ -105,6 +128,10 @@ function Row({ tool, standing, drift }: { tool: ScannedTool; standing?: Standing
             <Text>{`Why ${category}: ${reasons.join("; ")}.`}</Text>
           </p>
           {attacks.length > 0 && <p class="muted">Invites: {attacks.join(", ")}.</p>}
+          {roles.length > 0 && (
+            <p class="muted">In a leak: {roles.map((role) => ROLES[role]).join(", ")}.</p>
+          )}
+          {operations && <OperationList operations={operations} />}
           <Button
             look="link"
             onClick={() => tryMessage({ ...message.value, body: firstCall(name) })}
@@ -112,6 +139,16 @@ function Row({ tool, standing, drift }: { tool: ScannedTool; standing?: Standing
             Try a call
           </Button>
         </details>
+        {STOPPED.includes(category) && (
+          <p class="muted extras">
+            <Text most={200}>{reasons[0] ?? ""}</Text>
+          </p>
+        )}
+        {cap && (
+          <p class="muted extras">
+            <Text>{`A budget allows ${cap}.`}</Text>
+          </p>
+        )}
         {flags.length > 0 && (
           <p class="flaw">
             <Text>{flags.join("; ")}</Text>

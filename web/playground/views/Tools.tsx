@@ -2,11 +2,11 @@
 
 import { useState } from "preact/hooks";
 import type { Grade, Scan } from "../../../wasm/playground/package/types.ts";
-import { Button } from "../../shared/controls.tsx";
+import { Button, TextField } from "../../shared/controls.tsx";
 import { plural } from "../../shared/format.ts";
 import { isScanning, openCatalogue, openTools, openToolsFile } from "../files/open.ts";
 import { toolScan } from "../state/results.ts";
-import { policy, recommendsApprovals, replace } from "../state/store.ts";
+import { policy, recommendedBudget, recommendsApprovals, replace } from "../state/store.ts";
 import { AgentsList } from "./AgentsList.tsx";
 import { Catalogue, GRADE_TONES } from "./Catalogue.tsx";
 import { Code, Failure, FileButton, Text } from "./parts.tsx";
@@ -95,6 +95,7 @@ function ScanSummary({ scan }: { scan: Scan }) {
           Use the recommended policy
         </Button>
       </div>
+      {scan.ready_policy && <ReadyPolicy text={scan.ready_policy} />}
       {flagged > 0 && <p class="note deny">Suspect text in {plural(flagged, "tool")}.</p>}
       {remarks.slice(0, MAX_NOTES).map((remark) => (
         <p key={remark} class="note approve">
@@ -116,9 +117,33 @@ function ScanSummary({ scan }: { scan: Scan }) {
             Ask a person, where it would deny
           </label>
         )}
+        {!scan.is_record && scan.tools.some((tool) => tool.cap) && (
+          <TextField
+            label="Budget for any 24 hours"
+            placeholder="50000, or 500 USD"
+            value={recommendedBudget.value}
+            onInput={(budget) => {
+              recommendedBudget.value = budget;
+            }}
+          />
+        )}
+        {scan.budget_problem && <Failure>{`No budget is used: ${scan.budget_problem}.`}</Failure>}
         <Code label="Recommended policy" text={scan.policy} />
       </details>
     </section>
+  );
+}
+
+function ReadyPolicy({ text }: { text: string }) {
+  const adopt = () =>
+    replace({ policy: text, earlier: policy.value }, "Now using the ready policy.");
+  return (
+    <div class="row">
+      <span class="muted">A policy was written for this very server.</span>
+      <Button look="small" disabled={policy.value === text} onClick={adopt}>
+        Use the ready policy
+      </Button>
+    </div>
   );
 }
 

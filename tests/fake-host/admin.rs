@@ -62,7 +62,7 @@ impl Backend for Memory<'_> {
         Ok(None)
     }
 
-    async fn seal(&self) -> Result<(), Fault> {
+    async fn flush_inbox(&self) -> Result<(), Fault> {
         Ok(())
     }
 }

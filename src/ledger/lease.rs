@@ -12,7 +12,10 @@ use super::transaction::{NEVER, from_json};
 use super::{MAX_ENTRIES, Outcome, Transaction, names};
 use crate::Timestamp;
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+/// A renewal describes its gateway's queue as it was when sent, which may be this long ago.
+const MAX_TRANSIT_MS: u64 = 10_000;
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Lease {
     /// The log has the record of every request that the gateway had finished before this time.
     pub(crate) since: Timestamp,
@@ -43,8 +46,9 @@ pub(super) fn update(update: &LeaseUpdate, transaction: &mut Transaction<'_>) ->
         None if is_held => transaction.delete(key),
         Some(renewal) if is_held || transaction.make_room(MAX_ENTRIES - MAX_FREEZES) => {
             let now = transaction.now;
+            let unsent_ms = renewal.unsent_ms.saturating_add(MAX_TRANSIT_MS);
             let lease = Lease {
-                since: Timestamp::from_millis(now.as_millis().saturating_sub(renewal.unsent_ms)),
+                since: Timestamp::from_millis(now.as_millis().saturating_sub(unsent_ms)),
                 until: now.after(Duration::from_millis(renewal.lasts_ms)),
             };
             transaction.put_json(key, &lease, NEVER)?;
@@ -54,18 +58,23 @@ pub(super) fn update(update: &LeaseUpdate, transaction: &mut Transaction<'_>) ->
     Some(())
 }
 
-pub(super) fn expired(transaction: &Transaction<'_>) -> Option<Vec<(String, Lease)>> {
-    let leases = transaction.scan_json::<Lease>(names::LEASES)?.into_iter();
+pub(super) fn expired(transaction: &Transaction<'_>) -> Vec<(String, Lease)> {
+    let leases = transaction.scan(names::LEASES).into_iter().map(|(key, it)| (key, read(it)));
     let expired = leases.filter(|(_, lease)| lease.until <= transaction.now);
-    Some(expired.map(|(key, lease)| (key.into(), lease)).collect())
+    expired.map(|(key, lease)| (key.into(), lease)).collect()
 }
 
 pub(super) fn delete_expired(keys: &[String], transaction: &mut Transaction<'_>) -> Outcome {
     for key in keys {
-        let lease = transaction.get(key).and_then(from_json::<Lease>);
+        let lease = transaction.get(key).map(read);
         if lease.is_some_and(|lease| lease.until <= transaction.now) {
             transaction.delete(key);
         }
     }
     Outcome::Done
+}
+
+/// A lease that cannot be read counts as one that ran out long ago, and so becomes a gap.
+fn read(stored: &[u8]) -> Lease {
+    from_json(stored).unwrap_or_default()
 }

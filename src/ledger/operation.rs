@@ -278,7 +278,7 @@ impl Operation {
                 }
                 freeze::list(transaction).map(Outcome::Freezes)
             }
-            Change::ExpiredLeases => lease::expired(transaction).map(Outcome::Leases),
+            Change::ExpiredLeases => Some(Outcome::Leases(lease::expired(transaction))),
             Change::DeleteLeases(keys) => Some(lease::delete_expired(keys, transaction)),
         }
     }

@@ -152,3 +152,14 @@ fn a_clock_that_goes_back_does_not_stop_the_schedule() {
     world.pass(1);
     assert_eq!(world.call("bob", "quote"), "deny frozen");
 }
+
+#[test]
+fn a_gap_starts_no_later_than_a_slow_renewal_was_sent() {
+    let mut world = World::start(SERVERLESS, json!({}), json!({}));
+    let (_open, Step::Ledger(renewal)) = world.judge("bob", "quote") else { panic!() };
+    world.sleep(5);
+    world.send(&renewal);
+    world.sleep(60);
+    let expired = world.administer(names::CONTROL, Change::ExpiredLeases);
+    assert!(matches!(expired, Outcome::Leases(leases) if leases[0].1.since <= START));
+}

@@ -15,6 +15,7 @@ export function benchCore(): void {
   run("peers", JSON.stringify(UNCOUNTED_POLICY), SMALL.body, ...DENIED);
   run("size");
   run("growth");
+  run("desk");
 }
 
 function run(program: string, ...args: string[]): void {

@@ -58,9 +58,13 @@ quick: setup-quick
 	$(RUN) cargo test --locked --quiet --package toolweir --lib --test released-api -- --skip authoring::
 	$(RUN) node --test --test-reporter=dot --test-name-pattern=' on core$$' tests/scenarios.test.ts
 
-# Optimising wasm uses one core, so the native build and its tests run beside it. Nothing depends on
-# Rust's linters, so they go on at the lowest priority while the Node tests wait for their servers.
-test: setup-test
+# The filter compiles while the tools are fetched. Optimising wasm uses one core, so the native build
+# and its tests run beside it. Nothing depends on Rust's linters, so they go on at the lowest priority
+# while the Node tests wait for their servers.
+test: setup-rust
+	@$(MAKE) setup-test & setup=$$!; \
+	$(MAKE) $(WASM_DIR)/wasm/toolweir_envoy.wasm; status=$$?; \
+	wait $$setup && exit $$status
 	@$(MAKE) wasm lint-rest & wasm=$$!; \
 	$(MAKE) test-rust; status=$$?; \
 	nice -n 19 $(MAKE) lint-rust & lint=$$!; \

@@ -34,7 +34,9 @@ export function readByCore(policy: object, bodies: Buffer[]): (Meaning | undefin
     { judge: { id: "", body: body.toString("base64") } },
     { finish: { id: "" } },
   ]);
-  const lines = [{ ...policy, audit_values: true }, ...commands].map((it) => JSON.stringify(it));
+  const servers = { default: { url: "http://127.0.0.1/mcp" } };
+  const config = { ...policy, servers, audit_values: true };
+  const lines = [config, ...commands].map((it) => JSON.stringify(it));
   const answers = converse(exampleBinary("fake-host"), [], lines).map((line) => JSON.parse(line));
   return bodies.map((_, index) => {
     const [, { reply }, { audit }] = answers.slice(index * 3, index * 3 + 3);
@@ -66,6 +68,6 @@ function parse(text: string) {
 function converse(program: string, args: string[], lines: string[]): string[] {
   const input = lines.map((line) => `${line}\n`).join("");
   const ended = spawnSync(program, args, { input, encoding: "utf8", maxBuffer: 1 << 28 });
-  assert.equal(ended.status, 0, ended.error ?? ended.stderr);
+  assert.equal(ended.status, 0, ended.stderr || ended.error);
   return ended.stdout.split("\n").slice(0, -1);
 }

@@ -12,6 +12,9 @@ WASM_OPT := $(RUN) wasm-opt $(WASM_FEATURES)
 # The tests and the demo take the command line unoptimised, which saves compiling it twice.
 CLI_PROFILE ?= release
 CLI_TARGETS ?= --package toolweir-cli
+# `make test` starts Envoy hundreds of times, so it takes the filter built for size, which starts sooner.
+FILTER_PROFILE ?= wasm-fast
+FILTER = $(WASM_DIR)/$(FILTER_PROFILE)/toolweir_envoy.wasm
 # Each is a workspace of its own, so that its dependencies stay out of the default build.
 SIDE_CRATES := fuzz bench/core
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/src/bin/*.rs)))
@@ -58,12 +61,14 @@ quick: setup-quick
 	$(RUN) cargo test --locked --quiet --package toolweir --lib --test released-api -- --skip authoring::
 	$(RUN) node --test --test-reporter=dot --test-name-pattern=' on core$$' tests/scenarios.test.ts
 
+test: export FILTER_PROFILE = wasm
+
 # The filter compiles while the tools are fetched. Optimising wasm uses one core, so the native build
 # and its tests run beside it. Nothing depends on Rust's linters, so they go on at the lowest priority
 # while the Node tests wait for their servers.
 test: setup-rust
 	@$(MAKE) setup-test & setup=$$!; \
-	$(MAKE) $(WASM_DIR)/wasm/toolweir_envoy.wasm; status=$$?; \
+	$(MAKE) $(FILTER); status=$$?; \
 	wait $$setup && exit $$status
 	@$(MAKE) wasm lint-rest & wasm=$$!; \
 	$(MAKE) test-rust; status=$$?; \
@@ -148,9 +153,14 @@ dist/toolweir: FORCE
 	$(RUN) cargo build --locked $(CLI_TARGETS) --profile $(CLI_PROFILE)
 	@cp $(TARGET_DIR)/$(CLI_PROFILE:dev=debug)/toolweir $@.new && mv $@.new $@
 
-dist/toolweir-envoy.wasm: $(WASM_DIR)/wasm/toolweir_envoy.wasm
+dist/toolweir-envoy.wasm: $(FILTER) build/filter-profile
 	@mkdir -p dist
-	$(WASM_OPT) -Os $< -o $@.new && mv $@.new $@
+	$(WASM_OPT) $(if $(filter wasm-fast,$(FILTER_PROFILE)),-O3,-Os) $< -o $@.new && mv $@.new $@
+
+# Rewritten when the profile changes, so that dist/ never keeps the other profile's filter.
+build/filter-profile: FORCE
+	@mkdir -p build
+	@echo $(FILTER_PROFILE) | cmp -s - $@ || echo $(FILTER_PROFILE) >$@
 
 $(IMAGE): dist/toolweir-envoy.wasm wasm/envoy/image.ts
 	$(RUN) node wasm/envoy/image.ts $< $(@D)
@@ -183,6 +193,9 @@ build/%/core.js: $(WASM_DIR)/wasm/toolweir_%.wasm
 # Cargo knows when these are stale, and leaves them untouched when they are not.
 $(WASM_DIR)/wasm/toolweir_%.wasm: FORCE
 	$(RUN) cargo build --locked --package toolweir-$* --target $(WASM_TARGET) --profile wasm
+
+$(WASM_DIR)/wasm-fast/toolweir_envoy.wasm: FORCE
+	$(RUN) cargo build --locked --package toolweir-envoy --target $(WASM_TARGET) --profile wasm-fast
 
 .PHONY: FORCE
 FORCE:

@@ -23,7 +23,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --target wasm32-unknown-unknown
       # scripts/setup gets wasm-opt from conda-forge, through the conda that the runner comes with.
       - run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
-      - run: make test test-install
+      - run: make test test-install FILTER_PROFILE=wasm-fast
       - run: make dist
       - name: Check that the tag is the version
         run: test "$(dist/toolweir --version)" = "toolweir ${GITHUB_REF_NAME#v}"

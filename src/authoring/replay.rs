@@ -50,21 +50,22 @@ pub struct Replayed {
 #[error("not an audit record: {0}")]
 pub struct RecordError(pub(super) String);
 
+/// The fields of an audit record that `replay` and `learn` read.
 #[derive(Deserialize)]
-struct AuditLine {
-    kind: Option<String>,
-    time: String,
+pub(super) struct AuditLine {
+    pub kind: Option<String>,
+    pub time: String,
     request_id: String,
-    server: Option<String>,
-    grant: Option<String>,
-    caller: Option<String>,
-    method: Option<String>,
-    tool: Option<String>,
-    target: Option<String>,
-    arguments: Option<Vec<String>>,
-    values: Option<Box<RawValue>>,
-    approval: Option<String>,
-    decision: Option<Decision>,
+    pub server: Option<String>,
+    pub grant: Option<String>,
+    pub caller: Option<String>,
+    pub method: Option<String>,
+    pub tool: Option<String>,
+    pub target: Option<String>,
+    pub arguments: Option<Vec<String>>,
+    pub values: Option<Box<RawValue>>,
+    pub approval: Option<String>,
+    pub decision: Option<Decision>,
     cause: Option<String>,
 }
 

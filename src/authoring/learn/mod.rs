@@ -8,11 +8,9 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet};
 
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::recommend::{can_name, yaml_scalar};
-use super::replay::{RecordError, Replay};
+use super::replay::{AuditLine, RecordError, Replay};
 use crate::Timestamp;
 use crate::config::Config;
 use crate::document::Source;
@@ -94,22 +92,6 @@ struct OtherUse {
     requests: usize,
     /// One record of it, with which to try its rule.
     line: String,
-}
-
-#[derive(Deserialize)]
-struct AuditLine {
-    kind: Option<String>,
-    time: String,
-    server: Option<String>,
-    grant: Option<String>,
-    caller: Option<String>,
-    method: Option<String>,
-    tool: Option<String>,
-    target: Option<String>,
-    arguments: Option<Vec<String>>,
-    values: Option<Box<RawValue>>,
-    approval: Option<String>,
-    decision: Option<Decision>,
 }
 
 impl Learner {

@@ -162,6 +162,24 @@ export function scan(
   return JSON.parse(engine().scan(tools, label, approvals, budget));
 }
 
+/** What `toolweir scan --draft` finds in servers that one agent uses. `token` is its grant's. */
+export function leaks(
+  servers: { label: string; tools: string }[],
+  { token, approvals = false }: { token: string; approvals?: boolean },
+): T.Leaks {
+  const [labels, texts] = [servers.map((it) => it.label), servers.map((it) => it.tools)];
+  return JSON.parse(engine().leaks(labels, texts, approvals, token));
+}
+
+/** What `toolweir learn` makes of the bytes of an audit log. */
+export function learn(log: Uint8Array, options: T.LearnOptions = {}): T.Learned {
+  const { grant, server, headroom = 50 } = options;
+  if (!Number.isInteger(headroom) || headroom < 0 || headroom >= 2 ** 32) {
+    throw new RangeError("the headroom must be a whole number of percent, such as 50");
+  }
+  return JSON.parse(engine().learn(log, grant, server, headroom));
+}
+
 /** The `index.json` that `toolweir scan --out` writes. */
 export class Catalogue {
   readonly #core: core.Catalogue;

@@ -6,6 +6,8 @@ export {
   compare,
   exportEnvoy,
   exportWorker,
+  leaks,
+  learn,
   lint,
   PolicyError,
   policySchema,

@@ -78,6 +78,35 @@ export interface ScannedTool extends Omit<core.Assessment, "attacks"> {
   fields: core.Field[];
 }
 
+export interface Leaks extends Record<core.LeakRole, [server: string, tools: string[]][]> {
+  /** Whether some tools play each of the three roles. */
+  exist: boolean;
+  /** The text of a config with one grant on all the servers, whose rules cut the paths. */
+  config: string;
+}
+
+export interface LearnOptions {
+  /** Only the records of this grant. */
+  grant?: string;
+  /** Only the records of this server. */
+  server?: string;
+  /** How many percent above the busiest window each limit stands; 50 unless given. */
+  headroom?: number;
+}
+
+export interface Learned {
+  /** Its text, as YAML. */
+  policy: string;
+  /** How many allowed requests it rests on. */
+  allowed: number;
+  /** How many requests were not allowed, and so taught nothing. */
+  ignored: number;
+  /** How many pairs of a grant and a server made the allowed ones. */
+  sources: number;
+  /** What was allowed and is now denied, since no policy can name it alone. */
+  left_out: string[];
+}
+
 export interface EnvoyOptions {
   /** The URL of the MCP server. */
   upstream: string;

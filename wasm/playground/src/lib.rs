@@ -6,6 +6,7 @@
 mod check;
 mod compare;
 mod export;
+mod learn;
 mod problems;
 mod scan;
 mod simulator;
@@ -13,7 +14,8 @@ mod simulator;
 pub use check::{lint, policy_schema};
 pub use compare::compare;
 pub use export::{bundle, export_envoy, export_worker};
-pub use scan::scan;
+pub use learn::learn;
+pub use scan::{leaks, scan};
 use toolweir::document::Source;
 
 fn source(policy: &str) -> Source {

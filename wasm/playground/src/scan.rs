@@ -1,10 +1,12 @@
 //! `toolweir scan` and `toolweir lookup`, on text that is at hand.
 
 use serde::Serialize;
+use serde_json::json;
 use toolweir::authoring::catalogue::Index;
+use toolweir::authoring::leaks::Leaks;
 use toolweir::authoring::recommend::Budget;
 use toolweir::authoring::record::{Contact, ScanRecord, Server};
-use toolweir::authoring::risk::Assessment;
+use toolweir::authoring::risk::{Assessment, Role};
 use toolweir::authoring::{Field, Tool, ToolList, ToolListError, ready, recommend};
 use wasm_bindgen::prelude::*;
 
@@ -32,22 +34,12 @@ struct ScannedTool<'r> {
 /// that is blank or cannot be read is left out, so that the policy allows no spending.
 #[wasm_bindgen]
 pub fn scan(text: &str, label: String, approvals: bool, budget: &str) -> Result<String, JsError> {
-    let text = without_mark(text);
     let budget = (!budget.trim().is_empty()).then(|| budget.parse::<Budget>()).transpose();
     let budget_problem = budget.as_ref().err().map(ToString::to_string);
-    let (record, list) = match ToolList::parse(&text) {
-        Ok(list) => {
-            let mut options = recommend::Options::default();
-            options.approvals = approvals;
-            options.budget = budget.unwrap_or_default();
-            (ScanRecord::new(&list, Contact { label, ..Contact::default() }, options), Some(list))
-        }
-        Err(ToolListError::Record) => {
-            let record = serde_json::from_str(&text);
-            (record.map_err(|error| JsError::new(&format!("a damaged record: {error}")))?, None)
-        }
-        Err(error) => return Err(error.into()),
-    };
+    let mut options = recommend::Options::default();
+    options.approvals = approvals;
+    options.budget = budget.unwrap_or_default();
+    let (record, list) = read_record(text, label, options)?;
     let tools = record.tools.iter().enumerate().map(|(index, assessment)| {
         let tool = list.as_ref().and_then(|list| list.tools.get(index));
         ScannedTool {
@@ -65,6 +57,53 @@ pub fn scan(text: &str, label: String, approvals: bool, budget: &str) -> Result<
         ready_policy: ready.map(|ready| ready.policy),
         budget_problem,
     }))
+}
+
+/// The paths by which an agent with all of these servers can be made to leak, and a config that cuts
+/// them. Each of `texts` is what [`scan`] reads, and has the label at its index.
+#[wasm_bindgen]
+pub fn leaks(
+    labels: Vec<String>,
+    texts: Vec<String>,
+    approvals: bool,
+    token: &str,
+) -> Result<String, JsError> {
+    let mut options = recommend::Options::default();
+    options.approvals = approvals;
+    let records = labels
+        .into_iter()
+        .zip(texts)
+        .map(|(label, text)| Ok(read_record(&text, label, options)?.0));
+    let records = records.collect::<Result<Vec<_>, JsError>>()?;
+    let leaks = Leaks::new(&records);
+    let config = serde_json::to_string_pretty(&leaks.draft(token, approvals))?;
+    Ok(json(&json!({
+        "exist": leaks.exist(),
+        "strangers_text": leaks.playing(Role::StrangersText),
+        "private_data": leaks.playing(Role::PrivateData),
+        "way_out": leaks.playing(Role::WayOut),
+        "config": format!("{}\n", toolweir::printable_json(&config)),
+    })))
+}
+
+/// The record of a `tools/list` result, with that list; or the record of an earlier scan.
+fn read_record(
+    text: &str,
+    label: String,
+    options: recommend::Options,
+) -> Result<(ScanRecord, Option<ToolList>), JsError> {
+    let text = without_mark(text);
+    match ToolList::parse(&text) {
+        Ok(list) => {
+            let contact = Contact { label, ..Contact::default() };
+            Ok((ScanRecord::new(&list, contact, options), Some(list)))
+        }
+        Err(ToolListError::Record) => {
+            let record = serde_json::from_str(&text);
+            Ok((record.map_err(|error| JsError::new(&format!("a damaged record: {error}")))?, None))
+        }
+        Err(error) => Err(error.into()),
+    }
 }
 
 #[wasm_bindgen]

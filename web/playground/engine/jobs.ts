@@ -34,6 +34,13 @@ export const jobs = {
   scan: ({ tools, ...options }: { tools: string; approvals: boolean; budget?: string }) =>
     engine.scan(tools, { label: "This server", ...options }),
 
+  leaks(input: { servers: { label: string; tools: string }[]; approvals: boolean; token: string }) {
+    return engine.leaks(input.servers, input);
+  },
+
+  learn: async ({ log, ...options }: { log: Blob } & T.LearnOptions) =>
+    engine.learn(new Uint8Array(await log.arrayBuffer()), options),
+
   /** The policy's treatment of each tool, and the list that an agent would get. */
   table({ policy, names, list }: { policy: string; names: string[]; list?: string }) {
     const simulator = simulatorOf(policy);

@@ -1,8 +1,10 @@
 // What becomes of a file that is chosen or dropped, or a tool list that is pasted.
 
 import { signal } from "@preact/signals";
+import { openLog } from "../state/learning.ts";
 import { generalEngine } from "../state/results.ts";
 import { recommendsApprovals, replace, showError, tab } from "../state/store.ts";
+import { addServer } from "../state/together.ts";
 import { MAX_TEXT, withLineFeeds } from "../state/work.ts";
 import { readText } from "./transfer.ts";
 
@@ -23,6 +25,8 @@ let catalogues = 0;
  */
 export async function openDropped(files: File[], zone: string | undefined): Promise<void> {
   if (zone === "policy" || zone === "earlier") return openPolicy(files, zone);
+  if (zone === "log") return openLog(files);
+  if (zone === "together") return addServerFiles(files);
   tab.value = "tools";
   return files.some(isIndex) ? openCatalogue(files) : openToolsFile(files);
 }
@@ -55,6 +59,14 @@ export async function openTools(tools: string): Promise<boolean> {
     return false;
   } finally {
     isScanning.value = false;
+  }
+}
+
+/** Adds each tool list, or record of a scan, to the servers that are used together. */
+export async function addServerFiles(files: File[]): Promise<void> {
+  for (const file of files) {
+    const label = file.name.replace(/\.\w+$/, "");
+    await readText(file).then((tools) => addServer(label, tools), showError);
   }
 }
 

@@ -17,7 +17,7 @@ import {
 /** Verdicts have a thread to themselves, so that no scan or proof delays a keystroke. */
 const verdictEngine = new Engine();
 export const generalEngine = new Engine();
-const analysisEngine = new Engine();
+export const analysisEngine = new Engine();
 
 const ignoresTimeline = computed(() => selectedCall.value === "alone");
 

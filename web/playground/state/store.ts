@@ -21,7 +21,7 @@ export const work = computed<Work>(() => ({
   steps: steps.value,
 }));
 
-export type Tab = "try" | "tools" | "compare" | "export";
+export type Tab = "try" | "tools" | "learn" | "compare" | "export";
 export const tab = signal<Tab>("try");
 
 /**

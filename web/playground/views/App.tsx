@@ -9,6 +9,7 @@ import { example, notice, replace, setWork, type Tab, tab } from "../state/store
 import { Call } from "./Call.tsx";
 import { Compare } from "./Compare.tsx";
 import { Export } from "./Export.tsx";
+import { Learn } from "./Learn.tsx";
 import { Policy } from "./Policy.tsx";
 import { Failure, Text } from "./parts.tsx";
 import { Share } from "./Share.tsx";
@@ -19,6 +20,7 @@ import { Verdict } from "./Verdict.tsx";
 const TABS = [
   ["try", "Try calls", Try],
   ["tools", "Tools", Tools],
+  ["learn", "Learn", Learn],
   ["compare", "Compare", Compare],
   ["export", "Deploy", Export],
 ] as const;

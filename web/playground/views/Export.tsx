@@ -1,14 +1,14 @@
 // The files that put the policy in front of a server.
 
-import { type Signal, signal } from "@preact/signals";
-import { Button, TextField } from "../../shared/controls.tsx";
+import { signal } from "@preact/signals";
+import { Button } from "../../shared/controls.tsx";
 import { watchJob } from "../engine/client.ts";
 import { copyWithNotice, download } from "../files/transfer.ts";
 import { zip } from "../files/zip.ts";
 import { generalEngine, played } from "../state/results.ts";
 import { policy, tab } from "../state/store.ts";
 import { policyFile } from "./Policy.tsx";
-import { Code, Failure, Switch } from "./parts.tsx";
+import { Code, Failure, SignalField, Switch } from "./parts.tsx";
 
 const LOCAL_LEDGER = "http://127.0.0.1:8470";
 
@@ -62,10 +62,10 @@ export function Export() {
         </div>
         <div class="body">
           <div class="fields options">
-            <Option label="URL of the MCP server" value={upstream} />
-            {!isEnvoy && <Option label="Name of the Worker" value={name} />}
-            {isEnvoy && <Option label="Port" value={port} />}
-            {isEnvoy && <Option label="URL of a ledger" value={ledger} placeholder="none" />}
+            <SignalField label="URL of the MCP server" value={upstream} />
+            {!isEnvoy && <SignalField label="Name of the Worker" value={name} />}
+            {isEnvoy && <SignalField label="Port" value={port} />}
+            {isEnvoy && <SignalField label="URL of a ledger" value={ledger} placeholder="none" />}
           </div>
           {error && (
             <Failure>{played.value ? error : "The policy has errors: mend them first."}</Failure>
@@ -114,11 +114,4 @@ export function Export() {
       ))}
     </>
   );
-}
-
-function Option(props: { label: string; value: Signal<string>; placeholder?: string }) {
-  const set = (text: string) => {
-    props.value.value = text;
-  };
-  return <TextField {...props} value={props.value.value} onInput={set} />;
 }

@@ -2,14 +2,15 @@
 
 import { useState } from "preact/hooks";
 import type { Grade, Scan } from "../../../wasm/playground/package/types.ts";
-import { Button, TextField } from "../../shared/controls.tsx";
+import { Button } from "../../shared/controls.tsx";
 import { plural } from "../../shared/format.ts";
 import { isScanning, openCatalogue, openTools, openToolsFile } from "../files/open.ts";
 import { toolScan } from "../state/results.ts";
 import { policy, recommendedBudget, recommendsApprovals, replace } from "../state/store.ts";
 import { AgentsList } from "./AgentsList.tsx";
 import { Catalogue, GRADE_TONES } from "./Catalogue.tsx";
-import { Code, Failure, FileButton, Text } from "./parts.tsx";
+import { Leaks } from "./Leaks.tsx";
+import { Checkbox, Code, Failure, FileButton, SignalField, Text } from "./parts.tsx";
 import { ToolTable } from "./ToolTable.tsx";
 
 const CATEGORIES = ["Read", "Write", "Execute", "Destructive", "Financial", "Other"];
@@ -25,6 +26,7 @@ export function Tools() {
       {scan && <ScanSummary scan={scan} />}
       {scan && <ToolTable tools={scan.tools} />}
       {scan && <AgentsList total={scan.tools.length} />}
+      <Leaks />
     </>
   );
 }
@@ -106,25 +108,13 @@ function ScanSummary({ scan }: { scan: Scan }) {
       <details>
         <summary>The recommended policy</summary>
         {!scan.is_record && (
-          <label class="row check">
-            <input
-              type="checkbox"
-              checked={recommendsApprovals.value}
-              onChange={(event) => {
-                recommendsApprovals.value = event.currentTarget.checked;
-              }}
-            />
-            Ask a person, where it would deny
-          </label>
+          <Checkbox value={recommendsApprovals}>Ask a person, where it would deny</Checkbox>
         )}
         {!scan.is_record && scan.tools.some((tool) => tool.cap) && (
-          <TextField
+          <SignalField
             label="Budget for any 24 hours"
             placeholder="50000, or 500 USD"
-            value={recommendedBudget.value}
-            onInput={(budget) => {
-              recommendedBudget.value = budget;
-            }}
+            value={recommendedBudget}
           />
         )}
         {scan.budget_problem && <Failure>{`No budget is used: ${scan.budget_problem}.`}</Failure>}

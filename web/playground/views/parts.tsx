@@ -1,8 +1,9 @@
 // Small things that several views show.
 
+import type { Signal } from "@preact/signals";
 import { useRef } from "preact/hooks";
 import type { Decision, Diagnostic } from "../../../wasm/playground/package/types.ts";
-import { Button } from "../../shared/controls.tsx";
+import { Button, TextField } from "../../shared/controls.tsx";
 import { Visible } from "../../shared/Visible.tsx";
 import { revealed } from "../state/store.ts";
 
@@ -67,13 +68,37 @@ export function Switch<T extends string>({ label, options, value, onChange }: Sw
   );
 }
 
+/** A text field that shows and sets a signal. */
+export function SignalField(props: { label: string; value: Signal<string>; placeholder?: string }) {
+  const set = (text: string) => {
+    props.value.value = text;
+  };
+  return <TextField {...props} value={props.value.value} onInput={set} />;
+}
+
+export function Checkbox({ children, value }: { children: string; value: Signal<boolean> }) {
+  return (
+    <label class="row check">
+      <input
+        type="checkbox"
+        checked={value.value}
+        onChange={(event) => {
+          value.value = event.currentTarget.checked;
+        }}
+      />
+      {children}
+    </label>
+  );
+}
+
 interface FileButtonProps {
   children: string;
   onFiles(files: File[]): void;
   isFolder?: boolean;
+  takesSeveral?: boolean;
 }
 
-export function FileButton({ children, onFiles, isFolder }: FileButtonProps) {
+export function FileButton({ children, onFiles, isFolder, takesSeveral }: FileButtonProps) {
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
@@ -84,6 +109,7 @@ export function FileButton({ children, onFiles, isFolder }: FileButtonProps) {
         ref={input}
         type="file"
         hidden
+        multiple={takesSeveral}
         {...(isFolder && { webkitdirectory: true })}
         onChange={({ currentTarget }) => {
           const files = [...(currentTarget.files ?? [])];

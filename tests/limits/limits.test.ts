@@ -12,6 +12,8 @@ const MAX_RESPONSE = 16 * MIB;
 const MAX_BUFFERED = 32 * MIB;
 /** Each test offers at least twice as much as this, unless it is about one message's index. */
 const CAP_MIB = 256;
+/** workerd frees a body's buffer only when V8 next collects garbage. */
+const GARBAGE_MIB: Record<string, number> = { envoy: 0, worker: 128 };
 
 const POLICY = {
   version: "1",
@@ -45,7 +47,7 @@ for (const [name, startRuntime] of Object.entries(RUNTIMES)) {
       const server = await startServer(t, ANSWERS);
       const host = await startRuntime(t, POLICY, server.url);
       assert.equal(await call(host.url, "wipe"), "/tools/wipe/action");
-      const checkMemory = memoryCap(t, host.pid, CAP_MIB);
+      const checkMemory = memoryCap(t, host.pid, CAP_MIB + GARBAGE_MIB[name]);
       await body(host, server.calls);
       assert.equal(await call(host.url, "after"), "allow");
       checkMemory();

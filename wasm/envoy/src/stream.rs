@@ -92,7 +92,7 @@ impl Stream {
                 Err(reply) if is_last => return self.reply(reply),
                 Err(reply) => {
                     return match self.reply_early(reply) {
-                        Action::Pause => Action::Discard,
+                        Action::Pause => Action::Discard { size },
                         reply => reply,
                     };
                 }
@@ -100,7 +100,7 @@ impl Stream {
             Phase::Draining { bytes_left, until, .. } if !is_last && size <= *bytes_left => {
                 *bytes_left -= size;
                 *until = host::now().after(DRAIN_PATIENCE);
-                return Action::Discard;
+                return Action::Discard { size };
             }
             Phase::Draining { .. } => return self.on_request_end(),
             _ => return Action::Pause,

@@ -39,8 +39,10 @@ pub(crate) enum Action {
     /// Let the response go on.
     Deliver,
     Pause,
-    /// Drop this chunk of the request.
-    Discard,
+    /// Drop all that Envoy holds of the request's body, which is `size` bytes.
+    Discard {
+        size: usize,
+    },
     Reply(Reply),
     /// Put `bytes` in place of this chunk of the response, which has `size` bytes.
     Replace {
@@ -60,7 +62,7 @@ pub(crate) enum Flow {
     Pause = 1,
     /// For a chunk only: Envoy keeps it, and stops reading if that outgrows its limit.
     PauseWithBackpressure = 2,
-    /// For a chunk only: Envoy drops it.
+    /// For a chunk only: Envoy drops it, and keeps the chunks that it has buffered already.
     Discard = 3,
 }
 
@@ -222,7 +224,10 @@ impl Action {
     fn perform(self) -> Flow {
         match self {
             Self::Forward | Self::Deliver => return Flow::Continue,
-            Self::Discard => return Flow::Discard,
+            Self::Discard { size } => {
+                host::write(Buffer::RequestBody, size, &[]);
+                return Flow::Discard;
+            }
             Self::Replace { size, bytes, then } => {
                 host::write(Buffer::ResponseBody, size, &bytes);
                 return then;

@@ -7,7 +7,7 @@ use super::identity::{self, JwtMatch};
 use super::{ANONYMOUS, Config, NamedPolicy, check_name};
 use crate::Timestamp;
 use crate::document::{Fields, Member, Node, Reader, Value, suggest};
-use crate::text::{quote, sha256, unhex};
+use crate::text::{hex, quote, sha256, unhex};
 
 /// What a grant allows on one server. A grant with `servers` is one of these for each, all of one
 /// name, so that its caller has one account.
@@ -210,6 +210,11 @@ impl<'c> Loader<'c> {
         });
         hashes.collect()
     }
+}
+
+/// What records and commands call a token: the start of its hash, as a config has it.
+pub(crate) fn token_id(hash: &[u8; 32]) -> String {
+    format!("sha256:{}", hex(hash.split_at(4).0))
 }
 
 /// Reads a token's hash. An error never quotes the value, which may be the token itself.

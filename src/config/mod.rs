@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use admins::{ADMIN_TOKEN_VARIABLE, AdminSettings, Role};
 pub(crate) use admins::{Admin, BUILT_IN_ADMIN, KnownNames};
-pub(crate) use grant::Grant;
+pub(crate) use grant::{Grant, token_id};
 pub use identity::Issuer;
 pub(crate) use server::{Server, token_header};
 pub use settings::{AuditSink, Settings};

@@ -16,6 +16,8 @@ pub(crate) struct Caller {
     pub(super) subject: Option<String>,
     /// The verified claims of its JWT, as a JSON object.
     pub(super) claims: Option<String>,
+    /// Which of its grant's tokens it sent.
+    pub(super) token_id: Option<String>,
     /// The name of its account in the ledger.
     pub(super) account: String,
     /// `None` under a bare policy, whose one caller has no others to share with.
@@ -37,7 +39,7 @@ impl Caller {
     pub(super) fn new(grant: Arc<Grant>, subject: Option<String>, claims: Option<String>) -> Self {
         let account = names::caller_account(&grant.name, subject.as_deref());
         let key = (!grant.is_anonymous()).then(|| CallerKey::of(&account));
-        Self { expires: grant.expires, account, key, grant, subject, claims }
+        Self { expires: grant.expires, account, key, grant, subject, claims, token_id: None }
     }
 
     /// What a policy reads as `caller.id`.

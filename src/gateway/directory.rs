@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Caller, RequestHead, Upstream};
 use crate::Timestamp;
-use crate::config::{Grant, token_header};
+use crate::config::{Grant, token_header, token_id};
 use crate::mcp::json::{Json, Node};
 use crate::mcp::{Cause, Refusal};
 use crate::policy::{Glob, Names};
@@ -29,9 +29,9 @@ pub(super) struct Directory {
 
 impl Directory {
     pub(super) fn add(&mut self, grant: Arc<Grant>) {
-        let caller = Arc::new(Caller::of(grant.clone()));
         for hash in &grant.tokens {
-            self.tokens.entry(*hash).or_default().push(caller.clone());
+            let caller = Caller { token_id: Some(token_id(hash)), ..Caller::of(grant.clone()) };
+            self.tokens.entry(*hash).or_default().push(caller.into());
         }
         for id in &grant.spiffe_ids {
             self.spiffe_ids.insert(self.spiffe_grants.len(), Glob::new(id));
@@ -40,7 +40,8 @@ impl Directory {
         self.jwt_grants.extend(grant.jwt.is_some().then_some(grant));
     }
 
-    /// The request's caller. Tokens are looked up by hash, so the time taken tells nothing of one.
+    /// The request's caller, which has expired if every match has. Tokens are looked up by hash, so
+    /// the time taken tells nothing of one.
     pub(super) fn identify(
         &self,
         head: &RequestHead<'_>,
@@ -58,7 +59,9 @@ impl Directory {
         found.retain(|caller| caller.grant.server == Some(upstream.index));
         found.dedup_by(|a, b| a.account == b.account);
 
-        let is_known = !found.is_empty();
+        if let Some(first) = found.first().filter(|_| found.iter().all(|it| it.has_expired(now))) {
+            return Ok(first.clone());
+        }
         found.retain(|caller| !caller.has_expired(now));
         let refuse = |why: &str| Err(Refusal::new(Cause::Unauthenticated, why));
         match found.as_slice() {
@@ -69,7 +72,6 @@ impl Directory {
                     format!("The caller matches two grants, {a} and {b}, and may match only one.");
                 Err(Refusal::new(Cause::SeveralGrants, why))
             }
-            [] if is_known => Err(Refusal::expired()),
             [] if token.is_some() || !head.claims.is_empty() => {
                 refuse("The token is not that of any grant for this server.")
             }

@@ -7,10 +7,11 @@ use super::{Caller, Upstream};
 use crate::Timestamp;
 use crate::document::Pointer;
 use crate::mcp::{Findings, Message, MessageKind, Refusal, RequestId};
-use crate::policy::{Decision, Names, Verdict};
+use crate::policy::{CounterReading, Decision, Names, Ruling, Verdict};
 use crate::text::{clip, json_string, printable_json, push_json_string};
 
 const MAX_NAME_CHARS: usize = 256;
+const MAX_REASON_CHARS: usize = 1_024;
 const MAX_ARGUMENTS: usize = 64;
 const MAX_VALUES_BYTES: usize = 64 << 10;
 
@@ -55,6 +56,11 @@ struct Decided {
     cause: Option<&'static str>,
     /// The strictest objection of a rule in shadow mode.
     shadow: Option<(Decision, Option<Pointer>)>,
+    /// What the agent was told. It quotes values only if the record has them.
+    reason: Option<String>,
+    shadow_reason: Option<String>,
+    /// Of the limit that objects, or else of the one that does so in shadow mode.
+    counter: Option<Box<CounterReading>>,
 }
 
 /// Whether the decision went into the log together with a charge.
@@ -180,14 +186,25 @@ impl Record {
 
     pub(super) fn set_refusal(&mut self, refusal: &Refusal) {
         self.set_id(refusal.id.as_ref());
-        self.decided = Decided::refusal(refusal.cause.name());
+        let message = Some(&refusal.message).filter(|_| !refusal.cause.may_quote_request());
+        self.decided = Decided { reason: message.cloned(), ..Decided::refusal(refusal.cause.name()) };
     }
 
     pub(super) fn set_verdict(&mut self, verdict: &Verdict, cause: Option<&'static str>) {
         let Verdict { ruling, shadow, .. } = verdict;
-        let shadow = shadow.as_ref().map(|shadow| (shadow.decision, shadow.rule.clone()));
-        self.decided =
-            Decided { decision: ruling.decision, rule: ruling.rule.clone(), cause, shadow };
+        let reason = |ruling: &Ruling| {
+            clip(ruling.recorded_reason(self.subject.values.is_some()), MAX_REASON_CHARS).into_owned()
+        };
+        let objection = Some(ruling).filter(|ruling| !ruling.allows());
+        self.decided = Decided {
+            decision: ruling.decision,
+            rule: ruling.rule.clone(),
+            cause,
+            shadow: shadow.as_ref().map(|shadow| (shadow.decision, shadow.rule.clone())),
+            reason: objection.map(reason),
+            shadow_reason: shadow.as_ref().map(reason),
+            counter: objection.or(shadow.as_ref()).and_then(|ruling| ruling.counter.clone()),
+        };
     }
 
     /// Says what went wrong after the decision.
@@ -222,8 +239,8 @@ impl Record {
     /// [`Self::confirm_entry`] says whether it was.
     pub(super) fn entry_if_allowed(&mut self, rule: Option<&Pointer>) -> String {
         self.storage = Storage::Unknown;
-        let (decision, rule) = (Decision::Allow, rule.cloned());
-        self.whole(Some("decision"), &Decided { decision, rule, cause: None, shadow: None })
+        let allowed = Decided { rule: rule.cloned(), ..Decided::new(Decision::Allow) };
+        self.whole(Some("decision"), &allowed)
     }
 
     /// Says whether the ledger made the change that it has just answered.
@@ -260,6 +277,7 @@ impl Record {
         line.text("server", self.server());
         line.text("grant", caller.map(|caller| &*caller.grant.name));
         line.text("caller", caller.map(Caller::id));
+        line.optional_text("token_id", caller.and_then(|caller| caller.token_id.as_deref()));
         line.text("method", subject.method.as_deref());
         line.text("tool", subject.tool.as_deref());
         line.text("target", subject.target.as_deref());
@@ -291,8 +309,13 @@ impl Record {
         line.text("decision", Some(decided.decision.as_str()));
         line.text("rule", decided.rule.as_ref().map(Pointer::as_str));
         line.text("cause", decided.cause);
+        line.optional_text("reason", decided.reason.as_deref());
+        if let Some(counter) = decided.counter.as_ref().and_then(|it| serde_json::to_string(it).ok()) {
+            line.json("counter", Some(&printable_json(&counter)));
+        }
         line.optional_text("redirect", self.redirect.as_deref());
         line.json("shadow", shadow.as_deref());
+        line.optional_text("shadow_reason", decided.shadow_reason.as_deref());
         if !self.unpinned().is_empty() {
             line.json("unpinned", Some(&json_list(self.unpinned())));
         }
@@ -306,8 +329,20 @@ impl Record {
 }
 
 impl Decided {
+    fn new(decision: Decision) -> Self {
+        Self {
+            decision,
+            rule: None,
+            cause: None,
+            shadow: None,
+            reason: None,
+            shadow_reason: None,
+            counter: None,
+        }
+    }
+
     fn refusal(cause: &'static str) -> Self {
-        Self { decision: Decision::Refuse, rule: None, cause: Some(cause), shadow: None }
+        Self { cause: Some(cause), ..Self::new(Decision::Refuse) }
     }
 }
 

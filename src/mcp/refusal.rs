@@ -74,6 +74,23 @@ impl Cause {
         self.facts().1
     }
 
+    /// Whether a refusal's message may quote the request, and so must stay out of audit records.
+    pub(crate) fn may_quote_request(self) -> bool {
+        !matches!(
+            self,
+            Self::Unauthenticated
+                | Self::SeveralGrants
+                | Self::UnknownSession
+                | Self::Origin
+                | Self::OldTransport
+                | Self::HttpMethod
+                | Self::UnexpectedBody
+                | Self::BodyTimeout
+                | Self::TooLarge
+                | Self::Overloaded
+        )
+    }
+
     /// The name in audit records.
     pub(crate) fn name(self) -> &'static str {
         self.facts().2

@@ -32,8 +32,17 @@ impl AllowedKeys {
         reason
     }
 
+    /// What the rule asks, for a reason that must quote nothing of the call.
+    pub(crate) fn requirement(&self) -> String {
+        format!("{} must be an object with only the allowed keys ({})", self.object, self.allowed())
+    }
+
+    fn allowed(&self) -> String {
+        if self.keys.is_empty() { "none".into() } else { self.keys.join(", ") }
+    }
+
     fn extra(&self, name: &str) -> String {
-        let allowed = if self.keys.is_empty() { "none".into() } else { self.keys.join(", ") };
+        let allowed = self.allowed();
         let place = match self.object.steps.as_slice() {
             [] => String::new(),
             _ => format!(" in {}", self.object),

@@ -190,12 +190,14 @@ impl<'a> CallEvaluator<'a> {
             return ControlFlow::Continue(());
         }
         let rule = || rules.rule.join("allowed_args");
-        let Some(reason) = rules.allowed_args.iter().find_map(|it| it.violation(self.call)) else {
+        let broken = rules.allowed_args.iter().find_map(|it| Some((it, it.violation(self.call)?)));
+        let Some((allowed, reason)) = broken else {
             self.tracer.record(|| RuleTrace::new(&rule(), Effect::Pass, rules.mode));
             return ControlFlow::Continue(());
         };
         self.tracer.record(|| RuleTrace::new(&rule(), Effect::Deny, rules.mode).note(&reason));
-        self.object(Ruling::reject(rule(), &reason), rules.mode)
+        let ruling = Ruling::reject(rule(), &reason).or_without_values(&allowed.requirement());
+        self.object(ruling, rules.mode)
     }
 
     fn predicate(&mut self, predicate: &Predicate, stage: Stage) -> ControlFlow<()> {
@@ -217,18 +219,23 @@ impl<'a> CallEvaluator<'a> {
         if effect == Effect::Pass {
             return ControlFlow::Continue(());
         }
-        let reason = explain(truth, on_deny.as_deref(), traces);
+        let found = if on_deny.is_none() || truth == Truth::Unknown { traces() } else { Vec::new() };
+        let [reason, without_values] = [ConditionTrace::to_string, ConditionTrace::without_value]
+            .map(|describe| explain(truth, on_deny.as_deref(), &found, describe));
         if effect == Effect::Approve {
-            return self.object(Ruling::approve(rule.clone(), &reason), *mode);
+            let ruling = Ruling::approve(rule.clone(), &reason).or_without_values(&without_values);
+            return self.object(ruling, *mode);
         }
         let passes = |call: Call<'_>| condition::all(conditions, call, quantifier) == passes_if;
-        let ruling = deny_until(predicate, stage, &reason, call, &passes);
+        let ruling = deny_until(predicate, stage, [&reason, &without_values], call, &passes);
         // Only a `require` can be met by making a note that is missing.
         let needed = conditions
             .iter()
             .filter(|it| stage == Stage::Require && it.truth(call, quantifier) != Truth::True);
-        let ruling =
-            ruling.unwrap_or_else(|| self.reject(rule, &reason, needed.flat_map(Condition::paths)));
+        let ruling = ruling.unwrap_or_else(|| {
+            self.reject(rule, &reason, needed.flat_map(Condition::paths))
+                .or_without_values(&without_values)
+        });
         self.object(ruling, *mode)
     }
 
@@ -256,16 +263,14 @@ impl<'a> CallEvaluator<'a> {
         let amount = match &limit.increment {
             Increment::Fixed(amount) => Ok(*amount),
             Increment::From(expr) => expr.amount(call).map_err(|obstacle| {
-                let obstacle = expr.conceal(obstacle);
-                format!(
-                    "a limit charges {expr}, which takes numbers above zero, but got {obstacle}"
-                )
+                let need = format!("a limit charges {expr}, which takes numbers above zero");
+                (need, expr.conceal(obstacle))
             }),
         };
         let keys = |per: &Per| {
             per.keys(call).map_err(|obstacle| {
                 let obstacle = per.parts.iter().fold(obstacle, |text, part| part.conceal(text));
-                format!("a limit counts for each {per}, which takes text or a number, but got {obstacle}")
+                (format!("a limit counts for each {per}, which takes text or a number"), obstacle)
             })
         };
         match amount.and_then(|amount| Ok((amount, limit.per.as_ref().map(keys).transpose()?))) {
@@ -280,10 +285,12 @@ impl<'a> CallEvaluator<'a> {
                 }
                 ControlFlow::Continue(())
             }
-            Err(reason) => {
+            Err((need, obstacle)) => {
+                let reason = format!("{need}, but got {obstacle}");
                 self.tracer.record(|| trace(Effect::Deny).note(&reason));
                 let paths = limit.exprs().flat_map(|(_, expr)| expr.paths());
-                self.object(self.reject(&limit.rule, &reason, paths), limit.mode)
+                let ruling = self.reject(&limit.rule, &reason, paths);
+                self.object(ruling.or_without_values(&need), limit.mode)
             }
         }
     }
@@ -310,11 +317,11 @@ impl<'a> CallEvaluator<'a> {
 }
 
 /// The denial by a predicate that has a `during`, with the time at which that changes. If the same
-/// call would pass then, the agent is told to retry.
+/// call would pass then, the agent is told to retry. `reasons` are with and without values.
 fn deny_until(
     Predicate { rule, conditions, .. }: &Predicate,
     stage: Stage,
-    reason: &str,
+    reasons: [&str; 2],
     call: Call<'_>,
     passes: &dyn Fn(Call<'_>) -> bool,
 ) -> Option<Ruling> {
@@ -335,12 +342,13 @@ fn deny_until(
     };
     let (time, zone) = passing.or_else(opening)?;
     let verb = if stage == Stage::Require { "next opens" } else { "ends" };
-    let reason =
-        format!("{} The period {verb} on {} ({time})", sentence(reason), zone.describe(time));
-    Some(match passing {
+    let change = format!("The period {verb} on {} ({time})", zone.describe(time));
+    let [reason, without_values] = reasons.map(|reason| format!("{} {change}", sentence(reason)));
+    let ruling = match passing {
         Some(_) => Ruling::postpone(rule.clone(), &reason, time.as_millis() - now.as_millis()),
         None => Ruling::reject(rule.clone(), &reason),
-    })
+    };
+    Some(ruling.or_without_values(&without_values))
 }
 
 fn trace_all(
@@ -356,11 +364,12 @@ fn trace_all(
 fn explain(
     truth: Truth,
     on_deny: Option<&str>,
-    traces: impl Fn() -> Vec<ConditionTrace>,
+    traces: &[ConditionTrace],
+    describe: fn(&ConditionTrace) -> String,
 ) -> String {
     let deciding_conditions = || {
-        let traces = traces().into_iter().filter(|trace| trace.truth == truth);
-        traces.map(|trace| trace.to_string()).collect::<Vec<_>>().join(", and ")
+        let deciding = traces.iter().filter(|trace| trace.truth == truth);
+        deciding.map(describe).collect::<Vec<_>>().join(", and ")
     };
     match (truth, on_deny) {
         (Truth::Unknown, Some(own)) => {

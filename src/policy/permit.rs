@@ -93,7 +93,13 @@ impl Policy {
     }
 
     pub(super) fn resource(&self, files: Files, uri: &str) -> Ruling {
-        self.listed(files, "resource", uri, |file| file.resources.of_uri(uri))
+        let ruling = self.listed(files, "resource", uri, |file| file.resources.of_uri(uri));
+        if ruling.allows() {
+            return ruling;
+        }
+        // A URI's user and query are as private as an argument.
+        let reason = ruling.reason.replacen(&format!(" {}", quote(uri)), "", 1);
+        ruling.or_without_values(&reason)
     }
 
     pub(super) fn prompt(&self, files: Files, name: &str) -> Ruling {
@@ -114,8 +120,9 @@ impl Policy {
             true => HiddenToolReply::Unnamed,
             false => HiddenToolReply::Unknown,
         };
-        let ruling = Ruling::forbid(Some(rule), &format!("the tool {} is hidden", quote(name)));
-        Ruling { hidden_reply: Some(hidden_reply), ..ruling }
+        let mut ruling = Ruling::forbid(Some(rule), &format!("the tool {} is hidden", quote(name)));
+        ruling.hidden_reply = Some(hidden_reply);
+        ruling
     }
 
     /// The `deny` list of any file wins over the `allow` list of any other.

@@ -49,10 +49,24 @@ impl fmt::Display for Decision {
 pub(crate) struct Ruling {
     pub(crate) decision: Decision,
     pub(crate) rule: Option<Pointer>,
-    /// Why the message is not allowed. It may quote arguments, so it is never logged.
+    /// Why the message is not allowed. If it quotes a value, [`Self::or_without_values`] must follow.
     pub(crate) reason: String,
+    /// The same for the audit record, where `reason` quotes a value.
+    without_values: Option<String>,
+    /// The counter that has no room, if a limit objects.
+    pub(crate) counter: Option<Box<CounterReading>>,
     pub(crate) advice: Advice,
     pub(crate) hidden_reply: Option<HiddenToolReply>,
+}
+
+/// A limit's counter, as it stood before the call that did not fit.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct CounterReading {
+    pub(crate) name: String,
+    pub(crate) used: Number,
+    pub(crate) max: Number,
+    /// As it follows "per".
+    pub(crate) window: String,
 }
 
 /// What the agent should do about a ruling.
@@ -80,7 +94,25 @@ impl Ruling {
     }
 
     pub(crate) fn new(decision: Decision, rule: Option<Pointer>, reason: String) -> Self {
-        Self { decision, rule, reason, advice: Advice::None, hidden_reply: None }
+        Self {
+            decision,
+            rule,
+            reason,
+            without_values: None,
+            counter: None,
+            advice: Advice::None,
+            hidden_reply: None,
+        }
+    }
+
+    /// Gives the reason again, with no value of an argument, a claim or a note in it.
+    pub(crate) fn or_without_values(self, reason: &str) -> Self {
+        Self { without_values: Some(sentence(reason)), ..self }
+    }
+
+    /// The reason as an audit record may hold it.
+    pub(crate) fn recorded_reason(&self, with_values: bool) -> &str {
+        self.without_values.as_ref().filter(|_| !with_values).unwrap_or(&self.reason)
     }
 
     /// A denial that no retry will change.

@@ -117,6 +117,16 @@ impl std::ops::Not for Truth {
     }
 }
 
+impl ConditionTrace {
+    /// As it is displayed, but without the value that was found.
+    pub(super) fn without_value(&self) -> String {
+        match self.expected {
+            Some(expected) => format!("{} (expected {expected})", self.condition),
+            None => self.condition.clone(),
+        }
+    }
+}
+
 impl fmt::Display for ConditionTrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.expected {

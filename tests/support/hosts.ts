@@ -30,6 +30,8 @@ export interface HostOptions {
   server?: string;
   /** Where to serve /stats/prometheus. */
   adminPort?: number;
+  /** Where Envoy's ledger serves the admin API. */
+  consolePort?: number;
   /** Where the ledger is kept, for a later host to take over. */
   state?: string;
 }
@@ -56,6 +58,7 @@ export async function startHost(name: HostName, options: HostOptions): Promise<H
   const args = [...SERVE_ARGUMENTS[name], "--upstream", upstream, "--port", String(port)];
   if (server !== undefined) args.push("--server", server);
   if (adminPort !== undefined) args.push("--admin-port", String(adminPort));
+  if (options.consolePort) args.push("--console-port", String(options.consolePort));
   if (state !== undefined) args.push("--state", state);
   let adminUrl: string | undefined;
   function onLine(line: string) {

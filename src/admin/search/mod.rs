@@ -19,11 +19,15 @@ use super::http::{Query, Reply};
 use super::{Backend, Fault, Response, Row, Statement, Value, log};
 
 /// The members of an outcome that replace those of its decision's record.
-const OUTCOME: [&str; 9] = [
+const OUTCOME: [&str; 13] = [
     "decision",
     "rule",
     "cause",
+    "reason",
+    "counter",
+    "redirect",
     "shadow",
+    "shadow_reason",
     "unpinned",
     "redacted",
     "status",

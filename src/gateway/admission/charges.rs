@@ -9,7 +9,7 @@ use crate::gateway::{Caller, Upstream};
 use crate::ledger::quota::{Bound, Charge, ChargeStatus, Receipt};
 use crate::ledger::{Change, Request, names};
 use crate::policy::{
-    AppliedLimit, Effect, Expr, History, HistoryKind, Increment, Limit, Mode, Ruling, Scope,
+    AppliedLimit, CounterReading, Effect, Expr, History, HistoryKind, Increment, Limit, Mode, Ruling, Scope,
     Tracer, Verdict,
 };
 use crate::text::{fold, quote};
@@ -225,8 +225,8 @@ impl CounterCharge {
 
     /// What the rule says if the charge does not fit. `wait_ms` is until the whole call would.
     pub(super) fn objection(&self, used: Number, wait_ms: Option<u64>) -> Ruling {
-        let (limits, counter) = match &self.purpose {
-            Purpose::Limits(limits, name, _) => (limits, quote(name) + &self.describe_key()),
+        let (limits, name) = match &self.purpose {
+            Purpose::Limits(limits, name, _) => (limits, name),
             Purpose::Check(history) | Purpose::Mark(history) => return history.objection(wait_ms),
         };
         let amount = self.charge.amount;
@@ -235,14 +235,22 @@ impl CounterCharge {
             return Ruling::forbid(Some(self.rule()), "a limit is reached");
         };
         let Limit { rule, window, max, on_deny, .. } = &**limit;
-        let reason = on_deny.clone().unwrap_or_else(|| match amount == Number::ONE && !self.is_spend() {
-            true => format!("the limit of {max} per {window} on {counter} is reached"),
-            false => format!("this call would add {amount} to {counter}, which has used {used} of its {max} per {window}"),
-        });
-        match wait_ms {
+        let explain = |amount_in_words: &str, key: &str| {
+            let counter = quote(name) + key;
+            on_deny.clone().unwrap_or_else(|| match amount == Number::ONE && !self.is_spend() {
+                true => format!("the limit of {max} per {window} on {counter} is reached"),
+                false => format!("this call would add {amount_in_words} to {counter}, which has used {used} of its {max} per {window}"),
+            })
+        };
+        let reason = explain(&amount.to_string(), &self.describe_key());
+        let mut ruling = match wait_ms {
             Some(wait_ms) => Ruling::postpone(rule.clone(), &reason, wait_ms),
             None => Ruling::reject(rule.clone(), &reason),
-        }
+        };
+        let (name, window) = (name.clone(), window.to_string());
+        ruling.counter = Some(CounterReading { name, used, max: *max, window }.into());
+        let key = limit.per.as_ref().map(|per| format!(" for this {per}")).unwrap_or_default();
+        ruling.or_without_values(&explain("too much", &key))
     }
 
     /// Completes the traces of its rules.

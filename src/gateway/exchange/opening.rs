@@ -112,6 +112,9 @@ impl<'a> Opener<'a> {
         let caller = config.directory.identify(head, &upstream, self.now)?;
         self.record.set_caller(&caller);
         self.caller = caller.key;
+        if caller.has_expired(self.now) {
+            return Err(Refusal::expired());
+        }
 
         let mut edits = self.client_edits(&upstream);
         let session = self.session(&caller, &mut edits)?;

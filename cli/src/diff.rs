@@ -1,25 +1,23 @@
-//! `toolweir diff`: shows what a change of policy lets through, and what it stops.
+//! `toolweir diff`: shows what a change of policy or config lets through, and what it stops.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use toolweir::authoring::diff::{Change, Diff, Entry, LimitChange, Witness, uncompared};
-use toolweir::gateway::Config;
-use toolweir::policy::Policy;
+use anyhow::Result;
+use toolweir::authoring::diff::{Change, ConfigDiff, Diff, Entry, LimitChange, Witness};
 use toolweir::printable;
 
 use crate::Status;
-use crate::files::{self, Loaded, print, print_json, shown};
+use crate::files::{self, Loaded, print, print_json};
 use crate::style::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
 
-/// Say how each tool's rules have changed, with a call that the two policies decide differently.
+/// Say how a policy or a whole config has changed, with a call that the two decide differently.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The policy as it was; - is standard input
+    /// The policy or config as it was; - is standard input
     old: PathBuf,
-    /// The policy as it is to be
+    /// The same, as it is to be
     new: PathBuf,
-    /// Which policy to compare, if the files are configs with several
+    /// Leave out changes within the configs' other policies
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
     /// Exit with status 1 unless it is proved that nothing is looser
@@ -34,37 +32,37 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     let old = Loaded::from_file(&args.old)?;
     // Standard input has no folder, so the files that it names are read from the new revision's.
     let current = old.sources.iter().skip(1).filter(|_| args.old == Path::new("-"));
-    let mut others = Vec::from_iter(current.map(|source| {
+    let others = Vec::from_iter(current.map(|source| {
         let name = printable(source.name());
         format!("{name}, which was read as it is now; pass the old policy's path in a checkout")
     }));
     let old = old.into_config()?;
     let new = files::load_config(&args.new)?;
-    let name = args.policy.as_deref();
-    let diff = Diff::between(choose(&old, name, &args.old)?, choose(&new, name, &args.new)?);
+    let diff = ConfigDiff::between(&old, &new, args.policy.as_deref())?;
     if args.json {
         print_json(&diff)?;
     } else {
         print(&describe(&diff))?;
     }
-    others.extend(uncompared(&old, &new));
     for other in &others {
         anstream::eprintln!("{}: {other}", paint(DOUBTFUL, "not compared"));
     }
-    let may_be_looser = diff.may_be_looser || !others.is_empty();
+    let may_be_looser = diff.whole.may_be_looser || !others.is_empty();
     Ok(if args.fail_on_looser && may_be_looser { Status::Findings } else { Status::Fine })
 }
 
-fn choose<'c>(config: &'c Config, name: Option<&str>, path: &Path) -> Result<&'c Policy> {
-    let mut found =
-        config.policies().filter(|(own, _)| config.is_bare() || name.is_none_or(|it| it == *own));
-    found.next().filter(|_| found.next().is_none()).map(|(_, policy)| policy).with_context(|| {
-        let names = Vec::from_iter(config.policies().map(|(name, _)| name)).join(", ");
-        format!("pass --policy with one of those in {}: {}", shown(path), printable(&names))
-    })
+fn describe(ConfigDiff { whole, policies, config, .. }: &ConfigDiff) -> String {
+    let mut lines = policy_rows(whole);
+    for (name, diff) in policies {
+        lines.push(format!("{} policy {}", label(diff.change), printable(name)));
+        let rows = policy_rows(diff).into_iter().filter(|_| diff.change != Change::Same);
+        lines.extend(rows.map(|line| format!("  {line}")));
+    }
+    lines.extend(config.iter().flat_map(|entry| row("", entry)));
+    format!("{}\n\n{} as a whole\n", lines.join("\n"), label(whole.change))
 }
 
-fn describe(diff: &Diff) -> String {
+fn policy_rows(diff: &Diff) -> Vec<String> {
     let sections = [
         ("", &diff.tools),
         ("resource ", &diff.resources),
@@ -72,16 +70,16 @@ fn describe(diff: &Diff) -> String {
         ("method ", &diff.methods),
         ("setting ", &diff.settings),
     ];
-    let mut lines = Vec::new();
-    for (kind, entries) in sections {
-        for Entry { name, change, witnesses, limits, notes, .. } in entries {
-            lines.push(format!("{} {kind}{}", label(*change), printable(name)));
-            let details = witnesses.iter().flat_map(witness).chain(limits.iter().map(limit));
-            let details = details.chain(notes.iter().map(|note| printable(note).into()));
-            lines.extend(details.map(|detail| format!("           {detail}")));
-        }
-    }
-    format!("{}\n\n{} as a whole\n", lines.join("\n"), label(diff.change))
+    let rows = sections.into_iter().flat_map(|(kind, all)| all.iter().map(move |it| row(kind, it)));
+    rows.flatten().collect()
+}
+
+fn row(kind: &str, Entry { name, change, witnesses, limits, notes, .. }: &Entry) -> Vec<String> {
+    let mut lines = vec![format!("{} {kind}{}", label(*change), printable(name))];
+    let details = witnesses.iter().flat_map(witness).chain(limits.iter().map(limit));
+    let details = details.chain(notes.iter().map(|note| printable(note).into()));
+    lines.extend(details.map(|detail| format!("           {detail}")));
+    lines
 }
 
 fn label(change: Change) -> String {

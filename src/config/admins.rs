@@ -1,11 +1,12 @@
 //! Who may use the admin API, and how long its log is kept.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Config, check_name, grant};
+use super::{Config, NamedPolicy, check_name, grant};
 use crate::clock::parse_seconds;
 use crate::document::{Fields, Member, Node, Reader};
 
@@ -44,6 +45,16 @@ pub struct AdminSettings {
     pub(crate) names: Option<KnownNames>,
     /// The hashes of every grant's tokens.
     pub(crate) grant_tokens: Vec<[u8; 32]>,
+    /// Which policy holds for whom. It is empty if there is no config.
+    pub(crate) assignments: Vec<Assignment>,
+}
+
+/// The policy of one grant on one server.
+#[derive(Clone, Debug)]
+pub(crate) struct Assignment {
+    pub(crate) grant: String,
+    pub(crate) server: String,
+    pub(crate) policy: Arc<NamedPolicy>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -87,7 +98,23 @@ pub(super) fn read(
         grants: config.grants().chain(anonymous).map(String::from).collect(),
     };
     let retention = fields.optional("audit_retention").and_then(|node| retention(reader, node));
-    AdminSettings { admins, retention, names: Some(names), grant_tokens }
+    let assignments = assignments(config);
+    AdminSettings { admins, retention, names: Some(names), grant_tokens, assignments }
+}
+
+fn assignments(config: &Config) -> Vec<Assignment> {
+    let assign = |grant: &str, server: &str, policy: &Arc<NamedPolicy>| Assignment {
+        grant: grant.into(),
+        server: server.into(),
+        policy: policy.clone(),
+    };
+    if let Some(policy) = &config.bare {
+        return config.servers().map(|server| assign(super::ANONYMOUS, server, policy)).collect();
+    }
+    let assigned = config.grants.iter().filter_map(|grant| {
+        Some(assign(&grant.name, &config.servers.get(grant.server?)?.name, &grant.policy))
+    });
+    assigned.collect()
 }
 
 fn admin(

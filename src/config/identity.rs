@@ -105,7 +105,7 @@ impl JwtMatch {
     }
 
     /// Whether every token that `other` takes is one that this takes too.
-    pub(super) fn covers(&self, other: &Self) -> bool {
+    pub(crate) fn covers(&self, other: &Self) -> bool {
         let is_implied = |ours: &Claim| {
             other.claims.iter().any(|theirs| {
                 theirs.path == ours.path && theirs.values.iter().all(|it| ours.values.contains(it))

@@ -10,7 +10,7 @@ mod url;
 use std::sync::Arc;
 
 pub use admins::{ADMIN_TOKEN_VARIABLE, AdminSettings, Role};
-pub(crate) use admins::{Admin, BUILT_IN_ADMIN, KnownNames};
+pub(crate) use admins::{Admin, Assignment, BUILT_IN_ADMIN, KnownNames};
 pub(crate) use grant::{Grant, token_id};
 pub use identity::Issuer;
 pub(crate) use server::{Server, token_header};
@@ -110,6 +110,12 @@ impl Config {
     /// The config and its policies as one JSON document in ASCII, which [`Self::load`] reads.
     pub fn bundle(&self) -> String {
         self.document.pretty()
+    }
+
+    /// The config as it is written, with each policy in place of its path.
+    #[cfg(feature = "authoring")]
+    pub(crate) fn document(&self) -> &Node {
+        &self.document
     }
 
     /// A note that a grant's policy reads, and that its policy for another server writes.

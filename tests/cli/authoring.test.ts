@@ -300,28 +300,46 @@ test("the published schemas are what the command prints", async () => {
   }
 });
 
-test("diff fails on a grant that moves to another policy, and on a new bypass", async (t) => {
+test("diff fails on what loosens a config outside its policies", async (t) => {
   const config = (policy, bypass = []) => ({
     version: "1",
     bypass,
     servers: { one: { url: "http://127.0.0.1/mcp" } },
     policies: { closed: { default: "deny" }, open: { default: "allow" } },
-    grants: { bot: { server: "one", policy, token_sha256: "a".repeat(64) } },
+    grants: { bot: { server: "one", policy, token_sha256: "a".repeat(64), expires: "2999-01-01" } },
+    audit_values: true,
   });
+  const { bot } = config("closed").grants;
   const files = {
     old: config("closed"),
     moved: config("open"),
     wide: config("closed", ["/debug"]),
+    admin: {
+      ...config("closed"),
+      admins: { eve: { role: "admin", token_sha256: "b".repeat(64) } },
+    },
+    token: {
+      ...config("closed"),
+      grants: { bot: { ...bot, token_sha256: [bot.token_sha256, "b".repeat(64)] } },
+    },
+    endless: { ...config("closed"), grants: { bot: { ...bot, expires: undefined } } },
+    unrecorded: { ...config("closed"), audit_values: undefined },
   };
   const { toolweir } = await workspace(t, files);
   const diff = (to) => toolweir("diff", "old", to, "--policy=closed", "--fail-on-looser");
   assert.equal((await diff("old")).status, 0);
   for (const [to, cause] of [
-    ["moved", /the grant "bot"/],
+    ["moved", /looser +grant bot\n +moves on "one" from the policy "closed" to the policy "open"/],
+    ["admin", /looser +admin eve\n +is new, with the role admin/],
+    ["token", /the token sha256:bbbbbbbb is new/],
+    ["endless", /expires: 2999-01-01\S+ → never/],
+    ["unrecorded", /looser +setting audit_values/],
     ["wide", /"\/debug" is now bypassed/],
   ]) {
-    const { status, stderr } = await diff(to);
-    assert.deepEqual([status, cause.test(stderr)], [1, true], stderr);
+    const { status, stdout } = await diff(to);
+    assert.equal(status, 1, to);
+    assert.match(stdout, cause);
+    assert.match(stdout, /looser +as a whole/);
   }
 });
 

@@ -4,6 +4,7 @@
 //! something does, or not at all. A [`Change`] other than `Unknown` has both directions settled.
 
 mod calls;
+mod config;
 mod limits;
 mod memory;
 mod names;
@@ -17,6 +18,7 @@ use std::ops::BitOr;
 
 use serde::Serialize;
 
+pub use config::{ConfigDiff, NoSuchPolicy};
 pub use limits::LimitChange;
 pub use witness::Witness;
 
@@ -45,6 +47,8 @@ pub struct Diff {
     pub methods: Vec<Entry>,
     /// What else changed, such as `mode` or which tools are listed.
     pub settings: Vec<Entry>,
+    #[serde(skip)]
+    findings: Findings,
 }
 
 /// How one tool, or one set of names, or one setting, has changed.
@@ -83,7 +87,8 @@ pub enum Change {
     Unknown,
 }
 
-/// What may let more through, and is in no policy: a grant that is new or moved, or a new bypass.
+/// Names each grant that is new or moved, and each new bypass. [`ConfigDiff`] compares these and
+/// all else in a config.
 pub fn uncompared(old: &Config, new: &Config) -> Vec<String> {
     let places = |config: &Config| {
         let place = |grant: &Grant| {
@@ -119,10 +124,13 @@ impl Diff {
         let sections = [tools, resources, prompts, methods, settings];
         let findings =
             sections.iter().flatten().fold(Findings::default(), |all, row| all | row.findings);
-        let [tools, resources, prompts, methods, settings] =
-            sections.map(|rows| rows.into_iter().map(Entry::from).collect());
+        Self::new(findings, sections.map(|rows| rows.into_iter().map(Entry::from).collect()))
+    }
+
+    fn new(findings: Findings, sections: [Vec<Entry>; 5]) -> Self {
+        let [tools, resources, prompts, methods, settings] = sections;
         let (change, may_be_looser) = (findings.change(), findings.looser != Evidence::RuledOut);
-        Self { change, may_be_looser, tools, resources, prompts, methods, settings }
+        Self { change, may_be_looser, tools, resources, prompts, methods, settings, findings }
     }
 }
 
@@ -184,7 +192,7 @@ impl Direction {
 }
 
 /// What is known of whether some call is decided differently, in one direction.
-#[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
 enum Evidence {
     #[default]
     /// It is proved that there is no such call.
@@ -205,7 +213,7 @@ impl From<&Answer> for Evidence {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Findings {
     looser: Evidence,
     stricter: Evidence,

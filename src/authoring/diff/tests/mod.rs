@@ -1,3 +1,4 @@
+mod configs;
 mod edits;
 mod soundness;
 

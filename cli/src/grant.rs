@@ -1,14 +1,15 @@
-//! `toolweir grant add`: makes a token, and writes its hash into a config.
+//! `toolweir grant`, whose `add` makes a token and writes its hash into a config.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
-use toolweir::authoring::draft::{Draft, NewGrant};
+use toolweir::authoring::draft::{Draft, Holders, NewGrant};
 use toolweir::document::Source;
 use toolweir::gateway::Config;
 use toolweir::printable;
 
+use crate::admin::tokens;
 use crate::files::{self, print, shown};
 use crate::style::{STRONG, paint};
 use crate::{Status, secret};
@@ -19,6 +20,8 @@ const EMPTY_CONFIG: &str = "{\n  \"version\": \"1\",\n  \"policies\": {},\n  \"g
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Add(AddArgs),
+    #[command(flatten)]
+    Tokens(tokens::Command),
 }
 
 /// Add a grant to a config, and print its token once, alone, on standard output.
@@ -43,7 +46,14 @@ pub(crate) struct AddArgs {
     url: String,
 }
 
-pub(crate) fn run(Command::Add(args): &Command) -> Result<Status> {
+pub(crate) fn run(command: &Command) -> Result<Status> {
+    match command {
+        Command::Add(args) => add(args),
+        Command::Tokens(command) => tokens::run(command, Holders::Grants),
+    }
+}
+
+fn add(args: &AddArgs) -> Result<Status> {
     let path = &args.config;
     let folder = std::path::absolute(path)?.with_file_name("");
     let _lock = files::lock_folder_of(path);

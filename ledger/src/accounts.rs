@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use sqlx::SqlStr;
 use toolweir::Timestamp;
 use toolweir::admin::Fault;
-use toolweir::ledger::{Answer, Commit, Entry, Operation, Request, Snapshot};
+use toolweir::ledger::{
+    Answer, Commit, Entry, Operation, RECORDED_PREFIX, Request, Snapshot, record_of_expired,
+};
 
 use crate::connection::{Pool, Transaction};
 use crate::database::{Dialect, sql, to_millis, to_timestamp};
@@ -41,6 +43,7 @@ pub(crate) struct Accounts {
     put_records: SqlStr,
     /// `None` if this ledger has no webhook.
     put_notices: Option<SqlStr>,
+    /// Each gives a row for what it deletes, with the bytes of an entry that may need a record.
     sweeps: [SqlStr; 2],
 }
 
@@ -79,9 +82,10 @@ impl Accounts {
                  {clock}, (SELECT max(version) FROM ledger_format)
              FROM {input}"
         );
+        // Entries that have expired are loaded too, for an operation to record before it replaces one.
         let wanted = format!(
             "WHERE account = input.value->>0 AND name >= input.value->>1
-                 AND name < input.value->>2 AND expires > {fourth}"
+                 AND name < input.value->>2 AND expires > 0"
         );
         // Both forms leave the planner no choice but to look up each range in the primary key.
         let entries = dialect.pick(
@@ -113,15 +117,17 @@ impl Accounts {
         );
 
         // A sweep waits for no lock, so it is part of no deadlock.
-        let sweep = |table: &str| {
+        let sweep = |table: &str, bytes: &str| {
             let expired =
                 format!("FROM {table} WHERE expires <= (SELECT {clock}) LIMIT {MAX_SWEPT_AT_ONCE}");
             let chosen = dialect.pick(
                 format!("rowid IN (SELECT rowid {expired})"),
                 format!("ctid = ANY (ARRAY(SELECT ctid {expired} FOR UPDATE SKIP LOCKED))"),
             );
-            sql(format!("DELETE FROM {table} WHERE {chosen} RETURNING expires"))
+            sql(format!("DELETE FROM {table} WHERE {chosen} RETURNING {bytes}"))
         };
+        let recorded = format!("CASE WHEN name LIKE '{RECORDED_PREFIX}%' THEN bytes END");
+        let nothing = dialect.pick("NULL", "CAST(NULL AS BYTEA)");
 
         Self {
             lock: dialect.pick(None, Some(sql(lock))),
@@ -132,7 +138,7 @@ impl Accounts {
             put_accounts: sql(put_accounts),
             put_records: audit::insert_statement(dialect),
             put_notices: has_webhook.then(|| webhook::insert_statement(dialect)),
-            sweeps: [sweep("ledger_entries"), sweep("ledger_accounts")],
+            sweeps: [sweep("ledger_entries", &recorded), sweep("ledger_accounts", nothing)],
         }
     }
 
@@ -167,7 +173,7 @@ impl Accounts {
                 state.snapshot.update(&commit);
                 state.written = commit.time;
                 state.changed.extend(commit.entries.into_iter().map(|e| (e.key.clone(), e)));
-                records.extend(commit.record);
+                records.extend(commit.record.into_iter().chain(commit.ended));
                 new_approvals.extend(commit.asked);
                 answer
             }));
@@ -186,16 +192,19 @@ impl Accounts {
         Ok(Committed { answers, has_notices })
     }
 
-    /// Deletes some of what has expired, and says how many rows that was.
+    /// Deletes some of what has expired, records the approvals among that, and says how many rows it was.
     pub(crate) async fn sweep(&self, pool: &Pool) -> Result<usize, Fault> {
         let transaction = pool.begin().await?;
         schema::check_version(&transaction).await?;
-        let mut swept = 0;
+        let mut swept: Vec<(Option<Vec<u8>>,)> = Vec::new();
         for sweep in &self.sweeps {
-            swept += transaction.fetch::<()>(sweep.clone(), &[]).await?.len();
+            swept.extend(transaction.fetch(sweep.clone(), &[]).await?);
         }
+        let records =
+            swept.iter().filter_map(|(bytes,)| Some([record_of_expired(bytes.as_ref()?)?]));
+        transaction.execute_batch(&self.put_records, &Vec::from_iter(records)).await?;
         transaction.commit().await?;
-        Ok(swept)
+        Ok(swept.len())
     }
 
     /// Loads each account's snapshot, and returns the database's time, read after the locks were taken.
@@ -218,7 +227,7 @@ impl Accounts {
 
         let mut ranges = Vec::new();
         for (name, state) in group.iter() {
-            ranges.extend(state.ranges().into_iter().map(|(from, to)| (*name, from, to, now)));
+            ranges.extend(state.ranges().into_iter().map(|(from, to)| (*name, from, to)));
         }
         let rows: Vec<(String, String, Vec<u8>, i64)> =
             transaction.fetch_batch(&self.load, &ranges).await?;
@@ -230,7 +239,7 @@ impl Accounts {
             }
         }
 
-        let growing = group.iter().filter(|(_, state)| state.may_grow());
+        let growing = group.iter().filter(|(_, state)| state.may_grow(to_timestamp(now)));
         let growing: Vec<_> = growing.map(|(name, _)| (*name, now)).collect();
         for (name, live) in transaction.fetch_batch::<(String, i64)>(&self.count, &growing).await? {
             if let Some(state) = group.get_mut(&*name) {
@@ -240,7 +249,8 @@ impl Accounts {
 
         for state in group.values_mut() {
             let loaded = std::mem::take(&mut state.loaded);
-            let unloaded = state.live.saturating_sub(loaded.len());
+            let live = loaded.values().filter(|entry| to_millis(entry.expires) > now);
+            let unloaded = state.live.saturating_sub(live.count());
             state.snapshot = Snapshot::new(state.written, loaded.into_values(), unloaded);
         }
         Ok(to_timestamp(now))
@@ -289,8 +299,9 @@ impl AccountState<'_> {
 
     /// Whether an operation could add an entry, so that the account's entries must be counted. That
     /// is the one step that costs more for a large account, and charging existing counters skips it.
-    fn may_grow(&self) -> bool {
-        let is_live = |key| self.loaded.get(key).is_some_and(|entry| entry.expires > self.written);
+    fn may_grow(&self, now: Timestamp) -> bool {
+        let now = now.max(self.written);
+        let is_live = |key| self.loaded.get(key).is_some_and(|entry| entry.expires > now);
         self.operations.iter().any(|operation| {
             (operation.prefix().is_some() && !operation.only_reads())
                 || !operation.keys().into_iter().all(is_live)

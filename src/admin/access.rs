@@ -1,7 +1,7 @@
 //! Who may use the admin API, and for what.
 
 use super::{Role, Settings, TOKEN_VARIABLE};
-use crate::config::{Admin, BUILT_IN_ADMIN};
+use crate::config::{Admin, BUILT_IN_ADMIN, token_id};
 use crate::text::sha256;
 
 /// Why `TOOLWEIR_ADMIN_TOKEN` cannot be used.
@@ -35,12 +35,14 @@ impl Settings {
         Ok(())
     }
 
-    /// The admin whose token this is. Hashes are compared, so the time taken tells nothing of a token.
-    pub(super) fn identify(&self, authorization: &str) -> Option<&Admin> {
+    /// The admin whose token this is, and the token's id. Hashes are compared, so the time taken
+    /// tells nothing of a token.
+    pub(super) fn identify(&self, authorization: &str) -> Option<(&Admin, String)> {
         let (scheme, token) = authorization.trim().split_once(' ')?;
         let hash = sha256(token.trim_start().as_bytes());
         let admin = self.admins.iter().find(|admin| admin.tokens.contains(&hash));
         admin
             .filter(|_| scheme.eq_ignore_ascii_case("bearer") && !self.grant_tokens.contains(&hash))
+            .map(|admin| (admin, token_id(&hash)))
     }
 }

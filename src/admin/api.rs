@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::approvals::Verb;
 use super::http::{Query, Reply};
 use super::{
     AccessError, Backend, Database, Fault, MAX_BODY_BYTES, Request, Response, Role, Settings,
@@ -72,7 +73,7 @@ impl Api {
 
     async fn call(&self, backend: &impl Backend, path: &str, request: Request<'_>) -> Reply {
         let admin = request.authorization.and_then(|value| self.settings.identify(value));
-        let admin = admin.ok_or_else(|| {
+        let (admin, token_id) = admin.ok_or_else(|| {
             Response::error(401, "this needs an admin's token").with("www-authenticate", "Bearer")
         })?;
         let route = Route::find(path).ok_or_else(no_such_route)?;
@@ -91,7 +92,8 @@ impl Api {
 
         let query = Query::read(request.query, parameters)?;
         let names = self.settings.names.as_ref();
-        let authorized = AdminRequest { backend, admin, names, request_id: request.id };
+        let authorized =
+            AdminRequest { backend, admin, token_id: &token_id, names, request_id: request.id };
         // Whoever reads the log must see its gaps.
         if matches!(route, Route::Search | Route::Entries | Route::Head) {
             gaps::record(backend).await?;
@@ -100,14 +102,13 @@ impl Api {
             Route::Me => Ok(Response::json(&Me { admin, config: names })),
             Route::Approvals => approvals::list(&authorized, &query).await,
             Route::Approval(id) => approvals::show(&authorized, id).await,
-            Route::Decide(id, approves) => {
-                approvals::decide(&authorized, id, approves, request.body).await
-            }
+            Route::Decide(id, verb) => approvals::decide(&authorized, id, verb, request.body).await,
             Route::Search => search::records(backend, &query).await,
             Route::Counts => search::counts(backend, &query).await,
             Route::Entries => search::entries(backend, &query).await,
             Route::Head => search::head(backend).await,
-            Route::Usage => usage::gauges(&authorized, &query).await,
+            Route::Usage => usage::gauges(&authorized, &self.settings.assignments, &query).await,
+            Route::Tokens => search::tokens(backend).await,
             Route::Freezes => freezes::list(&authorized).await,
             Route::Freeze => freezes::freeze(&authorized, request.body).await,
             Route::Unfreeze => freezes::unfreeze(&authorized, request.body).await,
@@ -128,12 +129,13 @@ enum Route<'p> {
     Me,
     Approvals,
     Approval(&'p str),
-    Decide(&'p str, bool),
+    Decide(&'p str, Verb),
     Search,
     Counts,
     Entries,
     Head,
     Usage,
+    Tokens,
     Freezes,
     Freeze,
     Unfreeze,
@@ -145,12 +147,14 @@ impl<'p> Route<'p> {
             ["me"] => Self::Me,
             ["approvals"] => Self::Approvals,
             ["approvals", id] => Self::Approval(id),
-            ["approvals", id, "approve"] => Self::Decide(id, true),
-            ["approvals", id, "deny"] => Self::Decide(id, false),
+            ["approvals", id, "approve"] => Self::Decide(id, Verb::Approve),
+            ["approvals", id, "deny"] => Self::Decide(id, Verb::Deny),
+            ["approvals", id, "reopen"] => Self::Decide(id, Verb::Reopen),
             ["audit"] => Self::Search,
             ["audit", "counts"] => Self::Counts,
             ["audit", "entries"] => Self::Entries,
             ["audit", "head"] => Self::Head,
+            ["audit", "tokens"] => Self::Tokens,
             ["usage"] => Self::Usage,
             ["freezes"] => Self::Freezes,
             ["freeze"] => Self::Freeze,
@@ -162,9 +166,13 @@ impl<'p> Route<'p> {
     /// Its method, the least role that may use it, and the query parameters that it takes.
     fn terms(self) -> (&'static str, Role, &'static [&'static [&'static str]]) {
         match self {
-            Self::Me | Self::Approval(_) | Self::Head | Self::Freezes => ("GET", Role::Viewer, &[]),
-            Self::Approvals => ("GET", Role::Viewer, &[&["state"]]),
-            Self::Search => ("GET", Role::Viewer, &[search::FILTERS, &["before", "limit"]]),
+            Self::Me | Self::Approval(_) | Self::Head | Self::Tokens | Self::Freezes => {
+                ("GET", Role::Viewer, &[])
+            }
+            Self::Approvals => ("GET", Role::Viewer, &[&["state", "id", "brief"]]),
+            Self::Search => {
+                ("GET", Role::Viewer, &[search::FILTERS, &["before", "after", "limit"]])
+            }
             Self::Counts => ("GET", Role::Viewer, &[search::FILTERS, &["step"]]),
             Self::Entries => ("GET", Role::Viewer, &[&["after", "limit"]]),
             Self::Usage => ("GET", Role::Viewer, &[&["grant", "after"]]),

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::http::{Query, Reply, read_body, read_reason};
 use super::request::{Action, AdminRequest, unreadable};
-use super::{Backend, Response, freezes};
-use crate::ledger::approval::{self, DecisionResult};
+use super::{Backend, Response, Role, freezes};
+use crate::ledger::approval::{ApproverDecision, DecisionResult, Reopening};
 use crate::ledger::{Approval, ApprovalState, Change, Frozen, Outcome};
 use crate::text::quote;
 
@@ -35,6 +35,25 @@ pub(super) struct Shown<'a> {
     note: Option<&'a str>,
 }
 
+/// What can change in an approval, for a reader that asks again and again.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "BriefApproval"))]
+pub(super) struct Brief<'a> {
+    id: &'a str,
+    state: ApprovalState,
+    decided_by: Option<&'a str>,
+    note: Option<&'a str>,
+}
+
+/// What a person does with a call.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) enum Verb {
+    Approve,
+    Deny,
+    /// Takes back an approval or a refusal, so that the call waits again.
+    Reopen,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct DecisionBody {
@@ -43,9 +62,11 @@ struct DecisionBody {
 
 pub(super) async fn list(request: &AdminRequest<'_, impl Backend>, query: &Query) -> Reply {
     #[derive(Serialize)]
-    struct Listed<'a> {
-        approvals: Vec<Shown<'a>>,
+    struct Listed<T> {
+        approvals: Vec<T>,
     }
+    let is_brief = query.parse("brief", "true or false", |text| text.parse().ok())?;
+    let ids = query.get("id").map(|ids| Vec::from_iter(ids.split(',')));
     let state = query.parse("state", "pending, approved or refused", |text| {
         STATES.iter().find(|(name, _)| *name == text).map(|(_, state)| *state)
     })?;
@@ -54,8 +75,12 @@ pub(super) async fn list(request: &AdminRequest<'_, impl Backend>, query: &Query
         all.extend(request.approvals_in(&account).await?);
     }
     all.retain(|approval| state.is_none_or(|state| state == approval.state));
+    all.retain(|approval| ids.as_ref().is_none_or(|ids| ids.contains(&&*approval.id)));
     all.sort_by_key(|approval| approval.asked_at);
-    Ok(Response::json(&Listed { approvals: all.iter().map(Shown::from).collect() }))
+    Ok(match is_brief {
+        Some(true) => Response::json(&Listed { approvals: all.iter().map(Brief::from).collect() }),
+        _ => Response::json(&Listed { approvals: all.iter().map(Shown::from).collect() }),
+    })
 }
 
 pub(super) async fn show(request: &AdminRequest<'_, impl Backend>, id: &str) -> Reply {
@@ -66,12 +91,12 @@ pub(super) async fn show(request: &AdminRequest<'_, impl Backend>, id: &str) -> 
 pub(super) async fn decide(
     request: &AdminRequest<'_, impl Backend>,
     id: &str,
-    approves: bool,
+    verb: Verb,
     body: &[u8],
 ) -> Reply {
     let note = read_reason(read_body::<DecisionBody>(body)?.reason)?;
     let (account, found) = find(request, id).await?;
-    if approves {
+    if verb == Verb::Approve {
         // A gateway that has not heard of a freeze yet may create an approval after the freeze has
         // voided the others. It must not be approved.
         let stopped = [Frozen::Grant(found.grant.clone()), Frozen::Server(found.server.clone())];
@@ -81,7 +106,11 @@ pub(super) async fn decide(
     }
 
     let action = Action {
-        action: if approves { "approve" } else { "deny" },
+        action: match verb {
+            Verb::Approve => "approve",
+            Verb::Deny => "deny",
+            Verb::Reopen => "reopen",
+        },
         server: Some(&found.server),
         grant: Some(&found.grant),
         caller: Some(&found.caller),
@@ -91,18 +120,33 @@ pub(super) async fn decide(
         voided: &[],
     };
     let by = request.admin.name.clone();
-    let decision = approval::ApproverDecision { id: id.into(), approves, by, note: note.clone() };
-    let Outcome::Decided(decided) =
-        request.change(&account, Change::Decide(decision), &action).await?
-    else {
+    let change = if verb == Verb::Reopen {
+        let may_overrule = request.admin.role == Role::Admin;
+        Change::Reopen(Reopening { id: id.into(), by, may_overrule })
+    } else {
+        let approves = verb == Verb::Approve;
+        Change::Decide(ApproverDecision { id: id.into(), approves, by, note: note.clone() })
+    };
+    let Outcome::Decided(decided) = request.change(&account, change, &action).await? else {
         return Err(unreadable(&account).into());
     };
     match decided {
         DecisionResult::Done(approval) => Ok(Response::json(&Shown::from(&*approval))),
         DecisionResult::TooLate(approval) => {
-            let was = if approval.state == ApprovalState::Approved { "approved" } else { "denied" };
-            let by = approval.decided_by.unwrap_or_default();
-            Err(Response::error(409, format!("{by} has already {was} this call")))
+            let by = approval.decided_by.as_deref().unwrap_or_default();
+            Err(match approval.state {
+                ApprovalState::Pending => Response::error(409, "this call is waiting already"),
+                ApprovalState::Approved => {
+                    Response::error(409, format!("{by} has already approved this call"))
+                }
+                ApprovalState::Refused if verb == Verb::Reopen => Response::error(
+                    403,
+                    format!("only {by} or the role admin may take this denial back"),
+                ),
+                ApprovalState::Refused => {
+                    Response::error(409, format!("{by} has already denied this call"))
+                }
+            })
         }
         DecisionResult::NotAnApprover(approval) => {
             let names = approval.approvers.unwrap_or_default().join(", ");
@@ -129,6 +173,12 @@ async fn find(
 fn unknown(id: &str) -> Response {
     let why = "it may have expired, or been used or voided";
     Response::error(404, format!("there is no approval {}: {why}", quote(id)))
+}
+
+impl<'a> From<&'a Approval> for Brief<'a> {
+    fn from(Approval { id, state, decided_by, note, .. }: &'a Approval) -> Self {
+        Self { id, state: *state, decided_by: decided_by.as_deref(), note: note.as_deref() }
+    }
 }
 
 impl<'a> From<&'a Approval> for Shown<'a> {

@@ -55,7 +55,14 @@ pub(super) async fn list(request: &AdminRequest<'_, impl Backend>) -> Reply {
 
 pub(super) async fn freeze(request: &AdminRequest<'_, impl Backend>, body: &[u8]) -> Reply {
     let (frozen, reason) = read_freeze_body(body)?;
-    let warning = check_name(request, &frozen).await?;
+    // A list that cannot be read must not stand in the way of a freeze.
+    let earlier = all(request).await.into_iter().flatten().find(|freeze| freeze.frozen == frozen);
+    let warning = match earlier {
+        Some(Freeze { by, since, .. }) => {
+            Some(format!("{by} had frozen it already, at {since}, and that freeze stands"))
+        }
+        None => check_name(request, &frozen).await?,
+    };
     let action = action("freeze", &frozen, reason.as_deref());
     let (by, since) = (request.admin.name.clone(), request.backend.now());
     let freeze = Freeze { frozen: frozen.clone(), by, reason: reason.clone(), since };

@@ -59,6 +59,13 @@ pub const SCHEMA: &[&str] = &[
         PRIMARY KEY (group_id, width, starts)
     )",
     "CREATE TABLE IF NOT EXISTS audit_names (name TEXT PRIMARY KEY, last_seq BIGINT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS audit_approvals (
+        seq BIGINT NOT NULL,
+        approval TEXT NOT NULL,
+        PRIMARY KEY (seq, approval),
+        UNIQUE (approval, seq)
+    )",
+    "CREATE TABLE IF NOT EXISTS audit_tokens (token_id TEXT PRIMARY KEY, last_used BIGINT NOT NULL)",
 ];
 
 const COLUMNS: usize = 10;

@@ -3,8 +3,10 @@
 //! A host implements [`Database`] and [`Backend`], and then:
 //!
 //! - runs [`SCHEMA`] at every start, where the log is kept;
-//! - stores each [`Commit::record`](crate::ledger::Commit::record) in an inbox of its own, with the
-//!   change. Off the path of any call it passes the inbox to [`append`], and then clears it;
+//! - stores each [`Commit::record`](crate::ledger::Commit::record) and
+//!   [`Commit::ended`](crate::ledger::Commit::ended) in an inbox of its own, with the change, and so
+//!   too what [`record_of_expired`](crate::ledger::record_of_expired) gives in a sweep. Off the path
+//!   of any call it passes the inbox to [`append`], and then clears it;
 //! - calls [`Api::prune`] and [`Api::record_gaps`] every few minutes;
 //! - posts [`Webhook::notice`] for each [`Commit::asked`](crate::ledger::Commit::asked), and again
 //!   as [`WebhookAttempt::outcome`] says;
@@ -21,6 +23,7 @@ mod chain;
 mod freezes;
 mod gaps;
 mod http;
+mod limits;
 mod log;
 mod request;
 mod search;

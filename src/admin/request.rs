@@ -15,6 +15,7 @@ const MAX_SERVERS: usize = 500;
 pub(super) struct AdminRequest<'a, B> {
     pub(super) backend: &'a B,
     pub(super) admin: &'a Admin,
+    pub(super) token_id: &'a str,
     pub(super) names: Option<&'a KnownNames>,
     pub(super) request_id: &'a str,
 }
@@ -40,6 +41,7 @@ struct AdminRecord<'a> {
     request_id: &'a str,
     admin: &'a str,
     role: Role,
+    token_id: &'a str,
     #[serde(flatten)]
     action: &'a Action<'a>,
 }
@@ -68,6 +70,7 @@ impl<B: Backend> AdminRequest<'_, B> {
             request_id: &request_id,
             admin: &self.admin.name,
             role: self.admin.role,
+            token_id: self.token_id,
             action,
         };
         let record = serde_json::to_string(&record).map_err(|error| Fault(error.to_string()))?;

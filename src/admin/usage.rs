@@ -3,9 +3,11 @@
 use serde::Serialize;
 
 use super::http::{Query, Reply};
+use super::limits::Policies;
 use super::request::{AdminRequest, unreadable};
 use super::{Backend, Response};
 use crate::Number;
+use crate::config::Assignment;
 use crate::ledger::{Change, Outcome, names};
 
 /// Each account is a request of its own to a Durable Object.
@@ -39,12 +41,19 @@ struct Shown {
     window: String,
     shadow: bool,
     used: Number,
+    /// The tightest limit in force, or else the one that the counter was last tested against.
     max: Number,
+    /// Whether the config still has a limit on this counter. Null if it does not know the owner.
+    in_force: Option<bool>,
     frees_at: String,
 }
 
 /// The first page has the counters that callers share. Callers' own are spread over the pages.
-pub(super) async fn gauges(request: &AdminRequest<'_, impl Backend>, query: &Query) -> Reply {
+pub(super) async fn gauges(
+    request: &AdminRequest<'_, impl Backend>,
+    assignments: &[Assignment],
+    query: &Query,
+) -> Reply {
     let (only, after) = (query.get("grant"), query.get("after"));
     let mut accounts = Vec::new();
     if only.is_none() && after.is_none() {
@@ -71,20 +80,25 @@ pub(super) async fn gauges(request: &AdminRequest<'_, impl Backend>, query: &Que
         page.omitted += numerous.len().saturating_sub(MAX_NUMEROUS_GAUGES);
         numerous.truncate(MAX_NUMEROUS_GAUGES);
 
+        let policies = Policies::of(&account, assignments);
         let caller = names::parts(&account, names::CALLERS);
         let server = names::parts(&account, names::SERVERS).pop();
-        page.gauges.extend(others.into_iter().chain(numerous).map(|gauge| Shown {
-            counter: gauge.counter,
-            key: gauge.key,
-            scope: gauge.scope,
-            grant: caller.first().cloned(),
-            caller: caller.last().cloned(),
-            whose: gauge.whose.or_else(|| server.clone()),
-            window: gauge.window,
-            shadow: gauge.shadow,
-            used: gauge.used,
-            max: gauge.max,
-            frees_at: gauge.frees_at.to_string(),
+        page.gauges.extend(others.into_iter().chain(numerous).map(|gauge| {
+            let tightest = policies.as_ref().map(|policies| policies.tightest(&gauge));
+            Shown {
+                counter: gauge.counter,
+                key: gauge.key,
+                scope: gauge.scope,
+                grant: caller.first().cloned(),
+                caller: caller.last().cloned(),
+                whose: gauge.whose.or_else(|| server.clone()),
+                window: gauge.window,
+                shadow: gauge.shadow,
+                used: gauge.used,
+                max: tightest.flatten().unwrap_or(gauge.max),
+                in_force: tightest.map(|max| max.is_some()),
+                frees_at: gauge.frees_at.to_string(),
+            }
         }));
     }
     Ok(Response::json(&page))

@@ -187,13 +187,15 @@ impl Record {
     pub(super) fn set_refusal(&mut self, refusal: &Refusal) {
         self.set_id(refusal.id.as_ref());
         let message = Some(&refusal.message).filter(|_| !refusal.cause.may_quote_request());
-        self.decided = Decided { reason: message.cloned(), ..Decided::refusal(refusal.cause.name()) };
+        self.decided =
+            Decided { reason: message.cloned(), ..Decided::refusal(refusal.cause.name()) };
     }
 
     pub(super) fn set_verdict(&mut self, verdict: &Verdict, cause: Option<&'static str>) {
         let Verdict { ruling, shadow, .. } = verdict;
         let reason = |ruling: &Ruling| {
-            clip(ruling.recorded_reason(self.subject.values.is_some()), MAX_REASON_CHARS).into_owned()
+            clip(ruling.recorded_reason(self.subject.values.is_some()), MAX_REASON_CHARS)
+                .into_owned()
         };
         let objection = Some(ruling).filter(|ruling| !ruling.allows());
         self.decided = Decided {
@@ -310,7 +312,9 @@ impl Record {
         line.text("rule", decided.rule.as_ref().map(Pointer::as_str));
         line.text("cause", decided.cause);
         line.optional_text("reason", decided.reason.as_deref());
-        if let Some(counter) = decided.counter.as_ref().and_then(|it| serde_json::to_string(it).ok()) {
+        if let Some(counter) =
+            decided.counter.as_ref().and_then(|it| serde_json::to_string(it).ok())
+        {
             line.json("counter", Some(&printable_json(&counter)));
         }
         line.optional_text("redirect", self.redirect.as_deref());

@@ -35,6 +35,8 @@ pub struct Commit {
     pub entries: Vec<Entry>,
     /// A record for the audit log, as JSON. A store that keeps no log drops it.
     pub record: Option<String>,
+    /// Further records for the log: of the approvals that have ended unused.
+    pub ended: Vec<String>,
     /// A call that has begun to wait for a person, who is to be told once this is written.
     pub asked: Option<Approval>,
 }

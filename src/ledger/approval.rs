@@ -5,9 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::key_set::KeySet;
+use super::unused_approval::{record_of_expired, record_of_voided};
 use super::used_approval::{self, Awareness, UsedApproval};
 use super::{MAX_ENTRIES, Outcome, Transaction, names};
 use crate::Timestamp;
+use crate::text::quote;
 
 /// How many calls one caller may have waiting at one server.
 pub(crate) const MAX_WAITING: usize = 20;
@@ -135,6 +137,14 @@ pub(crate) struct ApproverDecision {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Reopening {
+    pub(crate) id: String,
+    pub(crate) by: String,
+    /// Whether this person may take back a refusal that is somebody else's.
+    pub(crate) may_overrule: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum DecisionResult {
     Done(Box<Approval>),
@@ -163,14 +173,20 @@ pub(super) fn request(
     let has_same_terms = |known: &Approval| {
         known.approvers == draft.approvers && known.void_after == draft.void_after
     };
-    if let Some(known) = known.filter(|known| has_same_terms(known)) {
-        return Some(ApprovalLookup::Known(known));
-    }
+    let ended = match known {
+        Some(known) if has_same_terms(&known) => return Some(ApprovalLookup::Known(known)),
+        Some(known) => {
+            record_of_voided(&known, transaction.now, "the policy's terms for it have changed")
+        }
+        None => transaction.get_expired(&key).and_then(record_of_expired),
+    };
     let pending = others.iter().filter(|(_, other)| other.state == ApprovalState::Pending);
     if pending.count() >= MAX_WAITING {
         return Some(ApprovalLookup::TooManyWaiting);
     }
-    create(&key, request, transaction)
+    let created = create(&key, request, transaction)?;
+    transaction.ended.extend(ended.filter(|_| matches!(created, ApprovalLookup::New(_))));
+    Some(created)
 }
 
 fn create(
@@ -220,11 +236,15 @@ pub(super) fn end(ending: &ApprovalsToEnd, transaction: &mut Transaction<'_>) ->
         let is_used =
             approval.state == ApprovalState::Approved && uses.as_ref() == Some(&approval.id);
         // A refusal is never voided, or an agent could get rid of it and ask again.
-        let is_voided = approval.state != ApprovalState::Refused
-            && approval.void_after.iter().any(|tool| voids.contains(tool));
-        if is_used || is_voided {
+        let voided_by = approval.void_after.iter().find(|tool| voids.contains(tool));
+        let voided_by = voided_by.filter(|_| !is_used && approval.state != ApprovalState::Refused);
+        if is_used || voided_by.is_some() {
             transaction.delete(key);
             index.remove(key);
+        }
+        if let Some(tool) = voided_by {
+            let why = format!("its caller then called {}, which is in void_after", quote(tool));
+            transaction.ended.extend(record_of_voided(&approval, transaction.now, &why));
         }
         if is_used {
             used = Some(UsedApproval {
@@ -273,21 +293,51 @@ pub(super) fn decide(
     transaction: &mut Transaction<'_>,
 ) -> Option<DecisionResult> {
     let ApproverDecision { id, approves, by, note } = decision;
+    // An approval that is not used yet can still be refused.
+    let next_state = |approval: &Approval| match (approval.state, approves) {
+        (ApprovalState::Pending, true) => Some(ApprovalState::Approved),
+        (ApprovalState::Pending | ApprovalState::Approved, false) => Some(ApprovalState::Refused),
+        _ => None,
+    };
+    change_state(id, by, note.as_deref(), next_state, transaction)
+}
+
+pub(super) fn reopen(
+    Reopening { id, by, may_overrule }: &Reopening,
+    transaction: &mut Transaction<'_>,
+) -> Option<DecisionResult> {
+    let next_state = |approval: &Approval| {
+        let may_reopen = match approval.state {
+            ApprovalState::Pending => false,
+            ApprovalState::Approved => true,
+            ApprovalState::Refused => *may_overrule || approval.decided_by.as_ref() == Some(by),
+        };
+        may_reopen.then_some(ApprovalState::Pending)
+    };
+    change_state(id, by, None, next_state, transaction)
+}
+
+/// `next_state` gives `None` if the approval's state does not allow the change.
+fn change_state(
+    id: &str,
+    by: &str,
+    note: Option<&str>,
+    next_state: impl Fn(&Approval) -> Option<ApprovalState>,
+    transaction: &mut Transaction<'_>,
+) -> Option<DecisionResult> {
     let nearby = current(&names::approvals_near(id), transaction)?;
-    let Some((key, mut approval)) = nearby.into_iter().find(|(_, found)| found.id == *id) else {
+    let Some((key, mut approval)) = nearby.into_iter().find(|(_, found)| found.id == id) else {
         return Some(DecisionResult::Unknown);
     };
-    if approval.approvers.as_ref().is_some_and(|names| !names.contains(by)) {
+    if approval.approvers.as_ref().is_some_and(|names| names.iter().all(|name| name != by)) {
         return Some(DecisionResult::NotAnApprover(approval.into()));
     }
-    // An approval that is not used yet can be taken back.
-    approval.state = match (approval.state, approves) {
-        (ApprovalState::Pending, true) => ApprovalState::Approved,
-        (ApprovalState::Pending | ApprovalState::Approved, false) => ApprovalState::Refused,
-        _ => return Some(DecisionResult::TooLate(approval.into())),
+    let Some(state) = next_state(&approval) else {
+        return Some(DecisionResult::TooLate(approval.into()));
     };
-    approval.decided_by = Some(by.clone());
-    approval.note.clone_from(note);
+    approval.state = state;
+    approval.decided_by = (state != ApprovalState::Pending).then(|| by.into());
+    approval.note = note.map(String::from);
     transaction.put_json(key, &approval, approval.expires_at)?;
     Some(DecisionResult::Done(approval.into()))
 }

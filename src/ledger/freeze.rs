@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::transaction::NEVER;
+use super::transaction::{NEVER, from_json};
 use super::{Outcome, Transaction, names};
 use crate::Timestamp;
 
@@ -18,7 +18,7 @@ pub struct Freeze {
     pub frozen: Frozen,
     /// Who stopped it.
     pub by: String,
-    /// Why. It is for other admins, and never shown to an agent.
+    /// Why. Every admin sees it, whatever their role, and no agent does.
     pub reason: Option<String>,
     /// Since when.
     pub since: Timestamp,
@@ -35,8 +35,12 @@ pub enum Frozen {
     Server(String),
 }
 
+/// What is frozen already keeps its first freeze: who stopped it, when and why.
 pub(super) fn add(freeze: &Freeze, transaction: &mut Transaction<'_>) -> Option<Outcome> {
     let key = names::freeze(&freeze.frozen);
+    if transaction.get(&key).and_then(from_json::<Freeze>).is_some() {
+        return Some(Outcome::Done);
+    }
     if transaction.get(&key).is_none() && transaction.scan(names::FREEZES).len() >= MAX_FREEZES {
         return Some(Outcome::AccountFull);
     }

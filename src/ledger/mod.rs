@@ -19,6 +19,7 @@ pub(crate) mod open_requests;
 mod operation;
 pub(crate) mod quota;
 mod transaction;
+mod unused_approval;
 mod used_approval;
 mod wire;
 
@@ -30,6 +31,8 @@ pub use operation::{Answer, Operation, Request};
 pub(crate) use operation::{Change, MAX_WAIT, Outcome};
 pub use quota::Gauge;
 use transaction::Transaction;
+#[doc(hidden)]
+pub use unused_approval::{RECORDED_PREFIX, record_of_expired};
 pub use wire::{APPLY_PATH, AUDIT_PATH, Batch, WireError};
 
 #[cfg(test)]

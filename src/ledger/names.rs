@@ -68,12 +68,12 @@ impl CounterName<'_> {
     }
 }
 
-/// The mode, scope, owner, name and window in a counter's key, and the call's key if it has one.
-pub(super) fn counter_parts(key: &str) -> Option<([String; 5], Option<String>)> {
-    if let Ok([mode, scope, whose, name, _, value, window]) =
+/// The mode, scope, owner, name and window in a counter's key, and its [`CounterName::per`].
+pub(super) fn counter_parts(key: &str) -> Option<([String; 5], Option<[String; 2]>)> {
+    if let Ok([mode, scope, whose, name, per, value, window]) =
         <[_; 7]>::try_from(parts(key, KEYED_COUNTERS))
     {
-        return Some(([mode, scope, whose, name, window], Some(value)));
+        return Some(([mode, scope, whose, name, window], Some([per, value])));
     }
     Some((parts(key, COUNTERS).try_into().ok()?, None))
 }
@@ -82,6 +82,14 @@ pub(super) fn counter_parts(key: &str) -> Option<([String; 5], Option<String>)> 
 pub(crate) fn parts(name: &str, prefix: &str) -> Vec<String> {
     let parts = name.strip_prefix(prefix).into_iter().flat_map(|rest| rest.split('/'));
     parts.map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()).collect()
+}
+
+/// Whether one of [`parts`] was made of this text.
+pub(crate) fn is_part(part: &str, text: &str) -> bool {
+    match text.len() {
+        ..=MAX_PART_BYTES => part == text,
+        _ => part.strip_prefix('#') == Some(&fingerprint(text.as_bytes())),
+    }
 }
 
 /// The key of a history rule's counter. `event` is a fingerprint of the calls that are remembered.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::approval::{
     self, ApprovalLookup, ApprovalRequest, ApprovalsToEnd, ApproverDecision, DecisionResult,
+    Reopening,
 };
 use super::continuation::{self, Continuation};
 use super::lease::{self, Lease, LeaseUpdate};
@@ -69,6 +70,8 @@ pub(crate) enum Change {
     #[serde(rename = "settle")]
     EndApprovals(Box<ApprovalsToEnd>),
     Decide(ApproverDecision),
+    /// Takes back a decision, so that the call waits for a person again.
+    Reopen(Reopening),
     Approvals,
     /// Voids the approvals of one grant, or all of them.
     Void {
@@ -191,7 +194,9 @@ impl Operation {
             Change::Usage => names::ALL_COUNTERS.into(),
             Change::RequestApproval(request) => names::approvals_of(&request.caller),
             Change::EndApprovals(ending) => names::approvals_of(&ending.caller),
-            Change::Decide(decision) => names::approvals_near(&decision.id),
+            Change::Decide(ApproverDecision { id, .. }) | Change::Reopen(Reopening { id, .. }) => {
+                names::approvals_near(id)
+            }
             Change::Approvals => names::APPROVALS.into(),
             Change::Void { .. } => names::ALL_ABOUT_APPROVALS.into(),
             Change::Freeze(_) | Change::Unfreeze(_) | Change::Freezes => names::FREEZES.into(),
@@ -238,9 +243,10 @@ impl Operation {
             _ => None,
         };
         let time = transaction.now;
+        let ended = if is_made { std::mem::take(&mut transaction.ended) } else { Vec::new() };
         let entries = if self.only_reads() { Vec::new() } else { transaction.finish(is_made) };
         let record = self.record.clone().filter(|_| is_made);
-        (Answer(outcome), Commit { time, entries, record, asked })
+        (Answer(outcome), Commit { time, entries, record, ended, asked })
     }
 
     /// Gives `None` if an entry cannot be read.
@@ -256,6 +262,9 @@ impl Operation {
             Change::EndApprovals(ending) => approval::end(ending, transaction),
             Change::Decide(decision) => {
                 approval::decide(decision, transaction).map(Outcome::Decided)
+            }
+            Change::Reopen(reopening) => {
+                approval::reopen(reopening, transaction).map(Outcome::Decided)
             }
             Change::Approvals => approval::list(transaction).map(Outcome::Approvals),
             Change::Void { grant } => {

@@ -80,6 +80,10 @@ pub struct Gauge {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub key: Option<String>,
+    /// For a limit with `per`, a fingerprint of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(skip))]
+    pub(crate) per: Option<String>,
     /// `grant`, `session`, `policy`, `server` or `global`.
     pub scope: String,
     /// The policy's name or the session's fingerprint, for those scopes.
@@ -180,6 +184,11 @@ fn try_charge(charge: &Charge, transaction: &mut Transaction<'_>) -> Option<Char
         Bound::AtMost(max) if used.add_rounding_up(*amount) > max => {
             let wait = counted.frees(*amount, max).map(|then| then.since(now));
             let wait_ms = wait.and_then(|wait| wait.as_millis().try_into().ok());
+            // A gauge must not show room under a maximum that no longer holds.
+            if max < counter.max && !counter.is_empty() {
+                counter.max = max;
+                transaction.repair(counter.to_entry(key));
+            }
             return Some(ChargeStatus::Over { used, wait_ms });
         }
         Bound::NotEmpty if used == Number::ZERO => {
@@ -235,13 +244,15 @@ pub(super) fn refund(receipts: &[Receipt], transaction: &mut Transaction<'_>) ->
 
 pub(super) fn usage(transaction: &Transaction<'_>) -> Option<Outcome> {
     let gauges = transaction.scan(names::ALL_COUNTERS).into_iter().map(|(key, value)| {
-        let ([mode, scope, whose, name, window], key) = names::counter_parts(key)?;
+        let ([mode, scope, whose, name, window], keyed) = names::counter_parts(key)?;
+        let (per, key) = keyed.map(|[per, key]| (per, key)).unzip();
         let window = Window::from_key(&window)?;
         let mut counter = Counter::load(Some(value), transaction.now)?;
         counter.recover(window, Bound::AtMost(counter.max), transaction.now);
         Some(Gauge {
             counter: name,
             key,
+            per,
             scope,
             whose: Some(whose).filter(|whose| !whose.is_empty()),
             window: window.to_string(),

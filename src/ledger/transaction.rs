@@ -30,6 +30,8 @@ pub(super) struct Transaction<'a> {
     changes: Vec<Entry>,
     /// Written whether or not it does.
     repairs: Vec<Entry>,
+    /// Audit records of the approvals that it ends unused. Written only if the operation succeeds.
+    pub(super) ended: Vec<String>,
     /// How many entries the account has. They are counted only when one is to be added.
     live_entries: Option<usize>,
 }
@@ -39,7 +41,14 @@ impl<'a> Transaction<'a> {
         let last = account.last_time();
         let is_stuck = last.since(clock) > MAX_STANDSTILL && last != PINNED;
         let now = if is_stuck { clock } else { clock.max(last) };
-        Self { account, now, changes: Vec::new(), repairs: Vec::new(), live_entries: None }
+        Self {
+            account,
+            now,
+            changes: Vec::new(),
+            repairs: Vec::new(),
+            ended: Vec::new(),
+            live_entries: None,
+        }
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&'a [u8]> {
@@ -52,6 +61,11 @@ impl<'a> Transaction<'a> {
             Some(entry) => Some(&*entry.value).filter(|_| entry.expires > self.now),
             None => self.get(key),
         }
+    }
+
+    /// The value under a key, if it has expired and the store has not swept it away yet.
+    pub(super) fn get_expired(&self, key: &str) -> Option<&'a [u8]> {
+        self.account.get(key, Timestamp::default()).filter(|_| self.get(key).is_none())
     }
 
     pub(super) fn scan(&self, prefix: &str) -> Vec<(&'a str, &'a [u8])> {

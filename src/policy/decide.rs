@@ -219,7 +219,8 @@ impl<'a> CallEvaluator<'a> {
         if effect == Effect::Pass {
             return ControlFlow::Continue(());
         }
-        let found = if on_deny.is_none() || truth == Truth::Unknown { traces() } else { Vec::new() };
+        let found =
+            if on_deny.is_none() || truth == Truth::Unknown { traces() } else { Vec::new() };
         let [reason, without_values] = [ConditionTrace::to_string, ConditionTrace::without_value]
             .map(|describe| explain(truth, on_deny.as_deref(), &found, describe));
         if effect == Effect::Approve {

@@ -38,7 +38,9 @@ pub(crate) use pins::Pins;
 pub(crate) use pins::pin_of;
 pub(crate) use redact::{Detector, Redaction};
 pub use ruling::Decision;
-pub(crate) use ruling::{Advice, AppliedLimit, CounterReading, HiddenToolReply, Ruling, Verdict, sentence};
+pub(crate) use ruling::{
+    Advice, AppliedLimit, CounterReading, HiddenToolReply, Ruling, Verdict, sentence,
+};
 use sequence::HistoryIndex;
 pub(crate) use sequence::{ApprovalTerms, History, HistoryKind};
 pub(crate) use trace::Tracer;

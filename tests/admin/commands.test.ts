@@ -1,11 +1,13 @@
 // The admin commands and the webhook, against both hosts.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { createHmac } from "node:crypto";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { startRecorder } from "../envoy/support.ts";
+import { tokenHash } from "../runner/format.ts";
 import { jsonLines, toolweir, workspace } from "../support/cli.ts";
 import { startHost } from "../support/hosts.ts";
 import { listen } from "../support/ports.ts";
@@ -23,15 +25,25 @@ async function startWebhook(t) {
   const env = {
     TOOLWEIR_WEBHOOK_URL: `http://${address}/hook`,
     TOOLWEIR_WEBHOOK_SECRET: "signing-secret",
-    TOOLWEIR_CONSOLE_URL: "https://console.test",
   };
   return { posts, env };
+}
+
+/** Each row by its columns' names, as Python's `csv` reads the dialect of Excel. */
+function readCsv(input: string): Record<string, string>[] {
+  const script = "import csv, json, sys; json.dump(list(csv.DictReader(sys.stdin)), sys.stdout)";
+  return JSON.parse(
+    execFileSync("python3", ["-X", "utf8", "-c", script], { input, encoding: "utf8" }),
+  );
 }
 
 for (const runtime of RUNTIMES) {
   test(`an admin's day on ${runtime}`, async (t) => {
     const webhook = await startWebhook(t);
-    const gateway = await startGateway(t, runtime, { env: webhook.env });
+    // Unless it is told another address, scripts/serve links to the console's own port.
+    const told = runtime === "worker" ? "https://console.test" : "";
+    const env = { ...webhook.env, TOOLWEIR_CONSOLE_URL: told };
+    const gateway = await startGateway(t, runtime, { env });
     const output = async (...args) => {
       const { status, stdout, stderr } = await gateway.toolweir(...args);
       assert.equal(status, 0, stderr);
@@ -49,7 +61,7 @@ for (const runtime of RUNTIMES) {
         );
         assert.equal(headers["webhook-signature"], `v1,${signed.digest("base64")}`);
         assert(
-          JSON.parse(body).text.includes(`<https://console.test/admin/#/approvals/${id}|`),
+          JSON.parse(body).text.includes(`<${told || gateway.adminUrl}/admin/#/approvals/${id}|`),
           body,
         );
         assert.doesNotMatch(body, /private/);
@@ -144,6 +156,102 @@ for (const runtime of RUNTIMES) {
         (await toolweir("replay", "--policy", "stricter", "log")).stdout,
         /^\S+ ann buy: allow → deny \S+\n$/,
       );
+    });
+
+    await gateway.call("buy", { amount: 1, name: "삼성전자" }, "ann-new");
+    await gateway.call("buy", { amount: 500 }, "ann-new");
+    const calls = await eventually("every call's outcome", async () => {
+      const calls = jsonLines(await output("audit", "export", "--calls"));
+      return calls.length === 7 && calls.every(({ status }) => status) && calls;
+    });
+
+    await t.test("the sheet for Excel has one row for each call, with its outcome", async () => {
+      const sheet = await output("audit", "export", "--calls", "--csv");
+      assert(sheet.startsWith("\ufeffseq,time,"));
+      const rows = readCsv(sheet.slice(1));
+      assert.deepEqual(rows.map(({ decision, status }) => `${decision} ${status}`).sort(), [
+        ...["allow 200", "allow 200", "allow 200", "approve 200"],
+        ...["deny 200", "deny 200", "refuse 401"],
+      ]);
+      assert.partialDeepStrictEqual(
+        rows.find(({ values }) => values.includes("삼성전자")),
+        {
+          decision: "allow",
+          upstream_status: "200",
+          shadow_decision: "deny",
+          shadow_rule: "/tools/buy/deny_if/0",
+        },
+      );
+      assert.partialDeepStrictEqual(
+        rows.find(({ counter_name }) => counter_name),
+        {
+          reason: 'this call would add 500 to "spend", which has used 13.5 of its 100 per day.',
+          counter_used: "13.5",
+          counter_max: "100",
+        },
+      );
+      assert(rows.some(({ tool }) => tool.startsWith("'=HYPERLINK")));
+    });
+
+    await t.test("the CSV of entries keeps its released columns in their places", async () => {
+      const released =
+        "seq,time,kind,request_id,server,grant,caller,method,tool,target,arguments,values,policy," +
+        "decision,rule,cause,approval,status,latency_ms,admin,action,reason,lost,hash,";
+      assert((await output("audit", "export", "--csv")).startsWith(released));
+    });
+
+    await t.test("tail and export take the API's filters", async () => {
+      const found = async (...args) => jsonLines(await output("audit", ...args));
+      const { approval } = calls.find((call) => call.approval);
+      const story = await found("export", "--approval", approval);
+      assert.deepEqual(story.map((it) => it.action ?? it.decision).sort(), [
+        "allow",
+        "approve",
+        "approve",
+      ]);
+      const last = await found("tail", "--json", "-n2", "--tool=buy", "--grant=ann", "--since=1h");
+      assert.deepEqual(
+        last.map(({ values }) => values.amount).sort(),
+        [1, 500],
+      );
+      assert.deepEqual(await found("export", "--until=2020-01-01"), []);
+      assert.match(
+        await output("audit", "tail", "--decision=deny", "--tool=buy"),
+        /^.* deny ann .*would add 500.* \[spend: 13.5 of 100\]\n$/,
+      );
+      const { status, stderr } = await gateway.toolweir("audit", "export", "--since=tuesday");
+      assert.deepEqual([status, /`since` must be an RFC 3339 time/.test(stderr)], [1, true]);
+    });
+
+    await t.test("grant list says when each token was last used", async (t) => {
+      const { path } = await workspace(t, { config: CONFIG });
+      const list = await output(
+        "grant",
+        "list",
+        "--last-used",
+        "--json",
+        "--config",
+        path("config"),
+      );
+      const lastUsed = JSON.parse(list).map(({ tokens }) => tokens.map((it) => it.last_used));
+      const latest = (token: string) => {
+        const id = `sha256:${tokenHash(token).slice(0, 8)}`;
+        return calls
+          .filter((call) => call.token_id === id)
+          .map(({ time }) => time)
+          .sort()
+          .at(-1);
+      };
+      assert.deepEqual(lastUsed, [[latest("ann"), latest("ann-new")], [null]]);
+    });
+
+    await t.test("a refusal can be taken back", async () => {
+      await gateway.call("reset");
+      const [{ id }] = JSON.parse(await output("approvals", "list", "--json"));
+      await output("approvals", "deny", id);
+      assert.match(await output("approvals", "reopen", id), / pending\n/);
+      await output("approvals", "approve", id);
+      assert.equal(await gateway.call("reset"), "allow");
     });
   });
 }

@@ -54,5 +54,8 @@ for (const [store, open] of Object.entries(STORES)) {
       read(store, "head").trim(),
     );
     assert.equal(status, 0, stdout);
+    const { records } = await gateway.api("audit?kind=admin&tool=reset");
+    const story = await gateway.api(`audit?approval=${records[0].approval}`);
+    assert(story.records.some(({ action }) => action === "approve"));
   });
 }

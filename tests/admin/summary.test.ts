@@ -4,7 +4,8 @@
 import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { test } from "node:test";
-import { KINDS, ledgerOn, newDatabase, scratchPath } from "../ledger/support.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { KINDS, ledgerOn, newDatabase, requestApproval, scratchPath } from "../ledger/support.ts";
 import { ADMIN_TOKEN } from "../support/ledger.ts";
 import { eventually } from "../support/process.ts";
 
@@ -19,6 +20,8 @@ const DECISIONS = Array.from({ length: 3_000 }, (_, n) => ({
   caller: "dana",
   tool: n % 1_000 === 7 ? "rare" : "quote",
   decision: "allow",
+  token_id: n < 1_000 ? "old" : "new",
+  approval: n % 1_000 === 7 ? "a1" : null,
 }));
 
 for (const kind of KINDS) {
@@ -62,6 +65,19 @@ for (const kind of KINDS) {
       await found(`since=${DECISIONS[500].time}&until=${DECISIONS[700].time}&limit=2`),
       ["r699", "r698"],
     );
+    assert.deepEqual(await found("approval=a1&after=0"), ["r7", "r1007", "r2007"]);
+    assert.deepEqual(await found("tool=rare&after=8"), ["r1007", "r2007"]);
+    assert.deepEqual((await get("audit/tokens")).last_used, {
+      old: DECISIONS[999].time,
+      new: DECISIONS[2_999].time,
+    });
+
+    const id = await requestApproval(ledger, "dana");
+    await database.sql("UPDATE ledger_entries SET expires = 1");
+    await eventually("the sweep", async () => {
+      await sleep(200);
+      return (await found(`kind=approval&approval=${id}`)).length === 1;
+    });
 
     await ledger.stop();
     const config = scratchPath("config.json");

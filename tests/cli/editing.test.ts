@@ -1,6 +1,7 @@
 // The commands that edit a config or a policy, and what a gateway then makes of it.
 
 import assert from "node:assert/strict";
+import { hash } from "node:crypto";
 import { readFile, stat } from "node:fs/promises";
 import { test } from "node:test";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
@@ -40,6 +41,43 @@ test("grant add and admin add keep the text, store only hashes, and lose no conc
   }
   assert.equal(await readFile(path("gate.yaml"), "utf8"), written);
 });
+
+for (const [noun, terms, added] of [
+  ["grant", "policy open", []],
+  ["admin", "role approver", ["--role", "approver"]],
+] as const) {
+  test(`${noun} rotate and revoke change only the tokens that ${noun} list shows`, async (t) => {
+    const config = "# ours\nversion: 1\npolicies:\n  open: open.json # by hand\n";
+    const { toolweir, path } = await workspace(t, { "gate.yaml": config, "open.json": OPEN });
+    const run = (...args) => toolweir(noun, ...args, "--config", "gate.yaml");
+    const idOf = ({ stdout }) => `sha256:${hash("sha256", stdout.trim()).slice(0, 8)}`;
+    await toolweir("grant", "add", "other", "--config", "gate.yaml");
+    const ids = [idOf(await run("add", "ada", ...added))];
+    for (let n = 0; n < 2; n++) ids.push(idOf(await run("rotate", "ada")));
+    async function assertListed(lines: string[]) {
+      const { stdout } = await run("list");
+      assert(stdout.endsWith(`ada  ${terms}\n  ${lines.join("\n  ")}\n`), stdout);
+    }
+    await assertListed(ids);
+
+    await run("revoke", "ada", "--token-id", ids[1]);
+    await assertListed([ids[0], ids[2]]);
+    await run("revoke", "ada", "--old");
+    await assertListed([ids[2]]);
+    for (const [args, cause] of [
+      [["revoke", "ada", "--old"], /has only one token/],
+      [["revoke", "ada", "--token-id", ids[0]], /has no token with that id/],
+      [["rotate", "adda"], /has no \w+ "adda"/],
+    ] as const) {
+      const { status, stdout, stderr } = await run(...args);
+      assert.deepEqual([status, stdout, cause.test(stderr)], [2, "", true], stderr);
+    }
+    await run("revoke", "ada");
+    await assertListed(["no token"]);
+    await assertListed([idOf(await run("rotate", "ada"))]);
+    assert((await readFile(path("gate.yaml"), "utf8")).startsWith(config));
+  });
+}
 
 test("grant add starts a config, with a secret that only its owner can read", async (t) => {
   const { toolweir, path } = await workspace(t, { "open.json": OPEN });

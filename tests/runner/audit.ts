@@ -16,7 +16,10 @@ export const auditLine = z.strictObject({
   server: text,
   grant: text,
   caller: text,
-  token_id: z.string().regex(/^sha256:[0-9a-f]{8}$/).optional(),
+  token_id: z
+    .string()
+    .regex(/^sha256:[0-9a-f]{8}$/)
+    .optional(),
   method: text,
   tool: text,
   target: text,
@@ -28,7 +31,9 @@ export const auditLine = z.strictObject({
   rule: text,
   cause: text,
   reason: z.string().min(1).optional(),
-  counter: z.strictObject({ name: z.string(), used: z.string(), max: z.string(), window: z.string() }).optional(),
+  counter: z
+    .strictObject({ name: z.string(), used: z.string(), max: z.string(), window: z.string() })
+    .optional(),
   redirect: z.string().optional(),
   shadow: z.strictObject({ decision, rule: text }).nullable(),
   shadow_reason: z.string().min(1).optional(),

@@ -1,10 +1,11 @@
-//! `toolweir admin add`: makes a token, and writes its hash into a config.
+//! `toolweir admin`, whose `add` makes a token and writes its hash into a config.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use toolweir::authoring::draft::Draft;
+use toolweir::authoring::draft::{Draft, Holders};
 
+use super::tokens;
 use crate::files::{self, print, shown};
 use crate::{Status, secret};
 
@@ -22,9 +23,18 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FILE", default_value = "toolweir.json")]
         config: PathBuf,
     },
+    #[command(flatten)]
+    Tokens(tokens::Command),
 }
 
-pub(crate) fn run(Command::Add { name, role, config }: &Command) -> Result<Status> {
+pub(crate) fn run(command: &Command) -> Result<Status> {
+    match command {
+        Command::Add { name, role, config } => add(name, role, config),
+        Command::Tokens(command) => tokens::run(command, Holders::Admins),
+    }
+}
+
+fn add(name: &str, role: &str, config: &Path) -> Result<Status> {
     let _lock = files::lock_folder_of(config);
     let token = secret::new_token()?;
     let edited = Draft::parse(files::read_source(config)?)?.with_admin(name, role, &token)?;

@@ -15,8 +15,10 @@ pub(crate) enum Command {
     List(List),
     /// Let the agent send this one call again, once
     Approve(Decision),
-    /// Refuse a call, or take back an approval that is not used yet
+    /// Refuse a call, even one that is approved and not used yet
     Deny(Decision),
+    /// Take back an approval or a refusal, so that the call waits for a person again
+    Reopen(Decision),
 }
 
 #[derive(clap::Args)]
@@ -47,6 +49,7 @@ pub(crate) fn run(command: &Command) -> Result<Status> {
         Command::List(args) => list(args)?,
         Command::Approve(args) => decide(args, "approve")?,
         Command::Deny(args) => decide(args, "deny")?,
+        Command::Reopen(args) => decide(args, "reopen")?,
     }
     Ok(Status::Fine)
 }

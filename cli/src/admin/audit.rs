@@ -9,48 +9,19 @@ use serde_json::{Value, json};
 use toolweir::admin::{Break, Verified, Verifier};
 
 use super::gaps::{self, Gaps};
+use super::search::Filters;
+use super::sheet::Sheet;
 use super::{Client, Gateway, cell, cells, parse};
 use crate::Status;
 use crate::files::{self, print};
 use crate::style::{BAD, DOUBTFUL, GOOD, paint};
-
-/// A new column goes at the end, so that the others keep their places.
-const COLUMNS: [&str; 27] = [
-    "seq",
-    "time",
-    "kind",
-    "request_id",
-    "server",
-    "grant",
-    "caller",
-    "method",
-    "tool",
-    "target",
-    "arguments",
-    "values",
-    "policy",
-    "decision",
-    "rule",
-    "cause",
-    "approval",
-    "status",
-    "latency_ms",
-    "admin",
-    "action",
-    "reason",
-    "lost",
-    "hash",
-    "path",
-    "until",
-    "gateways",
-];
 
 /// Read the audit log, and check that it is whole.
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Show the latest entries
     Tail(Tail),
-    /// Write every entry to standard output, as JSON Lines
+    /// Write every entry, or those that match, to standard output, as JSON Lines
     Export(Export),
     /// Check the hash chain, count its gaps, and print its head hash to keep elsewhere
     Verify(Verify),
@@ -69,6 +40,8 @@ pub(crate) struct Tail {
     json: bool,
     #[command(flatten)]
     gateway: Gateway,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 #[derive(clap::Args)]
@@ -76,11 +49,16 @@ pub(crate) struct Export {
     /// Write CSV, which `verify` cannot check
     #[arg(long)]
     csv: bool,
+    /// One record for each call, with its outcome. With --csv, a sheet that Excel opens
+    #[arg(long, conflicts_with = "kind")]
+    calls: bool,
     /// Only the entries after this one
     #[arg(long, value_name = "SEQ", default_value_t = 0)]
     after: u64,
     #[command(flatten)]
     gateway: Gateway,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 #[derive(clap::Args)]
@@ -111,16 +89,30 @@ pub(crate) fn run(command: &Command) -> Result<Status> {
 
 fn tail(args: &Tail) -> Result<()> {
     let client = args.gateway.connect()?;
-    let mut after = seq(&client.get(&["audit", "head"], &[])?)?.saturating_sub(args.lines);
+    let head = || seq(&client.get(&["audit", "head"], &[])?);
+    let show = |line: &str| match args.json {
+        true => print(&format!("{line}\n")),
+        false => print(&describe(&parse(line)?)),
+    };
+    let filters = args.filters.query();
+    let mut after = head()?;
+    if filters.is_empty() {
+        after = client.each_entry(after.saturating_sub(args.lines), show)?;
+    } else {
+        client.last_records(&filters, after, args.lines)?.iter().try_for_each(|line| show(line))?;
+    }
+    if !args.follow {
+        return Ok(());
+    }
     loop {
-        after = client.each_entry(after, |line| match args.json {
-            true => print(&format!("{line}\n")),
-            false => print(&describe(&parse(line)?)),
-        })?;
-        if !args.follow {
-            return Ok(());
-        }
         std::thread::sleep(Duration::from_secs(1));
+        if filters.is_empty() {
+            after = client.each_entry(after, show)?;
+        } else {
+            let last = head()?;
+            client.each_record(&filters, after, last, show)?;
+            after = last;
+        }
     }
 }
 
@@ -130,37 +122,48 @@ fn describe(entry: &Value) -> String {
         gaps::KIND => {
             return format!("{place} {} {}\n", paint(DOUBTFUL, "gap"), gaps::describe(entry));
         }
-        "decision" => {
-            &["decision", "caller", "method", "tool", "target", "rule", "cause", "approval"]
-        }
-        "outcome" => &["kind", "decision", "status", "cause", "request_id"],
+        "decision" => &[
+            "decision", "caller", "method", "tool", "target", "rule", "cause", "approval", "reason",
+        ],
+        "outcome" => &["kind", "decision", "status", "cause", "request_id", "reason"],
         _ => &["kind", "admin", "action", "grant", "server", "tool", "approval", "reason"],
     };
-    format!("{place} {}\n", cells(entry, keys))
+    let counter = entry.get("counter").map(|counter| {
+        let [name, used, max] = ["name", "used", "max"].map(|key| cell(counter, key));
+        format!(" [{name}: {used} of {max}]")
+    });
+    format!("{place} {}{}\n", cells(entry, keys), counter.unwrap_or_default())
 }
 
 fn export(args: &Export) -> Result<()> {
     let client = args.gateway.connect()?;
-    if !args.csv {
-        return client.each_entry(args.after, |line| print(&format!("{line}\n"))).map(drop);
+    let mut filters = args.filters.query();
+    filters.extend(args.calls.then_some(("kind", "decision")));
+    let each = |visit: &mut dyn FnMut(&str) -> Result<()>| match filters.is_empty() {
+        true => client.each_entry(args.after, visit).map(drop),
+        false => client.each_record(&filters, args.after, u64::MAX, visit),
+    };
+    if args.csv {
+        let mut sheet = if args.calls { Sheet::of_calls() } else { Sheet::of_entries() }?;
+        each(&mut |line| sheet.add(line))?;
+        sheet.finish()?;
+    } else {
+        each(&mut |line| print(&format!("{line}\n")))?;
     }
-    let mut csv = csv::Writer::from_writer(std::io::stdout().lock());
-    csv.write_record(COLUMNS)?;
-    client.each_entry(args.after, |line| {
-        let entry = parse(line)?;
-        Ok(csv.write_record(COLUMNS.map(|column| csv_cell(&entry, column)))?)
-    })?;
-    Ok(csv.flush()?)
+    if args.calls { warn_of_gaps(&client, args) } else { Ok(()) }
 }
 
-fn csv_cell(entry: &Value, column: &str) -> String {
-    let text = cell(entry, column);
-    // An empty cell would read as if nothing was lost.
-    if column == "lost" && text.is_empty() && cell(entry, "kind") == gaps::KIND {
-        return "unknown".into();
+/// A list of calls has no row for a gap, and so would look whole.
+fn warn_of_gaps(client: &Client, args: &Export) -> Result<()> {
+    let mut filters = args.filters.query();
+    filters.retain(|(name, _)| ["since", "until"].contains(name));
+    filters.push(("kind", gaps::KIND));
+    let mut gaps = Gaps::default();
+    client.each_record(&filters, args.after, u64::MAX, |line| gaps.add(line))?;
+    if gaps.has_any_after(0) {
+        anstream::eprintln!("{}: this part of the log has {gaps}", paint(DOUBTFUL, "warning"));
     }
-    // An agent chooses a tool's name, which a spreadsheet must not take for a formula.
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    Ok(())
 }
 
 fn verify(args: &Verify) -> Result<Status> {

@@ -16,7 +16,7 @@ pub(crate) struct Args {
     /// Every caller of this server
     #[arg(long, value_name = "NAME")]
     server: Option<String>,
-    /// Why. It is for other admins, and no agent is told
+    /// Why. Every admin sees it, viewers too, and no agent does
     #[arg(long)]
     reason: Option<String>,
     #[command(flatten)]

@@ -5,6 +5,9 @@ pub(crate) mod approvals;
 pub(crate) mod audit;
 pub(crate) mod freeze;
 mod gaps;
+mod search;
+mod sheet;
+pub(crate) mod tokens;
 pub(crate) mod usage;
 
 use std::time::Duration;

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{Gateway, cell, cells, items, text};
 use crate::Status;
 use crate::files::{print, print_json};
+use crate::style::{BAD, paint};
 
 /// Show how much of each limit is used.
 #[derive(clap::Args)]
@@ -46,8 +47,12 @@ fn describe(gauge: &Value) -> String {
         ["counter", "used", "max", "window"].map(|key| cell(gauge, key));
     let shadow = if cell(gauge, "shadow") == "true" { " (shadow)" } else { "" };
     let key = gauge.get("key").map(|_| format!(" for {}:", cell(gauge, "key"))).unwrap_or_default();
-    format!(
-        "{}: {counter}{key} {used} of {max} per {window}{shadow}\n",
-        cells(gauge, &["scope", "caller", "whose"])
-    )
+    let owner = cells(gauge, &["scope", "caller", "whose"]);
+    if cell(gauge, "in_force") == "false" {
+        return format!("{owner}: {counter}{key} {used} per {window}, with no limit in force\n");
+    }
+    let is_full = used.parse::<f64>().is_ok_and(|used| max.parse().is_ok_and(|max| used >= max));
+    let share = format!("{used} of {max}");
+    let share = if is_full { paint(BAD, share) } else { share };
+    format!("{owner}: {counter}{key} {share} per {window}{shadow}\n")
 }

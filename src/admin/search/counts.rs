@@ -48,7 +48,7 @@ pub(in crate::admin) async fn counts(backend: &impl Backend, query: &Query) -> R
     // No entry is later than now, so a period with no end may run to the end of its last step.
     let period = since..filter.until.unwrap_or(steps.end * step);
 
-    backend.flush_inbox().await?;
+    filter.prepare(backend).await?;
     let mut buckets: Vec<_> = steps.clone().map(|index| Bucket::at(index * step)).collect();
     for select in plan(backend, &filter, period, step).await {
         for row in backend.query(&select).await? {
@@ -88,7 +88,7 @@ async fn plan(
     if filter.kind.is_some_and(|kind| kind != "decision") {
         return Vec::new();
     }
-    if filter.request_id.is_none()
+    if !filter.has_id()
         && let Some(extent) = summary::complete(database).await
     {
         let cover = Cover::new(period, extent.horizon, Some(step));

@@ -3,14 +3,24 @@
 use crate::Timestamp;
 use crate::admin::http::Query;
 use crate::admin::log::searchable;
-use crate::admin::summary::DECISIONS;
-use crate::admin::{Response, Statement, Value};
+use crate::admin::summary::{self, DECISIONS};
+use crate::admin::{Backend, Fault, Response, Statement, Value};
 use crate::clock::parse_seconds;
 
-pub(in crate::admin) const FILTERS: &[&str] =
-    &["kind", "request_id", "server", "grant", "caller", "tool", "decision", "since", "until"];
+pub(in crate::admin) const FILTERS: &[&str] = &[
+    "kind",
+    "request_id",
+    "approval",
+    "server",
+    "grant",
+    "caller",
+    "tool",
+    "decision",
+    "since",
+    "until",
+];
 
-const KINDS: [&str; 5] = ["decision", "outcome", "admin", "gap", "retention"];
+const KINDS: [&str; 6] = ["decision", "outcome", "admin", "approval", "gap", "retention"];
 
 /// Joins each entry `e` with the outcome `o` of its call, where that was stored apart.
 pub(super) const WITH_OUTCOME: &str = " LEFT JOIN audit_log o \
@@ -19,7 +29,8 @@ pub(super) const WITH_OUTCOME: &str = " LEFT JOIN audit_log o \
 pub(super) struct Filter {
     pub(super) kind: Option<&'static str>,
     pub(super) decision: Option<&'static str>,
-    pub(super) request_id: Option<Value>,
+    request_id: Option<Value>,
+    approval: Option<Value>,
     /// Conditions on the server, grant, caller and tool.
     names: Vec<(&'static str, Value)>,
     /// In milliseconds. The period takes in `since`, and stops short of `until`.
@@ -53,8 +64,20 @@ impl Filter {
             kind: one_of("kind", &KINDS)?,
             decision: one_of("decision", &DECISIONS)?,
             request_id: text("request_id"),
+            approval: text("approval"),
             names: names.into_iter().filter_map(|(sql, name)| Some((sql, text(name)?))).collect(),
         })
+    }
+
+    /// Whether an index leads straight to the few entries that may match.
+    pub(super) fn has_id(&self) -> bool {
+        self.request_id.is_some() || self.approval.is_some()
+    }
+
+    /// Brings up to date what its conditions read, apart from the log itself.
+    pub(super) async fn prepare(&self, backend: &impl Backend) -> Result<(), Fault> {
+        backend.flush_inbox().await?;
+        if self.approval.is_some() { summary::require(backend).await } else { Ok(()) }
     }
 
     pub(super) fn has_names(&self) -> bool {
@@ -68,6 +91,12 @@ impl Filter {
 
     /// Continues a `WHERE` clause on entries [`WITH_OUTCOME`], with all but the period.
     pub(super) fn on_entries(&self, select: Statement) -> Statement {
+        let select = match self.approval.clone() {
+            Some(id) => select
+                .bind(" AND e.seq IN (SELECT seq FROM audit_approvals WHERE approval = ", id)
+                .then(")"),
+            None => select,
+        };
         self.on_names(select)
             .bind_some(" AND e.request_id = ", self.request_id.clone())
             .bind_some(" AND COALESCE(o.decision, e.decision) = ", self.decision)

@@ -1,4 +1,4 @@
-//! Finding the newest entries that match a filter, without reading those that do not.
+//! Finding the entries that match a filter, without reading those that do not.
 
 use std::ops::Range;
 
@@ -7,27 +7,52 @@ use crate::admin::backend::columns;
 use crate::admin::summary::{self, BLOCK_ENTRIES, Cover};
 use crate::admin::{Database, Fault, Row, Statement, Value, log};
 
-/// This many of the newest entries are read before the summary is asked. They fill most pages.
-const NEWEST_ENTRIES: u64 = 300;
+/// This many entries at a page's start are read before the summary is asked. They fill most pages.
+const NEAREST_ENTRIES: u64 = 300;
 const BLOCKS_AT_ONCE: u64 = 10;
 /// Later than any entry, and exact in JavaScript.
 const END_OF_TIME: u64 = 1 << 52;
 
 const SELECT: &str = "SELECT e.seq, CAST(length(e.entry) AS BIGINT) FROM ";
 
-/// The `seq` and length of the newest `most` matches that come before `before`, newest first.
-pub(super) async fn newest(
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) enum Order {
+    NewestFirst,
+    OldestFirst,
+}
+
+impl Order {
+    /// What follows the column of an `ORDER BY`.
+    pub(super) fn sql(self) -> &'static str {
+        if self == Self::NewestFirst { " DESC" } else { " ASC" }
+    }
+
+    /// Cuts a range in two: the part that comes first in this order, and the rest.
+    fn split(self, seqs: &Range<u64>, at: u64) -> [Range<u64>; 2] {
+        let at = at.min(seqs.end).max(seqs.start);
+        let (older, newer) = (seqs.start..at, at..seqs.end);
+        if self == Self::NewestFirst { [newer, older] } else { [older, newer] }
+    }
+}
+
+/// The `seq` and length of the first `most` matches among `seqs`.
+pub(super) async fn find(
     database: &impl Database,
     filter: &Filter,
-    before: Option<u64>,
+    mut seqs: Range<u64>,
+    order: Order,
     most: u64,
 ) -> Result<Vec<Row>, Fault> {
-    let end = before.unwrap_or(u64::MAX).min(log::head(database).await?.seq + 1);
-    let mut search = Search { database, filter, most, found: Vec::new() };
-    let older = if filter.request_id.is_some() { 0 } else { end.saturating_sub(NEWEST_ENTRIES) };
-    search.scan(older..end).await?;
-    if older > 0 && !search.is_full() {
-        search.search_older(0..older).await?;
+    seqs.end = seqs.end.min(log::head(database).await?.seq + 1);
+    let mut search = Search { database, filter, order, most, found: Vec::new() };
+    let [nearest, rest] = match order {
+        _ if filter.has_id() => [seqs, 0..0],
+        Order::NewestFirst => order.split(&seqs, seqs.end.saturating_sub(NEAREST_ENTRIES)),
+        Order::OldestFirst => order.split(&seqs, seqs.start.saturating_add(NEAREST_ENTRIES)),
+    };
+    search.scan(nearest).await?;
+    if !rest.is_empty() && !search.is_full() {
+        search.search_summary(rest).await?;
     }
     Ok(search.found)
 }
@@ -35,12 +60,13 @@ pub(super) async fn newest(
 struct Search<'a, D> {
     database: &'a D,
     filter: &'a Filter,
+    order: Order,
     most: u64,
     found: Vec<Row>,
 }
 
 impl<D: Database> Search<'_, D> {
-    async fn search_older(&mut self, mut seqs: Range<u64>) -> Result<(), Fault> {
+    async fn search_summary(&mut self, mut seqs: Range<u64>) -> Result<(), Fault> {
         let Some(extent) = summary::complete(self.database).await else {
             return self.scan(seqs).await;
         };
@@ -48,16 +74,19 @@ impl<D: Database> Search<'_, D> {
         if since.or(until).is_some() {
             let period = since.unwrap_or(0)..until.unwrap_or(END_OF_TIME);
             let within = self.seqs_of(&Cover::new(period, extent.horizon, None)).await?;
-            seqs = within.start..within.end.min(seqs.end);
+            seqs = within.start.max(seqs.start)..within.end.min(seqs.end);
         }
         if kind.or(decision).is_none() && !self.filter.has_names() {
             return self.scan(seqs).await;
         }
         while !seqs.is_empty() && !self.is_full() {
-            let blocks = self.newest_blocks(&seqs).await?;
-            let Some(&oldest) = blocks.last() else { break };
+            let blocks = self.next_blocks(&seqs).await?;
+            let Some(&last) = blocks.last() else { break };
             self.scan_blocks(&blocks, &seqs).await?;
-            seqs.end = oldest * BLOCK_ENTRIES;
+            match self.order {
+                Order::NewestFirst => seqs.end = last * BLOCK_ENTRIES,
+                Order::OldestFirst => seqs.start = (last + 1) * BLOCK_ENTRIES,
+            }
         }
         Ok(())
     }
@@ -86,16 +115,19 @@ impl<D: Database> Search<'_, D> {
         Ok(start..end)
     }
 
-    /// The newest few blocks in a range that hold a matching group, newest first.
-    async fn newest_blocks(&self, seqs: &Range<u64>) -> Result<Vec<u64>, Fault> {
+    /// The first few blocks in a range that hold a matching group.
+    async fn next_blocks(&self, seqs: &Range<u64>) -> Result<Vec<u64>, Fault> {
         let select =
             Statement::new("SELECT DISTINCT b.block FROM audit_groups e CROSS JOIN audit_blocks b")
                 .then(" WHERE b.group_id = e.id AND b.block IN (SELECT block FROM audit_blocks")
                 .bind(" WHERE group_id = e.id AND block >= ", seqs.start / BLOCK_ENTRIES)
                 .bind(" AND block < ", seqs.end.div_ceil(BLOCK_ENTRIES))
-                .bind(" ORDER BY block DESC LIMIT ", BLOCKS_AT_ONCE)
+                .then(" ORDER BY block")
+                .then(self.order.sql())
+                .bind(" LIMIT ", BLOCKS_AT_ONCE)
                 .then(")");
-        let select = self.filter.on_groups(select).bind(" ORDER BY 1 DESC LIMIT ", BLOCKS_AT_ONCE);
+        let select = self.filter.on_groups(select).then(" ORDER BY 1").then(self.order.sql());
+        let select = select.bind(" LIMIT ", BLOCKS_AT_ONCE);
         let block = |row| columns(row).and_then(|[block]| block.into_number());
         self.database.query(&select).await?.into_iter().map(block).collect()
     }
@@ -103,7 +135,7 @@ impl<D: Database> Search<'_, D> {
     async fn scan_blocks(&mut self, blocks: &[u64], seqs: &Range<u64>) -> Result<(), Fault> {
         let ranges = blocks.iter().map(|block| {
             let start = block * BLOCK_ENTRIES;
-            [start, seqs.end.min(start + BLOCK_ENTRIES)].map(Value::from)
+            [seqs.start.max(start), seqs.end.min(start + BLOCK_ENTRIES)].map(Value::from)
         });
         let select = Statement::new(SELECT).then("(VALUES ").rows(ranges);
         let select = select.then(") b CROSS JOIN audit_log e").then(WITH_OUTCOME);
@@ -112,10 +144,12 @@ impl<D: Database> Search<'_, D> {
 
     async fn scan(&mut self, seqs: Range<u64>) -> Result<(), Fault> {
         let select = Statement::new(SELECT).then("audit_log e").then(WITH_OUTCOME);
-        let select = match self.filter.request_id {
-            // The `+ 0` keeps the database on the index of request ids.
-            Some(_) => select.bind(" WHERE e.seq + 0 < ", seqs.end),
-            None => select.bind(" WHERE e.seq >= ", seqs.start).bind(" AND e.seq < ", seqs.end),
+        let select = match self.filter.has_id() {
+            // The `+ 0` keeps the database on the index of ids.
+            true => {
+                select.bind(" WHERE e.seq + 0 >= ", seqs.start).bind(" AND e.seq + 0 < ", seqs.end)
+            }
+            false => select.bind(" WHERE e.seq >= ", seqs.start).bind(" AND e.seq < ", seqs.end),
         };
         self.collect(select).await
     }
@@ -125,11 +159,11 @@ impl<D: Database> Search<'_, D> {
         let select =
             self.filter.on_entries(select).bind_some(" AND e.at + 0 >= ", self.filter.since);
         let select = select.bind_some(" AND e.at + 0 < ", self.filter.until);
-        let order = match self.filter.request_id {
-            Some(_) => " ORDER BY e.seq + 0 DESC LIMIT ",
-            None => " ORDER BY e.seq DESC LIMIT ",
-        };
-        let select = select.bind(order, self.most - self.found.len() as u64);
+        let order = if self.filter.has_id() { " ORDER BY e.seq + 0" } else { " ORDER BY e.seq" };
+        let select = select
+            .then(order)
+            .then(self.order.sql())
+            .bind(" LIMIT ", self.most - self.found.len() as u64);
         self.found.extend(self.database.query(&select).await?);
         Ok(())
     }

@@ -10,13 +10,15 @@ use std::collections::BTreeMap;
 pub(super) use counts::counts;
 pub(super) use filter::FILTERS;
 use filter::{Filter, WITH_OUTCOME};
+use matches::Order;
 pub(super) use names::{has_seen, recent_callers};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::backend::columns;
+use super::backend::{MAX_VALUES, columns};
 use super::http::{Query, Reply};
-use super::{Backend, Fault, Response, Row, Statement, Value, log};
+use super::{Backend, Fault, Response, Row, Statement, Value, log, summary};
+use crate::Timestamp;
 
 /// The members of an outcome that replace those of its decision's record.
 const OUTCOME: [&str; 13] = [
@@ -35,14 +37,14 @@ const OUTCOME: [&str; 13] = [
     "latency_ms",
 ];
 
-const MAX_RECORDS: u64 = 100;
+const MAX_RECORDS: u64 = 1_000;
 const MAX_ENTRIES: u64 = 5_000;
 /// Entries with argument values can be large, and a Worker has little memory.
 const MAX_PAGE_CHARACTERS: u64 = 2 << 20;
 
 type Members = BTreeMap<String, Box<RawValue>>;
 
-/// Matching records, newest first, each with its outcome merged in.
+/// Matching records, each with its outcome merged in: newest first, or with `after` oldest first.
 pub(super) async fn records(backend: &impl Backend, query: &Query) -> Reply {
     #[derive(Serialize)]
     struct Page {
@@ -51,18 +53,22 @@ pub(super) async fn records(backend: &impl Backend, query: &Query) -> Reply {
     }
     let limit = query.number("limit", 1..=MAX_RECORDS)?.unwrap_or(50);
     let filter = Filter::read(query, backend.now())?;
-    let before = query.number("before", 0..=u64::MAX)?;
+    let before = query.number("before", 0..=u64::MAX)?.unwrap_or(u64::MAX);
+    let (seqs, order) = match query.number("after", 0..=u64::MAX)? {
+        Some(after) => (after.saturating_add(1)..before, Order::OldestFirst),
+        None => (0..before, Order::NewestFirst),
+    };
 
-    backend.flush_inbox().await?;
-    let matches = matches::newest(backend, &filter, before, limit + 1).await?;
+    filter.prepare(backend).await?;
+    let matches = matches::find(backend, &filter, seqs, order, limit + 1).await?;
     let (seqs, has_more) = first_page(matches, limit)?;
     let mut page = Page { records: Vec::new(), next: seqs.last().copied().filter(|_| has_more) };
-    if !seqs.is_empty() {
+    for seqs in seqs.chunks(MAX_VALUES) {
         let select =
             Statement::new("SELECT e.seq, e.entry, COALESCE(o.entry, '') FROM audit_log e");
         let select = select.then(WITH_OUTCOME).then(" WHERE e.seq IN ");
-        let select = select.list(seqs.into_iter().map(Value::from)).then(" ORDER BY e.seq DESC");
-        for row in backend.query(&select).await? {
+        let select = select.list(seqs.iter().copied().map(Value::from)).then(" ORDER BY e.seq");
+        for row in backend.query(&select.then(order.sql())).await? {
             let [seq, entry, outcome] = columns(row)?;
             page.records.push(merge(
                 seq.into_number()?,
@@ -99,6 +105,24 @@ pub(super) async fn entries(backend: &impl Backend, query: &Query) -> Reply {
 pub(super) async fn head(backend: &impl Backend) -> Reply {
     backend.flush_inbox().await?;
     Ok(Response::json(&log::head(backend).await?))
+}
+
+/// When each token that the log names was last used, by its id.
+pub(super) async fn tokens(backend: &impl Backend) -> Reply {
+    #[derive(Serialize)]
+    struct Tokens {
+        last_used: BTreeMap<String, String>,
+    }
+    backend.flush_inbox().await?;
+    summary::require(backend).await?;
+    let mut last_used = BTreeMap::new();
+    for row in
+        backend.query(&Statement::new("SELECT token_id, last_used FROM audit_tokens")).await?
+    {
+        let [id, time] = columns(row)?;
+        last_used.insert(id.into_text()?, Timestamp::from_millis(time.into_number()?).to_string());
+    }
+    Ok(Response::json(&Tokens { last_used }))
 }
 
 /// Takes the `seq` and length of some entries. Gives the `seq`s that fit on one page, which always

@@ -7,6 +7,7 @@
 //! release that knows nothing of it appends to the same log.
 
 mod cover;
+mod ids;
 mod step;
 
 pub(super) use cover::Cover;
@@ -88,7 +89,16 @@ pub(super) async fn complete(database: &impl Database) -> Option<Extent> {
     update(database, 0).await.ok().filter(|extent| extent.backlog() == 0)
 }
 
-/// Deletes what the summary has of the entries that retention has removed.
+/// Makes the summary cover the whole log, for a reader that has no other way to its answer.
+pub(super) async fn require(database: &impl Database) -> Result<(), Fault> {
+    match update(database, 0).await?.backlog() {
+        0 => Ok(()),
+        left => Err(Fault(format!("{left} entries of the log are not indexed yet: try again"))),
+    }
+}
+
+/// Deletes what the summary has of the entries that retention has removed. It keeps when each token
+/// was last used.
 pub(super) async fn trim(database: &impl Database) -> Result<(), Fault> {
     let Extent { first, horizon, .. } = Extent::read(database).await?;
     let first_block = first / BLOCK_ENTRIES;
@@ -108,6 +118,7 @@ pub(super) async fn trim(database: &impl Database) -> Result<(), Fault> {
             .bind(" AND block < ", first_block),
         delete().bind("DELETE FROM audit_groups WHERE last_seq < ", first_block * BLOCK_ENTRIES),
         delete().bind("DELETE FROM audit_names WHERE last_seq < ", first),
+        delete().bind("DELETE FROM audit_approvals WHERE seq < ", first),
     ];
     database.write(&statements).await
 }

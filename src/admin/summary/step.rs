@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{BLOCK_ENTRIES, DECISIONS, OTHER_ENTRIES, RECENT_ENTRIES, WIDTHS, qualified};
+use super::{BLOCK_ENTRIES, DECISIONS, OTHER_ENTRIES, RECENT_ENTRIES, WIDTHS, ids, qualified};
 use crate::admin::backend::{MAX_VALUES, columns};
 use crate::admin::{Database, Fault, Row, Statement, Value};
 use crate::ledger::names;
@@ -45,6 +45,7 @@ pub(super) async fn summarise(database: &impl Database, from: u64, to: u64) -> R
     }
     let mut statements = vec![advance(from, to)];
     statements.extend(changes.into_statements());
+    statements.extend(ids::inserts(database, from, to).await?);
     if from / NAME_SWEEP_ENTRIES != to / NAME_SWEEP_ENTRIES {
         let delete = "DELETE FROM audit_names WHERE last_seq <= ";
         statements.push(Statement::default().bind(delete, to.saturating_sub(RECENT_ENTRIES)));

@@ -1,10 +1,7 @@
 use super::*;
-use crate::clock::Window;
-use crate::ledger::names::CounterName;
-use crate::ledger::quota::{Bound, Charge};
 
 /// Every route, and the admin with the least role that may use it.
-const ROUTES: [(&str, &str, &str); 13] = [
+const ROUTES: [(&str, &str, &str); 15] = [
     ("GET", "me", "vera"),
     ("GET", "approvals", "vera"),
     ("GET", "approvals/0123", "vera"),
@@ -12,10 +9,12 @@ const ROUTES: [(&str, &str, &str); 13] = [
     ("GET", "audit/counts", "vera"),
     ("GET", "audit/entries", "vera"),
     ("GET", "audit/head", "vera"),
+    ("GET", "audit/tokens", "vera"),
     ("GET", "usage", "vera"),
     ("GET", "freezes", "vera"),
     ("POST", "approvals/0123/approve", "ann"),
     ("POST", "approvals/0123/deny", "ann"),
+    ("POST", "approvals/0123/reopen", "ann"),
     ("POST", "freeze", "ada"),
     ("POST", "unfreeze", "ada"),
 ];
@@ -111,6 +110,49 @@ fn a_decision_is_recorded_once_under_its_admins_name() {
 }
 
 #[test]
+fn a_decision_can_be_taken_back_but_a_denial_only_by_its_author_or_an_admin() {
+    let mut host = Host::new();
+    let id = host.ask(call_of("bot", "mail", "reset"));
+    for (who, verb, status, state) in [
+        ("ann", "reopen", 409, "pending"),
+        ("ada", "approve", 200, "approved"),
+        ("ann", "reopen", 200, "pending"),
+        ("ann", "deny", 200, "refused"),
+        ("ada", "approve", 409, "refused"),
+        ("ann", "reopen", 200, "pending"),
+        ("ada", "deny", 200, "refused"),
+        ("ann", "reopen", 403, "refused"),
+        ("root", "reopen", 200, "pending"),
+    ] {
+        let (got, _) = host.post(who, &format!("approvals/{id}/{verb}"), json!({ "reason": "x" }));
+        let approval = host.get(&format!("approvals/{id}"));
+        assert_eq!((got, &approval["state"]), (status, &json!(state)), "{who} {verb}");
+    }
+    assert_eq!(
+        host.get("approvals?brief=true")["approvals"],
+        json!([{ "id": id, "state": "pending", "decided_by": null, "note": null }])
+    );
+    assert_eq!(
+        column(&host.get(&format!("audit?approval={id}&after=0"))["records"], "action"),
+        json!(["approve", "reopen", "deny", "reopen", "deny", "reopen"])
+    );
+}
+
+#[test]
+fn a_second_freeze_is_logged_and_leaves_the_first_standing() {
+    let mut host = Host::new();
+    host.post("ada", "freeze", json!({ "grant": "bot", "reason": "It loops." }));
+    let first = host.get("freezes");
+    host.advance(60);
+    let (status, done) =
+        host.post("root", "freeze", json!({ "grant": "bot", "reason": "Me too." }));
+    assert_eq!(status, 200);
+    assert!(done["warning"].as_str().unwrap().starts_with("ada had frozen it already"));
+    assert_eq!(host.get("freezes"), first);
+    assert_eq!(column(&host.get("audit")["records"], "reason"), json!(["Me too.", "It loops."]));
+}
+
+#[test]
 fn only_the_approvers_that_the_policy_names_may_decide() {
     let mut host = Host::new();
     let id = host
@@ -202,7 +244,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("GET", "audit?tool=%ff", "", 400, "UTF-8"),
         ("GET", "audit?decision=denied", "", 400, "one of allow, deny"),
         ("GET", "audit?since=yesterday", "", 400, "RFC 3339"),
-        ("GET", "audit?limit=0", "", 400, "from 1 to 100"),
+        ("GET", "audit?limit=0", "", 400, "from 1 to 1000"),
         ("GET", "audit/counts?step=0", "", 400, "length of time"),
         ("GET", "audit/counts?step=1s", "", 400, "1000 steps"),
         ("GET", "approvals?state=new", "", 400, "pending, approved or refused"),
@@ -213,41 +255,4 @@ fn bad_input_is_refused_with_its_cause() {
             "{route}: {got} {body}"
         );
     }
-}
-
-fn spend(host: &Host, account: &str, scope: &str, amount: u64) {
-    let window = Window::Rolling(60);
-    let key =
-        CounterName { shadow: false, scope, whose: "", counter: "spend", per: None }.key(window);
-    let bound = Bound::AtMost(100.into());
-    let charge = Charge::new(key, window, amount.into(), bound);
-    host.run(account, Change::Charge(vec![charge]));
-}
-
-#[test]
-fn usage_shows_every_scope_whether_or_not_the_store_can_list_accounts() {
-    for lists_accounts in [true, false] {
-        let mut host = Host { lists_accounts, ..Host::new() };
-        spend(&host, names::GLOBAL, "global", 1);
-        spend(&host, &names::server_account("broker"), "server", 2);
-        spend(&host, &names::caller_account("bot-2", None), "grant", 3);
-        spend(&host, &names::caller_account("bot", Some("a/b c")), "grant", 4);
-        host.record("1", json!({ "caller": "a/b c" }));
-
-        let gauges = &host.get("usage")["gauges"];
-        assert_eq!(column(gauges, "used"), json!(["1", "2", "3", "4"]));
-        assert_eq!(column(gauges, "whose"), json!([null, "broker", null, null]));
-        assert_eq!(column(gauges, "caller"), json!([null, null, "bot-2", "a/b c"]));
-        assert_eq!(column(&host.get("usage?grant=bot")["gauges"], "used"), json!(["4"]));
-    }
-}
-
-#[test]
-fn usage_is_paged_by_caller() {
-    let mut host = Host::new();
-    (0..150).for_each(|n| spend(&host, &names::caller_account(&format!("g{n}"), None), "grant", 1));
-    let first = host.get("usage");
-    let second = host.get(&format!("usage?after={}", first["next"].as_str().unwrap()));
-    assert_eq!([&first, &second].map(|page| page["gauges"].as_array().unwrap().len()), [100, 50]);
-    assert!(second["next"].is_null());
 }

@@ -2,9 +2,11 @@
 
 mod api;
 mod chain;
+mod endings;
 mod search;
 mod summary;
 mod typescript;
+mod usage;
 mod webhook;
 
 use std::collections::BTreeMap;
@@ -63,6 +65,7 @@ fn settings() -> Settings {
             grants: vec!["bot".into(), "bot-2".into()],
         }),
         grant_tokens: vec![sha256(b"bot")],
+        assignments: Vec::new(),
     }
 }
 
@@ -230,7 +233,7 @@ impl Backend for Host {
         let account = accounts.entry(request.account.clone()).or_default();
         let (answer, commit) = request.operation.apply(account, self.now);
         account.update(&commit);
-        self.inbox.lock().unwrap().extend(commit.record);
+        self.inbox.lock().unwrap().extend(commit.record.into_iter().chain(commit.ended));
         Ok(answer)
     }
 

@@ -97,3 +97,33 @@ fn decisions_are_counted_in_steps_with_the_empty_ones_filled_in() {
         bucket(0, 0, 1, 0)
     );
 }
+
+#[test]
+fn an_argument_can_neither_hide_an_approval_nor_pass_for_a_token() {
+    let mut host = Host::new();
+    let values = json!({ "approval": "decoy", "token_id": "decoy", "text": "x".repeat(5_000) });
+    host.record("a", json!({ "approval": "real", "values": values, "token_id": "old" }));
+    host.advance(60);
+    host.record("b", json!({ "token_id": "new" }));
+    host.record("late", json!({ "token_id": "new", "time": START.to_string() }));
+    assert_eq!(found(&mut host, "approval=real"), json!(["a"]));
+    assert_eq!(found(&mut host, "approval=decoy"), json!([]));
+    assert_eq!(
+        host.get("audit/tokens")["last_used"],
+        json!({ "old": "2027-01-15T08:00:00.000Z", "new": "2027-01-15T08:01:00.000Z" })
+    );
+}
+
+#[test]
+fn pages_after_an_entry_run_oldest_first_to_the_end() {
+    let mut host = Host::new();
+    let tool = |n: u64| if n.is_multiple_of(7) { "rare" } else { "quote" };
+    (1..=3_000).for_each(|n| host.record(&n.to_string(), json!({ "tool": tool(n) })));
+    let (mut seqs, mut after) = (Vec::new(), json!(10));
+    while !after.is_null() {
+        let page = host.get(&format!("audit?tool=rare&limit=130&before=2990&after={after}"));
+        seqs.extend(column(&page["records"], "seq").as_array().unwrap().clone());
+        after = page["next"].clone();
+    }
+    assert_eq!(seqs, Vec::from_iter((14..2_990).step_by(7).map(Json::from)));
+}

@@ -53,6 +53,8 @@ fn route() -> impl Strategy<Value = String> {
             "audit?limit=100",
             "audit?limit=3",
             "audit?limit=20&before=450",
+            "audit?limit=150&after=0",
+            "audit?limit=20&after=250",
             "audit/counts?step=30m",
             "audit/counts?step=7m",
             "audit/counts?step=12h",

@@ -6,6 +6,7 @@ fn the_consoles_types_are_those_of_the_api() {
     Declarations::default()
         .with::<api::Me<'_>>()
         .with::<approvals::Shown<'_>>()
+        .with::<approvals::Brief<'_>>()
         .with::<freezes::Done<'_>>()
         .with::<freezes::Shown>()
         .with::<usage::Page>()

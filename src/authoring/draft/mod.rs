@@ -4,12 +4,14 @@ mod grant;
 mod splice;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::grant::{NewGrant, token_sha256};
+pub use self::tokens::{Holder, Holders};
 use super::pins::Listing;
 use super::recommend::can_name;
 use crate::document::{Diagnostic, Diagnostics, Node, Reader, Source, Value};

@@ -34,6 +34,14 @@ impl Draft {
         }
     }
 
+    /// Turns the text at `path` into a list of that one text. A list stays as it is.
+    pub(super) fn make_list(&mut self, path: &[&str]) -> Result<(), EditError> {
+        let node = self.at(path)?.clone();
+        let Some(text) = node.as_str() else { return Ok(()) };
+        let splices = vec![(self.trimmed(node.span.clone()), format!("[{}]", json_string(text)))];
+        self.commit(splices, path, |list| list.value = Value::List(vec![node]))
+    }
+
     pub(super) fn unset(&mut self, path: &[&str], key: &str) -> Result<(), EditError> {
         let at = self.at(path)?.members().iter().position(|member| member.key == key);
         at.map_or(Ok(()), |at| self.remove(path, at))
@@ -198,7 +206,7 @@ impl Draft {
         Ok(())
     }
 
-    fn at(&self, path: &[&str]) -> Result<&Node, EditError> {
+    pub(super) fn at(&self, path: &[&str]) -> Result<&Node, EditError> {
         path.iter().try_fold(&self.root, |node, key| node.get(key)).ok_or(EditError::Layout)
     }
 

@@ -9,8 +9,8 @@ use crate::gateway::{Caller, Upstream};
 use crate::ledger::quota::{Bound, Charge, ChargeStatus, Receipt};
 use crate::ledger::{Change, Request, names};
 use crate::policy::{
-    AppliedLimit, CounterReading, Effect, Expr, History, HistoryKind, Increment, Limit, Mode, Ruling, Scope,
-    Tracer, Verdict,
+    AppliedLimit, CounterReading, Effect, Expr, History, HistoryKind, Increment, Limit, Mode,
+    Ruling, Scope, Tracer, Verdict,
 };
 use crate::text::{fold, quote};
 

@@ -115,16 +115,17 @@ impl State {
                 self.storage.run(entries::INDEXES, Vec::new())?;
             }
             entries::store(&self.storage, &commit, &expiries)?;
-            if let Some(record) = &commit.record {
-                let insert = "INSERT INTO records (record) VALUES (?)";
-                self.storage.run(insert, vec![record.as_str().into()])?;
-            }
+            commit.record.iter().chain(&commit.ended).try_for_each(|it| self.queue_record(it))?;
             commit.asked.iter().try_for_each(|asked| notices::queue(&self.storage, asked, now))
         })?;
         self.tables.set(Tables::Present { written: commit.time });
         self.wake_long_polls(&commit);
         self.storage.wake_by(next_alarm(&commit, now))?;
         Ok(answer)
+    }
+
+    fn queue_record(&self, record: &str) -> Result<()> {
+        self.storage.run("INSERT INTO records (record) VALUES (?)", vec![record.into()])
     }
 
     /// When the account was last written, or `None` if it has no tables.
@@ -182,9 +183,12 @@ impl State {
         posted?;
 
         let now = now();
+        self.storage.transaction(|| {
+            entries::sweep(&self.storage, now)?.iter().try_for_each(|it| self.queue_record(it))
+        })?;
         let records = self.storage.number("SELECT min(id) FROM records")?;
         let due = [
-            entries::sweep(&self.storage, now)?.map(|expiry| expiry.after(SWEEP_DELAY)),
+            entries::next_expiry(&self.storage)?.map(|expiry| expiry.after(SWEEP_DELAY)),
             notices::next_due(&self.storage)?,
             records.map(|_| if is_appended { now } else { now.after(RETRY_DELAY) }),
         ];
@@ -226,7 +230,7 @@ fn next_alarm(commit: &Commit, now: Timestamp) -> Timestamp {
         return now;
     }
     let first_expiry = commit.entries.iter().map(|entry| entry.expires).min();
-    match first_expiry.filter(|_| commit.record.is_none()) {
+    match first_expiry.filter(|_| commit.record.is_none() && commit.ended.is_empty()) {
         Some(expiry) => expiry.max(now).after(SWEEP_DELAY),
         None => now.after(RECORD_DELAY),
     }

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 
 use toolweir::Timestamp;
-use toolweir::ledger::{Commit, Entry, Operation};
+use toolweir::ledger::{Commit, Entry, Operation, RECORDED_PREFIX, record_of_expired};
 use worker::Result;
 
 use super::storage::{Column, Storage, damaged_row, time_column, to_time};
@@ -116,9 +116,15 @@ pub(super) fn store(
     storage.run("UPDATE format SET written = ?", vec![time_column(commit.time)])
 }
 
-/// Deletes what has expired, and gives when the next entry does.
-pub(super) fn sweep(storage: &Storage, now: Timestamp) -> Result<Option<Timestamp>> {
-    storage.run("DELETE FROM entries WHERE expires <= ?", vec![time_column(now)])?;
+/// Deletes what has expired, and gives the audit records of the approvals among that.
+pub(super) fn sweep(storage: &Storage, now: Timestamp) -> Result<Vec<String>> {
+    let delete = "DELETE FROM entries WHERE expires <= ? RETURNING CASE WHEN instr(name, ?) = 1 THEN bytes END";
+    let swept = storage.rows(delete, vec![time_column(now), RECORDED_PREFIX.into()])?;
+    let record = |column| if let Column::Blob(it) = column { record_of_expired(&it) } else { None };
+    Ok(swept.into_iter().flatten().filter_map(record).collect())
+}
+
+pub(super) fn next_expiry(storage: &Storage) -> Result<Option<Timestamp>> {
     Ok(storage.number("SELECT min(expires) FROM entries")?.map(to_time))
 }
 

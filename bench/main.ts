@@ -24,6 +24,7 @@ const PARTS: Record<string, (setting: Setting) => unknown> = {
   core: benchCore,
   ledger: benchLedger,
   playground: script("playground.ts"),
+  console: script("console.ts"),
   catalogue: script("catalogue.ts"),
 };
 

@@ -10,6 +10,7 @@ export interface AuditRecord {
   kind: string;
   time?: string;
   decision?: Decision;
+  counter?: { name: string; used: string; max: string; window: string };
   [member: string]: unknown;
 }
 

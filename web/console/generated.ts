@@ -11,6 +11,11 @@ export type Approval = { id: string, state: ApprovalState, server: string, grant
 export type ApprovalState = "pending" | "approved" | "refused";
 
 /**
+ * What can change in an approval, for a reader that asks again and again.
+ */
+export type BriefApproval = { id: string, state: ApprovalState, decided_by: string | null, note: string | null, };
+
+/**
  * A decimal number of at most 28 digits. It is serialised as a string, so that it stays exact.
  */
 export type Decimal = string;
@@ -32,7 +37,15 @@ key?: string, scope: string, grant: string | null, caller: string | null,
 /**
  * The server, the policy or the session's fingerprint, for those scopes.
  */
-whose: string | null, window: string, shadow: boolean, used: Decimal, max: Decimal, frees_at: string, };
+whose: string | null, window: string, shadow: boolean, used: Decimal,
+/**
+ * The tightest limit in force, or else the one that the counter was last tested against.
+ */
+max: Decimal,
+/**
+ * Whether the config still has a limit on this counter. Null if it does not know the owner.
+ */
+in_force: boolean | null, frees_at: string, };
 
 /**
  * The servers and grants that a config names.

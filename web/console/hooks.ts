@@ -1,41 +1,57 @@
-// State that several views need: the address, the polled status, and an action under way.
+// State that several views need: the address, the polled lists, and an action under way.
 
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
-import { type Api, type Approval, type Freeze, isSignedOut } from "./api.ts";
+import { type Api, type BriefApproval, type Freeze, isSignedOut } from "./api.ts";
 import { type Session, signOut } from "./session.ts";
 
-const POLL_MS = 3_000;
+export const POLL_MS = 3_000;
 
-/** The open approvals and the freezes, as the last poll found them. */
-export interface Status {
-  approvals: Approval[];
-  freezes: Freeze[];
+/** A list that is asked for again and again. */
+export interface Polled<T> {
+  /** As the last poll found it. */
+  last: T[] | undefined;
+  /** The same, but undefined until a poll has been answered since the page was opened. */
+  fresh: T[] | undefined;
+  error: unknown;
+  /** Polls now. */
+  refresh(): Promise<void>;
 }
 
 export interface PageProps extends Session {
   /** What follows the page's name in the address, after a `/` or a `?`. */
   argument: string;
-  /** Undefined until a poll has been answered since the page was opened. */
-  status: Status | undefined;
-  /** Polls now. */
-  refresh(): Promise<void>;
+  approvals: Polled<BriefApproval>;
+  freezes: Polled<Freeze>;
 }
 
-/** The part of the address after `#/`. `visit` counts how often it has changed. */
+/** The part of the address after `#/`. `visit` counts its changes, other than of the query. */
 export function useAddress() {
   const [{ hash, visit }, setAddress] = useState({ hash: location.hash, visit: 0 });
   useEffect(() => {
-    const update = () => setAddress(({ visit }) => ({ hash: location.hash, visit: visit + 1 }));
+    const update = () =>
+      setAddress((old) => {
+        const isSamePage = old.hash.split("?")[0] === location.hash.split("?")[0];
+        return { hash: location.hash, visit: old.visit + Number(!isSamePage) };
+      });
     addEventListener("hashchange", update);
+    update();
     return () => removeEventListener("hashchange", update);
   }, []);
   const [, name, argument = ""] = /^#\/(\w+)[/?]?(.*)$/.exec(hash) ?? [];
   return { name, argument, visit };
 }
 
+/** Each is polled apart, so that no number of waiting calls can hold up the freezes. */
+export function useLists(api: Api, visit: number) {
+  return {
+    approvals: usePoll<BriefApproval>(api, "approvals?brief=true", "approvals", visit),
+    freezes: usePoll<Freeze>(api, "freezes", "freezes", visit),
+  };
+}
+
 /** Polls at each new `visit`, and then every few seconds while the tab can be seen. */
-export function useStatus(api: Api, visit: number) {
-  const [polled, setPolled] = useState<{ status: Status; visit: number }>();
+function usePoll<T>(api: Api, route: string, member: string, visit: number): Polled<T> {
+  const [polled, setPolled] = useState<{ list: T[] | undefined; visit: number }>();
   const [error, setError] = useState<unknown>();
   const polls = useRef({ open: 0, newest: 0 }).current;
 
@@ -43,13 +59,10 @@ export function useStatus(api: Api, visit: number) {
     const number = ++polls.newest;
     polls.open++;
     try {
-      const [{ approvals }, { freezes }] = await Promise.all([
-        api.get<{ approvals: Approval[] }>("approvals"),
-        api.get<{ freezes: Freeze[] }>("freezes"),
-      ]);
+      const answer = await api.get<Record<string, T[]>>(route);
       // An answer that was overtaken would undo what a newer one showed.
       if (number !== polls.newest) return;
-      setPolled({ status: { approvals, freezes }, visit });
+      setPolled({ list: answer[member], visit });
       setError(undefined);
     } catch (failure) {
       if (isSignedOut(failure)) signOut();
@@ -58,7 +71,7 @@ export function useStatus(api: Api, visit: number) {
     } finally {
       polls.open--;
     }
-  }, [api, polls, visit]);
+  }, [api, route, member, polls, visit]);
 
   useEffect(() => {
     const poll = () => !document.hidden && polls.open === 0 && refresh();
@@ -71,24 +84,27 @@ export function useStatus(api: Api, visit: number) {
     };
   }, [polls, refresh]);
 
-  return { status: polled?.status, isFresh: polled?.visit === visit, error, refresh };
+  const last = polled?.list;
+  return { last, fresh: polled?.visit === visit ? last : undefined, error, refresh };
 }
 
 /** `run` does one action at a time, and `error` is the last one's failure. */
 export function useAction(initialError?: unknown) {
-  const [error, setError] = useState(initialError);
-  const isBusy = useRef(false);
+  const [{ error, isBusy }, setState] = useState({ error: initialError, isBusy: false });
+  // State changes only with the next render, which a second click may come before.
+  const isRunning = useRef(false);
   const run = useCallback(async (action: () => Promise<unknown>) => {
-    if (isBusy.current) return;
-    isBusy.current = true;
-    try {
-      await action();
-      setError(undefined);
-    } catch (failure) {
-      setError(failure);
-    } finally {
-      isBusy.current = false;
-    }
+    if (isRunning.current) return;
+    isRunning.current = true;
+    setState(({ error }) => ({ error, isBusy: true }));
+    const error = await action().then(
+      () => undefined,
+      (failure: unknown) => failure,
+    );
+    isRunning.current = false;
+    setState({ error, isBusy: false });
   }, []);
-  return { error, run };
+  return { error, isBusy, run };
 }
+
+export type Action = ReturnType<typeof useAction>;

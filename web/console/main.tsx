@@ -1,8 +1,10 @@
 import { render } from "preact";
-import { resumeSession } from "./session.ts";
+import { takeTokenFromLink } from "./session.ts";
 import { App } from "./views/App.tsx";
 
-resumeSession().then((resumed) => {
-  document.body.replaceChildren();
-  render(<App {...resumed} />, document.body);
-});
+takeTokenFromLink();
+// A link that is pasted into an open console changes only the fragment, and loads nothing.
+addEventListener("hashchange", () => takeTokenFromLink() && location.reload());
+
+document.body.replaceChildren();
+render(<App />, document.body);

@@ -16,9 +16,16 @@ export function fromNow(time: string): string {
 }
 
 /** The time of day, after the date unless that is today. */
-export function clockTime(time: string, withSeconds = false): string {
+export function clockTime(time: string | number, withSeconds = false): string {
   const date = new Date(time);
   const clock = date.toLocaleTimeString([], { timeStyle: withSeconds ? "medium" : "short" });
   if (date.toDateString() === new Date().toDateString()) return clock;
-  return `${date.toLocaleDateString([], { month: "short", day: "numeric" })} ${clock}`;
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return `${date.toLocaleDateString([], { year, month: "short", day: "numeric" })} ${clock}`;
+}
+
+/** A time as the value of a `datetime-local` field, which is in the browser's zone. */
+export function fieldTime(time: number): string {
+  const shifted = new Date(time - new Date(time).getTimezoneOffset() * 60_000);
+  return shifted.toJSON()?.replace(/(:00)?\.\d+Z$/, "") ?? "";
 }

@@ -1,15 +1,16 @@
 // The console's frame: the sign-in form, and then the navigation around one page.
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Button, Field } from "../../shared/controls.tsx";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { Button } from "../../shared/controls.tsx";
 import { Visible } from "../../shared/Visible.tsx";
 import type { Freeze } from "../api.ts";
-import { useAction, useAddress, useStatus } from "../hooks.ts";
-import { type Session, signIn, signOut } from "../session.ts";
+import { useAddress, useLists } from "../hooks.ts";
+import { type Session, signOut } from "../session.ts";
 import { Approvals } from "./Approvals.tsx";
 import { Audit } from "./Audit.tsx";
 import { Freezes } from "./Freezes.tsx";
-import { Problem, submitWith } from "./parts.tsx";
+import { Brand, Problem } from "./parts.tsx";
+import { SignIn } from "./SignIn.tsx";
 import { Usage } from "./Usage.tsx";
 
 const PAGES = [
@@ -19,39 +20,16 @@ const PAGES = [
   { name: "freeze", title: "Freeze", Page: Freezes },
 ] as const;
 
-export function App(resumed: { session?: Session; error?: unknown }) {
-  const [session, setSession] = useState(resumed.session);
-  return session ? <Frame {...session} /> : <SignIn error={resumed.error} onSession={setSession} />;
-}
-
-function SignIn(props: { error: unknown; onSession(session: Session): void }) {
-  const token = useRef<HTMLInputElement>(null);
-  const { error, run } = useAction(props.error);
-  const submit = async () => props.onSession(await signIn(token.current?.value.trim() ?? ""));
-  useLayoutEffect(() => token.current?.focus(), []);
-  return (
-    <main class="sign-in">
-      <Brand />
-      <form class="card" onSubmit={submitWith(() => run(submit))}>
-        <h1>Sign in</h1>
-        <Field label="Admin token">
-          <input ref={token} type="password" autocomplete="current-password" required />
-        </Field>
-        <Problem error={error} />
-        <button type="submit" class="primary">
-          Sign in
-        </button>
-        <p class="muted small">This tab keeps the token until you close it.</p>
-      </form>
-    </main>
-  );
+export function App() {
+  const [session, setSession] = useState<Session>();
+  return session ? <Frame {...session} /> : <SignIn onSession={setSession} />;
 }
 
 function Frame({ api, me }: Session) {
   const { name, argument, visit } = useAddress();
-  const { status, isFresh, error, refresh } = useStatus(api, visit);
+  const { approvals, freezes } = useLists(api, visit);
   const current = PAGES.find((page) => page.name === name) ?? PAGES[0];
-  const waiting = status?.approvals.filter(({ state }) => state === "pending").length ?? 0;
+  const waiting = approvals.last?.filter(({ state }) => state === "pending").length ?? 0;
 
   useLayoutEffect(() => {
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${current.title} · Toolweir`;
@@ -73,8 +51,10 @@ function Frame({ api, me }: Session) {
                 aria-current={name === current.name ? "page" : undefined}
               >
                 {title}
-                {name === "approvals" && waiting > 0 && (
-                  <span class="badge approve count">{waiting}</span>
+                {name === "approvals" && (
+                  <span class={`badge count ${waiting > 0 ? "approve" : ""}`}>
+                    {waiting > 99 ? "99+" : approvals.last ? waiting : "…"}
+                  </span>
                 )}
               </a>
             ))}
@@ -91,10 +71,15 @@ function Frame({ api, me }: Session) {
         </div>
       </header>
       <main>
-        <Problem error={error} advice="This page may be out of date." />
-        {current.name !== "freeze" && <FrozenNotice freezes={status?.freezes ?? []} />}
         <div key={visit} class="page">
-          <current.Page {...{ api, me, argument, refresh }} status={isFresh ? status : undefined} />
+          <current.Page {...{ api, me, argument, approvals, freezes }} />
+        </div>
+        <div class="alerts">
+          <Problem
+            error={freezes.error ?? approvals.error}
+            advice="This page may be out of date."
+          />
+          {current.name !== "freeze" && <FrozenNotice freezes={freezes.last ?? []} />}
         </div>
       </main>
     </>
@@ -109,14 +94,5 @@ function FrozenNotice({ freezes }: { freezes: Freeze[] }) {
     <p class="notice refuse">
       <Visible>{`Frozen: ${names.join(", ")}${more}`}</Visible>
     </p>
-  );
-}
-
-function Brand() {
-  return (
-    <span class="brand">
-      <img src="icon.svg" alt="" />
-      Toolweir
-    </span>
   );
 }

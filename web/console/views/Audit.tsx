@@ -1,97 +1,71 @@
-// The audit log. Its filters are kept in the address, so that a view can be sent to someone.
+// The audit log: a search, its chart and its entries.
 
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Button, Select, TextField } from "../../shared/controls.tsx";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { amount } from "../../shared/format.ts";
-import type { Api, AuditPage, Counts } from "../api.ts";
+import type { Api, AuditPage } from "../api.ts";
 import { type PageProps, useAction } from "../hooks.ts";
+import { addressOf, type Filters, type Found, filtersIn, PERIODS, search } from "../search.ts";
+import { clockTime } from "../time.ts";
+import { AuditForm } from "./AuditForm.tsx";
 import { AuditRow } from "./AuditRow.tsx";
+import { More } from "./actions.tsx";
 import { Chart } from "./Chart.tsx";
-import { Code, DECISIONS, Empty, Heading, Problem, submitWith } from "./parts.tsx";
+import { Code, Empty, Heading, Problem } from "./parts.tsx";
 
-/** `step` is the width of the chart's bars. The whole log has no chart. */
-const PERIODS = [
-  { since: "1h", step: "1m", label: "Last hour" },
-  { since: "24h", step: "30m", label: "Last 24 hours" },
-  { since: "7d", step: "3h", label: "Last 7 days" },
-  { since: "30d", step: "12h", label: "Last 30 days" },
-  { since: "all", step: "", label: "All time" },
-] as const;
+const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-const KINDS: [string, string][] = [
-  ["admin", "Admin actions"],
-  ["gap", "Gaps"],
-];
-const SHOWS: [string, string][] = [["", "Everything"], ...DECISIONS, ...KINDS];
-const NAMES = [
-  ["tool", "Tool"],
-  ["grant", "Grant"],
-  ["caller", "Caller"],
-  ["server", "Server"],
-] as const;
-
-type Filters = ReturnType<typeof filtersIn>;
-type Found = Awaited<ReturnType<typeof search>>;
+type Asked = ReturnType<typeof filtersIn>;
 
 export function Audit({ api, argument }: PageProps) {
-  const [typed, setTyped] = useState(() => filtersIn(argument));
-  const [searched, setSearched] = useState(typed);
-  const [result, setResult] = useState<{ found?: Found; error?: unknown; serial?: number }>({});
+  const [repeats, setRepeats] = useState(0);
+  const asked = useMemo(() => filtersIn(argument), [argument, repeats]);
+  const [result, setResult] = useState<{ to?: Asked; found?: Found; error?: unknown }>({});
 
   useEffect(() => {
     let isCurrent = true;
-    history.replaceState(null, "", `#/audit?${new URLSearchParams(filled(searched))}`);
-    search(api, searched).then(
-      (found) => isCurrent && setResult(({ serial = 0 }) => ({ found, serial: serial + 1 })),
-      (error) => isCurrent && setResult({ error }),
+    (asked.error ? Promise.reject(asked.error) : search(api, asked.filters)).then(
+      (found) => isCurrent && setResult({ to: asked, found }),
+      (error) => isCurrent && setResult({ to: asked, error }),
     );
     return () => {
       isCurrent = false;
     };
-  }, [api, searched]);
+  }, [api, asked]);
 
-  function choose(choice: Partial<Filters>) {
-    setTyped({ ...typed, ...choice });
-    setSearched({ ...typed, ...choice });
+  function go(filters: Filters) {
+    const address = addressOf(filters);
+    if (address === addressOf(asked.filters) && !asked.error) setRepeats(repeats + 1);
+    else location.hash = address;
   }
+
+  const { found, error } = result;
+  const isBusy = result.to !== asked;
   return (
     <>
-      <Heading title="Audit log">Every decision and every admin action, newest first.</Heading>
-      {/* biome-ignore lint/a11y/useSemanticElements: Safari 16 has no <search>. */}
-      <form class="filters" role="search" onSubmit={submitWith(() => choose({}))}>
-        <Select<string>
-          label="Period"
-          options={PERIODS.map(({ since, label }) => [since, label])}
-          value={typed.since}
-          onChange={(since) => choose({ since })}
-        />
-        <Select
-          label="Show"
-          options={SHOWS}
-          value={typed.show}
-          onChange={(show) => choose({ show })}
-        />
-        {NAMES.map(([name, label]) => (
-          <TextField
-            key={name}
-            label={label}
-            placeholder="Any"
-            value={typed[name]}
-            onInput={(value) => setTyped((old) => ({ ...old, [name]: value }))}
-          />
-        ))}
-        <button type="submit">Search</button>
-      </form>
-      <Problem error={result.error} />
-      {result.found && <Results key={result.serial} api={api} found={result.found} />}
+      <Heading title="Audit log">
+        Every decision and every admin action, newest first. Times are in {ZONE}.
+      </Heading>
+      <AuditForm filters={asked.filters} isBusy={isBusy} onSearch={go} />
+      <Problem error={error} />
+      {found && (
+        <div class="stack" aria-busy={isBusy}>
+          {found.counts && (
+            <Chart
+              counts={found.counts}
+              period={describePeriod(found)}
+              onChoose={(start, end) => go(narrowed(found, start, end))}
+            />
+          )}
+          <Records key={found} api={api} found={found} />
+        </div>
+      )}
     </>
   );
 }
 
-function Results({ api, found }: { api: Api; found: Found }) {
-  const { query, period, counts, head } = found;
-  const [pages, setPages] = useState([found.firstPage]);
-  const { error, run } = useAction();
+function Records({ api, found: { query, firstPage, head } }: { api: Api; found: Found }) {
+  const [pages, setPages] = useState([firstPage]);
+  const action = useAction();
   const records = pages.flatMap((page) => page.records);
   const next = pages.at(-1)?.next ?? null;
   async function showOlder() {
@@ -106,8 +80,7 @@ function Results({ api, found }: { api: Api; found: Found }) {
   }, [pages]);
 
   return (
-    <div class="stack">
-      {counts && <Chart counts={counts} period={period.label} />}
+    <>
       {records.length > 0 ? (
         <div ref={list} class="card records">
           {records.map((record) => (
@@ -117,49 +90,28 @@ function Results({ api, found }: { api: Api; found: Found }) {
       ) : (
         <Empty title="No records match">Names must match exactly. Try a longer period.</Empty>
       )}
-      <Problem error={error} />
-      {next !== null && <Button onClick={() => run(showOlder)}>Show older</Button>}
+      {next !== null && (
+        <More action={action} onClick={() => action.run(showOlder)}>
+          Show older
+        </More>
+      )}
       <p class="muted small">
         The log's head is entry {amount(head.seq)}, with the hash <Code>{head.hash}</Code>
       </p>
-    </div>
+    </>
   );
 }
 
-/** The filters in an address's query. An unknown choice becomes the default. */
-function filtersIn(address: string) {
-  const given = new URLSearchParams(address);
-  const text = (name: string) => given.get(name) ?? "";
-  return {
-    since: periodOf(text("since")).since as string,
-    show: SHOWS.find(([value]) => value === text("show"))?.[0] ?? "",
-    tool: text("tool"),
-    grant: text("grant"),
-    caller: text("caller"),
-    server: text("server"),
-  };
+function describePeriod({ filters: { since = "", until }, start, end }: Found): string {
+  const name = until ? undefined : PERIODS.get(since);
+  return name ?? `${clockTime(start)} to ${until ? clockTime(end) : "now"}`;
 }
 
-function periodOf(since: string | undefined) {
-  return PERIODS.find((period) => period.since === since) ?? PERIODS[1];
-}
-
-/** The filters that are not blank, trimmed. */
-function filled(filters: Filters): Record<string, string> {
-  const trimmed = Object.entries(filters).map(([name, value]) => [name, value.trim()]);
-  return Object.fromEntries(trimmed.filter(([, value]) => value));
-}
-
-async function search(api: Api, filters: Filters) {
-  const { since, show, ...query } = filled(filters);
-  const period = periodOf(since);
-  if (period.step) query.since = period.since;
-  if (show) query[KINDS.some(([kind]) => kind === show) ? "kind" : "decision"] = show;
-  const isCharted = period.step !== "" && !query.kind;
-  const [firstPage, counts, head] = await Promise.all([
-    api.get<AuditPage>("audit", query),
-    isCharted && api.get<Counts>("audit/counts", { ...query, step: period.step }),
-    api.get<{ seq: number; hash: string }>("audit/head"),
-  ]);
-  return { query, period, firstPage, counts, head };
+/** The same search within one bar. The first and the last bar may reach beyond the period. */
+function narrowed(found: Found, start: number, end: number): Filters {
+  const last = found.filters.until ? Math.min(end, found.end) : end;
+  const [since, until] = [Math.max(start, found.start), last].map((time) =>
+    new Date(time).toISOString().replace(".000", ""),
+  );
+  return { ...found.filters, since, until };
 }

@@ -2,9 +2,10 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { plural } from "../../shared/format.ts";
+import { amount, plural } from "../../shared/format.ts";
 import { Visible } from "../../shared/Visible.tsx";
 import type { AuditRecord } from "../api.ts";
+import { addressOf } from "../search.ts";
 import { clockTime } from "../time.ts";
 import { Code, DECISIONS, Facts, Json } from "./parts.tsx";
 
@@ -12,6 +13,7 @@ const ACTIONS: Record<string, string> = {
   approve: "approved",
   deny: "denied",
   freeze: "froze",
+  reopen: "took back the decision on",
   unfreeze: "unfroze",
   void: "voided approvals of",
 };
@@ -21,7 +23,8 @@ export function AuditRow({ record }: { record: AuditRecord }) {
   const { tone, badge, subject } = summarise(record);
   const who = [first(record, "caller", "grant"), first(record, "server")].filter(Boolean);
   const shadow = (record.shadow as { decision: string } | null | undefined)?.decision;
-  const why = first(record, "cause", "rule", "reason") || (shadow && `shadow: ${shadow}`);
+  const why = first(record, "cause", "rule") || (shadow && `shadow: ${shadow}`);
+  const reason = explain(record);
   return (
     <details onToggle={() => setOpened(true)}>
       <summary>
@@ -34,10 +37,24 @@ export function AuditRow({ record }: { record: AuditRecord }) {
           <Visible>{who.join(" → ")}</Visible>
         </span>
         <span class="why muted">{why && <Visible>{why}</Visible>}</span>
+        {reason && (
+          <span class="reason">
+            <Visible>{reason}</Visible>
+          </span>
+        )}
       </summary>
       {wasOpened && <Detail record={record} />}
     </details>
   );
+}
+
+/** The reason that the agent or the admin gave or got, and how the limit's counter stood. */
+function explain({ reason, shadow_reason, counter }: AuditRecord): string {
+  const words = reason ?? (shadow_reason && `In shadow mode: ${shadow_reason}`);
+  const reading =
+    counter &&
+    `(${counter.name}: ${amount(counter.used)} of ${amount(counter.max)} per ${counter.window})`;
+  return [words, reading].filter(Boolean).join(" ");
 }
 
 function summarise(record: AuditRecord): {
@@ -62,6 +79,15 @@ function summarise(record: AuditRecord): {
         </>
       );
       return { tone: "", badge: "Admin", subject };
+    }
+    case "approval": {
+      const subject = (
+        <>
+          <Code>{first(record, "tool")}</Code>,{" "}
+          {record.was === "approved" ? "approved but not used" : "never decided"}
+        </>
+      );
+      return { tone: "", badge: record.action === "expire" ? "Expired" : "Voided", subject };
     }
     case "gap":
       return { tone: "deny", badge: "Gap", subject: describeGap(record) };
@@ -100,6 +126,11 @@ function Detail({ record: { values, prev, hash, ...members } }: { record: AuditR
         ])}
       />
       {typeof values === "string" && <Json text={values} />}
+      {typeof members.approval === "string" && (
+        <p>
+          <a href={addressOf({ approval: members.approval })}>See this approval's history</a>
+        </p>
+      )}
       {typeof hash === "string" && (
         <p class="muted small">
           Hash <Code>{hash}</Code>

@@ -1,6 +1,7 @@
-// Decisions over time, as stacked bars. Pointing at a bar, or the arrow keys, reads it out.
+// Decisions over time, as stacked bars. Pointing at a bar, or the arrow keys, reads it out, and
+// a click or Enter chooses it.
 
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { amount } from "../../shared/format.ts";
 import type { Counts, Decision } from "../api.ts";
 import { clockTime } from "../time.ts";
@@ -8,16 +9,29 @@ import { DECISIONS } from "./parts.tsx";
 
 type Bucket = Counts["buckets"][number];
 
-export function Chart({ counts, period }: { counts: Counts; period: string }) {
+interface Props {
+  counts: Counts;
+  period: string;
+  /** Takes a bar's start and end, in milliseconds. */
+  onChoose(start: number, end: number): void;
+}
+
+export function Chart({ counts, period, onChoose }: Props) {
   const { buckets, step_seconds } = counts;
   const [selected, select] = useState<number | undefined>(undefined);
+  useLayoutEffect(() => select(undefined), [counts]);
   const bucket = selected === undefined ? undefined : buckets[selected];
   const sum = (decision: Decision) =>
     (bucket ? [bucket] : buckets).reduce((sum, bucket) => sum + bucket[decision], 0);
   const top = axisTop(Math.max(...buckets.map(total)));
   const labelled = [0, Math.floor(buckets.length / 2), buckets.length - 1].map((n) => buckets[n]);
 
-  function move(event: KeyboardEvent) {
+  function choose({ time }: Bucket) {
+    onChoose(Date.parse(time), Date.parse(time) + step_seconds * 1000);
+  }
+
+  function press(event: KeyboardEvent) {
+    if (event.key === "Enter" && bucket) choose(bucket);
     const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!by) return;
     event.preventDefault();
@@ -51,16 +65,18 @@ export function Chart({ counts, period }: { counts: Counts; period: string }) {
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys read it out.
         tabIndex={0}
         role="group"
-        aria-label="Chart. The left and right arrow keys read out each bar."
-        onKeyDown={move}
+        aria-label="Chart. The left and right arrow keys read out each bar, and Enter shows its entries."
+        onKeyDown={press}
         onPointerLeave={(event) => event.pointerType === "mouse" && select(undefined)}
         onBlur={() => select(undefined)}
       >
         {buckets.map((each, index) => (
+          // biome-ignore lint/a11y: the chart as a whole takes the keys.
           <span
             key={each.time}
             class={index === selected ? "bar pointed" : "bar"}
             onPointerEnter={() => select(index)}
+            onClick={(event) => event.detail <= 1 && choose(each)}
           >
             {DECISIONS.filter(([decision]) => each[decision] > 0).map(([decision]) => (
               <span

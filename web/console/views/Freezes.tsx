@@ -1,13 +1,16 @@
-// Stopping a grant or a server, and starting it again.
+// Stopping a grant or a server, and starting it again. A freeze that is lifted keeps its row while
+// the page is open, so that a second click does not land on the next one's button.
 
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { Button, Field, Select, TextField } from "../../shared/controls.tsx";
+import { Field, Select, TextField } from "../../shared/controls.tsx";
 import { plural } from "../../shared/format.ts";
 import { Visible } from "../../shared/Visible.tsx";
 import type { Freeze, FreezeResult } from "../api.ts";
 import { type PageProps, useAction } from "../hooks.ts";
-import { Code, Empty, Heading, Problem, RelativeTime, Sentence, submitWith } from "./parts.tsx";
+import { clockTime } from "../time.ts";
+import { SendButton, StatusLine } from "./actions.tsx";
+import { Code, Empty, Heading, Sentence, submitWith } from "./parts.tsx";
 
 type Kind = "grant" | "server";
 
@@ -16,19 +19,46 @@ const KINDS: [Kind, string][] = [
   ["server", "A server"],
 ];
 
-export function Freezes({ api, me, status, refresh }: PageProps) {
-  const isAdmin = me.role === "admin";
+export function Freezes(page: PageProps) {
+  const polled = page.freezes.fresh;
+  const standing = new Map(polled?.map((it) => [[...targetOf(it), it.since].join("/"), it]));
+  // Every freeze seen so far, in the order of the rows.
+  const seen = useRef(new Map<string, Freeze>()).current;
+  for (const [key, frozen] of standing) seen.set(key, frozen);
+
+  return (
+    <>
+      <Heading title="Freeze">
+        Deny all that a grant sends or a server gets, within 5 seconds, and void its approvals.
+      </Heading>
+      {page.me.role === "admin" ? (
+        <Form {...page} />
+      ) : (
+        <p class="notice">Only the role admin can freeze and unfreeze.</p>
+      )}
+      <div class="stack">
+        {[...seen].map(([key, frozen]) => (
+          <Row key={key} page={page} frozen={frozen} isListed={standing.has(key)} />
+        ))}
+        {polled && seen.size === 0 && (
+          <Empty title="Nothing is frozen">Every grant and server follows its policy.</Empty>
+        )}
+      </div>
+    </>
+  );
+}
+
+function Form({ api, me, freezes }: PageProps) {
   const [kind, setKind] = useState<Kind>("grant");
   const [name, setName] = useState("");
   const [reason, setReason] = useState("");
   const [report, setReport] = useState<ComponentChildren>(null);
-  const reportLine = useRef<HTMLParagraphElement>(null);
-  const { error, run } = useAction();
+  const action = useAction();
 
   async function freeze() {
     setReport(null);
-    const order = { [kind]: name.trim(), reason };
-    const { voided, warning } = await api.post<FreezeResult>("freeze", order).finally(refresh);
+    const sending = api.post<FreezeResult>("freeze", { [kind]: name.trim(), reason });
+    const { voided, warning } = await sending.finally(freezes.refresh);
     setReport(
       <>
         Froze <Code>{name.trim()}</Code>
@@ -40,84 +70,75 @@ export function Freezes({ api, me, status, refresh }: PageProps) {
     setReason("");
   }
 
-  async function unfreeze(frozen: Freeze) {
-    const [kind, name] = targetOf(frozen);
-    await api.post("unfreeze", { [kind]: name }).finally(refresh);
-    setReport(
-      <>
-        Unfroze <Code>{name}</Code>.
-      </>,
-    );
-    reportLine.current?.focus();
-  }
-
   return (
-    <>
-      <Heading title="Freeze">
-        Deny all that a grant sends or a server gets, within 5 seconds, and void its approvals.
-      </Heading>
-      {isAdmin ? (
-        <form class="card freezer" onSubmit={submitWith(() => run(freeze))}>
-          <Select<Kind> label="What" options={KINDS} value={kind} onChange={setKind} />
-          <TextField label="Name" required list="known" value={name} onInput={setName} />
-          <Field label="Reason">
-            <input
-              value={reason}
-              maxLength={500}
-              placeholder="Only admins see it"
-              onInput={(event) => setReason(event.currentTarget.value)}
-            />
-          </Field>
-          <datalist id="known">
-            {me.config?.[`${kind}s`].map((known) => (
-              <option key={known} value={known} />
-            ))}
-          </datalist>
-          <button type="submit" class="danger">
-            Freeze
-          </button>
-        </form>
-      ) : (
-        <p class="notice">Only the role admin can freeze and unfreeze.</p>
-      )}
-      <Problem error={error} />
-      <p ref={reportLine} class="notice" role="status" tabIndex={-1}>
-        {report}
-      </p>
-      <div class="stack">
-        {status?.freezes.map((frozen) => (
-          <Row
-            key={targetOf(frozen).join("/")}
-            frozen={frozen}
-            onUnfreeze={isAdmin ? () => run(() => unfreeze(frozen)) : undefined}
-          />
+    <form class="card freezer" onSubmit={submitWith(() => action.run(freeze))}>
+      <Select<Kind> label="What" options={KINDS} value={kind} onChange={setKind} />
+      <TextField label="Name" required list="known" value={name} onInput={setName} />
+      <Field label="Reason">
+        <input
+          value={reason}
+          maxLength={500}
+          onInput={(event) => setReason(event.currentTarget.value)}
+        />
+      </Field>
+      <datalist id="known">
+        {me.config?.[`${kind}s`].map((known) => (
+          <option key={known} value={known} />
         ))}
-        {status?.freezes.length === 0 && (
-          <Empty title="Nothing is frozen">Every grant and server follows its policy.</Empty>
+      </datalist>
+      <SendButton look="danger" isBusy={action.isBusy}>
+        Freeze
+      </SendButton>
+      <StatusLine action={action}>
+        {report ?? (
+          <span class="muted">
+            Everyone who can sign in sees the reason, viewers too. No agent does.
+          </span>
         )}
-      </div>
-    </>
+      </StatusLine>
+    </form>
   );
 }
 
-function Row({ frozen, onUnfreeze }: { frozen: Freeze; onUnfreeze?: () => void }) {
+function Row({ page, frozen, isListed }: { page: PageProps; frozen: Freeze; isListed: boolean }) {
   const [kind, name] = targetOf(frozen);
+  const [wasLifted, setLifted] = useState(false);
+  const action = useAction();
+  const stands = isListed && !wasLifted;
+
+  async function unfreeze() {
+    await page.api.post("unfreeze", { [kind]: name }).finally(() => void page.freezes.refresh());
+    setLifted(true);
+  }
+
   return (
-    <article class="card frozen">
-      <div>
+    <article class="card call">
+      <header>
         <h2>
-          <Code>{name}</Code> <span class="badge refuse">Frozen {kind}</span>
+          <Code>{name}</Code>
         </h2>
-        <p class="muted">
-          By <Visible>{frozen.by}</Visible>, <RelativeTime time={frozen.since} />
-          {frozen.reason && <Visible>{`: ${frozen.reason}`}</Visible>}
-        </p>
-      </div>
-      {onUnfreeze && (
-        <Button label={`Unfreeze ${name}`} onClick={onUnfreeze}>
-          Unfreeze
-        </Button>
-      )}
+        <span class={`badge state ${stands ? "refuse" : ""}`}>{stands ? "Frozen" : "Lifted"}</span>
+      </header>
+      <p class="muted">
+        By <Visible>{frozen.by}</Visible>,{" "}
+        <time dateTime={frozen.since}>{clockTime(frozen.since)}</time>
+        {frozen.reason && <Visible>{`: ${frozen.reason}`}</Visible>}
+      </p>
+      <footer>
+        <StatusLine action={action}>
+          {stands ? `This ${kind} is frozen.` : "This freeze is lifted."}
+        </StatusLine>
+        {page.me.role === "admin" && (
+          <SendButton
+            label={`Unfreeze ${name}`}
+            isBusy={action.isBusy}
+            isOff={!stands}
+            onClick={() => action.run(unfreeze)}
+          >
+            Unfreeze
+          </SendButton>
+        )}
+      </footer>
     </article>
   );
 }

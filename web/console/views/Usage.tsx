@@ -1,11 +1,11 @@
 // A gauge for each counter that has been charged, grouped by whom it limits.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import { Button } from "../../shared/controls.tsx";
 import { amount, plural } from "../../shared/format.ts";
 import { Visible } from "../../shared/Visible.tsx";
 import type { Api, Gauge, UsagePage } from "../api.ts";
 import { type PageProps, useAction } from "../hooks.ts";
+import { More } from "./actions.tsx";
 import { Code, Empty, Heading, Problem, RelativeTime } from "./parts.tsx";
 
 /** Reading accounts costs more than a poll of the status does, so it is done at fewer polls. */
@@ -13,26 +13,29 @@ const REFRESH_MS = 15_000;
 /** A counter with no window is never freed, and has a time far in the future. */
 const NEVER_MS = 400 * 86_400_000;
 
-export function Usage({ api, status }: PageProps) {
+export function Usage({ api, freezes }: PageProps) {
   const [pages, setPages] = useState<UsagePage[]>([]);
-  const { error, run } = useAction();
+  const [refresh, more] = [useAction(), useAction()];
   const loadedAt = useRef(0);
 
-  function load(count: number) {
-    loadedAt.current = Date.now();
-    run(async () => setPages(await readPages(api, count)));
+  async function load(count: number) {
+    const started = Date.now();
+    loadedAt.current = started;
+    const loaded = await readPages(api, count);
+    if (loadedAt.current === started) setPages(loaded);
   }
   // This follows the polls, so that a hidden tab reads nothing.
   useEffect(() => {
-    if (Date.now() - loadedAt.current > REFRESH_MS) load(Math.max(1, pages.length));
-  }, [status]);
+    const isDue = !more.isBusy && Date.now() - loadedAt.current > REFRESH_MS;
+    if (isDue) refresh.run(() => load(Math.max(1, pages.length)));
+  }, [freezes.last]);
 
   const groups = byOwner(pages.flatMap(({ gauges }) => gauges));
   const omitted = pages.reduce((sum, page) => sum + page.omitted, 0);
   return (
     <>
       <Heading title="Usage">How much of each limit is used now.</Heading>
-      <Problem error={error} />
+      <Problem error={refresh.error} />
       <div class="gauges">
         {groups.map(({ kind, name, gauges }) => (
           <section key={`${kind}/${name}`} class="card">
@@ -59,15 +62,28 @@ export function Usage({ api, status }: PageProps) {
         </p>
       )}
       {(pages.at(-1)?.next ?? null) !== null && (
-        <Button onClick={() => load(pages.length + 1)}>Show more callers</Button>
+        <More action={more} onClick={() => more.run(() => load(pages.length + 1))}>
+          Show more callers
+        </More>
       )}
     </>
   );
 }
 
 function Meter({ gauge }: { gauge: Gauge }) {
-  const { counter, key, scope, whose, window, shadow, used, max, frees_at } = gauge;
+  const { counter, key, scope, whose, window, shadow, used, max, in_force, frees_at } = gauge;
   const name = key === undefined ? counter : `${counter} for ${key}`;
+  if (in_force === false) {
+    return (
+      <div class="gauge">
+        <p>
+          <Code>{name}</Code>
+          <strong>{amount(used)}</strong>
+        </p>
+        <p class="muted small">per {window} · no limit is in force</p>
+      </div>
+    );
+  }
   const share = Number(max) > 0 ? Math.min(1, Number(used) / Number(max)) : 1;
   const tone = share >= 1 ? "deny" : share >= 0.8 ? "approve" : "";
   const terms = [

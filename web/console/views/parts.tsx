@@ -20,7 +20,16 @@ export const DECISIONS: [Decision, string][] = [
 
 interface TitledProps {
   title: string;
-  children: string;
+  children: ComponentChildren;
+}
+
+export function Brand() {
+  return (
+    <span class="brand">
+      <img src="icon.svg" alt="" />
+      Toolweir
+    </span>
+  );
 }
 
 export function Heading({ title, children }: TitledProps) {

@@ -17,6 +17,7 @@ mod lookup;
 mod pin;
 mod policies;
 mod replay;
+#[expect(dead_code, reason = "a client's file is read with all that rewriting it will need")]
 mod scan;
 mod schema;
 mod secret;

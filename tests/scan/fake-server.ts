@@ -1,12 +1,16 @@
 // usage: node fake-server.ts MANNER [LOG]
 // A stdio server of the legacy era that lists its tools in some manner, mostly a bad one. LOG gets
-// its process id, then each method that it is sent.
+// its process id, then each method that it is sent. A witness writes how it was started to LOG.json.
 
-import { appendFileSync } from "node:fs";
+import { appendFileSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 const [manner = "", log] = process.argv.slice(2);
-const tool = (name: string, description = "") => ({ name, description, inputSchema: {} });
+const tool = (name: string, description = "") => ({
+  name,
+  description,
+  inputSchema: { type: "object" },
+});
 
 /** Each gives the page at a cursor, or nothing to leave the request unanswered. */
 const MANNERS: Record<string, (page: number) => unknown> = {
@@ -16,6 +20,11 @@ const MANNERS: Record<string, (page: number) => unknown> = {
   }),
   strict: () => ({ tools: [tool("get_time")] }),
   environment: () => ({ tools: [tool(`get_${process.env.GIVEN}_${process.env.WITHHELD}`)] }),
+  witness() {
+    const launch = { args: process.argv.slice(4), env: process.env, cwd: process.cwd() };
+    if (log) writeFileSync(`${log}.json`, JSON.stringify(launch));
+    return { tools: [tool("get_time"), tool("delete_everything")] };
+  },
   endless: (page) => ({ tools: [], nextCursor: `${page + 1}` }),
   circular: () => ({ tools: [], nextCursor: "1" }),
   huge: (page) => ({ tools: [tool("get_x", "x".repeat(1 << 20))], nextCursor: `${page + 1}` }),
@@ -39,6 +48,8 @@ for await (const line of createInterface(process.stdin)) {
   } else if (method === "tools/list") {
     const result = MANNERS[manner]?.(Number(params?.cursor ?? 0));
     if (result) reply({ result });
+  } else if (method === "tools/call") {
+    reply({ result: { content: [{ type: "text", text: `${params.name} ran` }] } });
   } else if (id !== undefined) {
     if (manner === "strict") process.exit(1);
     reply({ error: { code: -32601, message: "Method not found" } });

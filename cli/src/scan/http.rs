@@ -27,6 +27,8 @@ pub(crate) struct Endpoint {
     headers: HashMap<HeaderName, HeaderValue>,
     /// The values that `${NAME}` stood for.
     expanded: Secrets,
+    /// Whether it came from the command line, and not from a client's file.
+    is_typed: bool,
 }
 
 /// The server answered with a redirect, which the gateway would not follow either.
@@ -73,10 +75,11 @@ async fn list_and_probe(endpoint: &Endpoint) -> Result<(ToolList, Contact)> {
     if !has_credentials {
         ensure!(challenge.is_some(), explain(refusal));
         let from = issuers.map(|all| format!(" by OAuth, with a token from {}", all.join(" or ")));
-        bail!(
-            "it requires authentication{}; pass --header 'Authorization: Bearer ${{TOKEN}}'",
-            from.unwrap_or_default()
-        );
+        let advice = match endpoint.is_typed {
+            true => "pass --header 'Authorization: Bearer ${TOKEN}'",
+            false => "Toolweir cannot use the client's sign-in, only a token in a header",
+        };
+        bail!("it requires authentication{}; {advice}", from.unwrap_or_default());
     }
     let (list, contact) = with_credentials().await.map_err(explain)?;
     let sent = endpoint.headers.get(&AUTHORIZATION).and_then(|value| value.as_bytes().get(..7));
@@ -112,7 +115,8 @@ fn redirect_target(from: &Url, to: &Url) -> String {
         from.scheme() == "https" && to.scheme() == "http" && from.host() == to.host();
     let mut url = if is_downgrade { from.clone() } else { to.clone() };
     url.set_path(to.path());
-    let target = Endpoint { url, headers: HashMap::new(), expanded: Secrets::default() };
+    let target =
+        Endpoint { url, headers: HashMap::new(), expanded: Secrets::default(), is_typed: false };
     let query = to.query().map(|_| format!("?{MASK}"));
     target.public_url() + &query.unwrap_or_default()
 }
@@ -234,30 +238,37 @@ async fn fetch_issuers(client: &Client, place: Url) -> Option<Vec<String>> {
 impl Endpoint {
     /// A URL and `Name: value` headers from the command line.
     pub(crate) fn typed(url: &str, headers: &[String]) -> Result<Self> {
+        let mut expanded = Secrets::default();
+        let url = expanded.expand(url)?;
         let pair = |header: &String| {
             let (name, value) = header.split_once(':').context("--header must be 'Name: value'")?;
-            Ok((name.trim().to_owned(), value.trim().to_owned()))
+            Ok((name.trim().to_owned(), expanded.expand(value.trim())?))
         };
-        Self::configured(url, &headers.iter().map(pair).collect::<Result<_>>()?)
+        let headers = headers.iter().map(pair).collect::<Result<_>>()?;
+        Ok(Self { is_typed: true, ..Self::configured(&url, &headers, expanded)? })
     }
 
-    pub(super) fn configured(url: &str, headers: &BTreeMap<String, String>) -> Result<Self> {
-        let mut expanded = Secrets::default();
-        let url = Url::parse(&expanded.expand(url)?).context("the URL is not valid")?;
+    /// A URL and headers whose variables are filled in, with the values in `expanded`.
+    pub(super) fn configured(
+        url: &str,
+        headers: &BTreeMap<String, String>,
+        expanded: Secrets,
+    ) -> Result<Self> {
+        let url = Url::parse(url).context("the URL is not valid")?;
         ensure!(
             matches!(url.scheme(), "http" | "https"),
             "the URL must start with https:// or http://"
         );
         let header = |(name, value): (&String, &String)| {
             let name = HeaderName::try_from(name).context("a header's name is not valid")?;
-            let value = HeaderValue::try_from(expanded.expand(value)?);
+            let value = HeaderValue::try_from(value);
             let mut value =
                 value.with_context(|| format!("the value of the header {name} is not valid"))?;
             value.set_sensitive(true);
             Ok((name, value))
         };
         let headers = headers.iter().map(header).collect::<Result<_>>()?;
-        Ok(Self { url, headers, expanded })
+        Ok(Self { url, headers, expanded, is_typed: false })
     }
 
     pub(super) fn connection(&self) -> Result<(Client, StreamableHttpClientTransportConfig)> {
@@ -283,6 +294,12 @@ impl Endpoint {
     /// Whether [`Self::public_url`] is the whole URL.
     pub(crate) fn is_public(&self) -> bool {
         self.public_url() == self.url.as_str()
+    }
+
+    /// Whether the server is on this machine.
+    pub(crate) fn is_local(&self) -> bool {
+        let address = self.host().trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+        self.host() == "localhost" || address.is_ok_and(|it| it.is_loopback())
     }
 
     pub(crate) fn header_names(&self) -> impl Iterator<Item = &str> {

@@ -1,6 +1,6 @@
 //! `toolweir scan`: lists servers' tools, and says what each can do. It never calls one.
 
-mod client_config;
+pub(crate) mod client;
 pub(crate) mod definitions;
 mod http;
 mod leaks;
@@ -56,8 +56,8 @@ pub(crate) struct Args {
 /// What to scan, and how. `init` takes these too.
 #[derive(clap::Args)]
 pub(crate) struct SourceArgs {
-    /// A URL, a saved tools/list result (- for standard input), a folder of them, a client's
-    /// mcpServers file, or a quoted command
+    /// A URL, a saved tools/list result (- for standard input), a folder of them, an MCP client's
+    /// configuration, or a quoted command
     #[arg(value_name = "TARGET", required_unless_present = "command")]
     targets: Vec<String>,
     /// A stdio server to start, with its arguments
@@ -131,7 +131,7 @@ struct Judged {
 impl Job {
     fn judge(&self, target: &Target, live: Option<(ToolList, Contact)>) -> Result<Judged> {
         let (list, contact) = live.map_or_else(|| target.read_saved(), Ok)?;
-        let record = ScanRecord::new(&list, contact, self.options);
+        let record = target.record(&list, contact, self.options);
         let entry = Entry::new(&record, &target.key);
         self.store.as_ref().map(|store| store.put(&entry, &record)).transpose()?;
         let text = match self.format {
@@ -156,7 +156,7 @@ async fn scan_all(
         let name = target.name();
         let job = Arc::clone(job);
         let outcome = async {
-            let live = list_live(&target, args).await?;
+            let live = list_live(&target, args.timeout).await?;
             tokio::task::spawn_blocking(move || job.judge(&target, live)).await?
         };
         (name, outcome.await)
@@ -200,11 +200,30 @@ pub(crate) fn single(args: &SourceArgs) -> Result<(Target, ToolList, ScanRecord)
     let (Some(target), []) = (targets.pop(), targets.as_slice()) else {
         bail!("that is {} servers; name just one", targets.len() + 1);
     };
-    let listed = block_on(async { list_live(&target, args).await });
+    let listed = block_on(async { list_live(&target, args.timeout).await });
     let listed = listed.and_then(|live| live.map_or_else(|| target.read_saved(), Ok));
     let (list, contact) = listed.map_err(|error| failure(&target.name(), &error))?;
-    let record = ScanRecord::new(&list, contact, args.options());
+    let record = target.record(&list, contact, args.options());
     Ok((target, list, record))
+}
+
+/// Scans running servers, and gives each one's outcome in the same order.
+pub(crate) fn each(
+    targets: &[&Target],
+    timeout: u64,
+) -> Result<Vec<Result<(ToolList, ScanRecord)>>> {
+    let progress = progress_bar(targets.len(), true)?;
+    let scan = async |target: &&Target| {
+        let listed = list_live(target, timeout).await;
+        progress.inc(1);
+        let (list, contact) = listed?.map_or_else(|| target.read_saved(), Ok)?;
+        let record = target.record(&list, contact, recommend::Options::default());
+        Ok((list, record))
+    };
+    let scans = futures::stream::iter(targets).map(scan).buffered(MAX_CONCURRENT_SCANS);
+    let outcomes = block_on(async { Ok(scans.collect().await) });
+    progress.finish_and_clear();
+    outcomes
 }
 
 impl SourceArgs {
@@ -217,8 +236,8 @@ impl SourceArgs {
 }
 
 /// Asks a server for its tools; `None` if the target is a saved list.
-async fn list_live(target: &Target, args: &SourceArgs) -> Result<Option<(ToolList, Contact)>> {
-    let limit = Duration::from_secs(args.timeout);
+async fn list_live(target: &Target, timeout: u64) -> Result<Option<(ToolList, Contact)>> {
+    let limit = Duration::from_secs(timeout);
     let (secrets, listed) = match &target.address {
         Address::Http(endpoint) => (endpoint.secrets(), http::list(endpoint, limit).await),
         Address::Stdio(program) => (program.secrets(), stdio::list(program, limit).await),
@@ -226,7 +245,10 @@ async fn list_live(target: &Target, args: &SourceArgs) -> Result<Option<(ToolLis
         Address::File(_) | Address::Read(_) => return Ok(None),
     };
     // A server may echo what it was sent, in an error or as its own name.
-    let (mut list, contact) = listed.map_err(|error| masked(&error, &secrets))?;
+    let (mut list, contact) = listed.map_err(|error| {
+        let notes = target.notes.iter().map(|note| format!("; {note}"));
+        anyhow!("{}{}", masked(&error, &secrets), String::from_iter(notes))
+    })?;
     if let Some(identity) = &mut list.identity {
         identity.name = secrets.mask(&identity.name);
         identity.version = identity.version.as_deref().map(|version| secrets.mask(version));

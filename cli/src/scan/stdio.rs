@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -43,12 +43,14 @@ const INHERITED: &[&str] = &[
 ];
 
 /// A command that starts a server. No shell reads it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Program {
     command: String,
-    args: Vec<String>,
-    env: BTreeMap<String, String>,
-    cwd: Option<String>,
+    pub(crate) args: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) cwd: Option<PathBuf>,
+    /// Whether it gets our whole environment, and not only [`INHERITED`].
+    pub(crate) inherits_all: bool,
     /// Whether the user typed it as a command, which is consent to start it.
     pub(super) is_typed: bool,
     /// The values that `${NAME}` stood for.
@@ -160,6 +162,7 @@ impl Program {
             command: command.clone(),
             args: args.to_vec(),
             is_typed: true,
+            inherits_all: true,
             ..Self::default()
         })
     }
@@ -169,25 +172,22 @@ impl Program {
         Self { command: path, ..Self::default() }
     }
 
+    /// A command from a client's file. Its variables are filled in, with the values in `expanded`.
     pub(super) fn configured(
-        command: &str,
-        args: &[String],
-        env: &BTreeMap<String, String>,
-        cwd: Option<&str>,
-    ) -> Result<Self> {
-        let mut expanded = Secrets::default();
-        let mut expand = |text: &str| expanded.expand(text);
-        Ok(Self {
-            command: expand(command)?,
-            args: args.iter().map(|arg| expand(arg)).collect::<Result<_>>()?,
-            env: env
-                .iter()
-                .map(|(name, value)| Ok((name.clone(), expand(value)?)))
-                .collect::<Result<_>>()?,
-            cwd: cwd.map(&mut expand).transpose()?,
-            is_typed: false,
-            expanded,
-        })
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+        cwd: Option<PathBuf>,
+        expanded: Secrets,
+    ) -> Self {
+        Self { command, args, env, cwd, expanded, ..Self::default() }
+    }
+
+    /// The same server, started by a command that takes its command line after these words.
+    pub(crate) fn behind(&self, command: &str, words: &[&str]) -> Self {
+        let args = words.iter().map(|&word| word.to_owned()).chain([self.command.clone()]);
+        let args = args.chain(self.args.clone()).collect();
+        Self { command: command.to_owned(), args, ..self.clone() }
     }
 
     /// The program without its folder or its arguments, which may hold secrets.
@@ -207,7 +207,7 @@ impl Program {
             .map(String::as_str)
             .chain(self.secret_args())
             .for_each(|it| secrets.add(it));
-        // A typed command inherits everything, and may print any of it.
+        // A command that inherits everything may print any of it.
         let inherited =
             std::env::vars_os().filter(|(name, _)| names_secret(&name.to_string_lossy()));
         inherited.for_each(|(_, value)| secrets.add(&value.to_string_lossy()));
@@ -231,8 +231,13 @@ impl Program {
     }
 
     fn start(&self) -> Result<Running> {
-        let mut command = CommandWrap::with_new(&self.command, |command| {
-            if !self.is_typed {
+        // Left to itself, Windows would look for npx.exe, and never find npx.cmd.
+        let path = self.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+        let folder = std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new(".")))?;
+        let program = which::which_in(&self.command, path, folder);
+        let program = program.unwrap_or_else(|_| self.command.clone().into());
+        let mut command = CommandWrap::with_new(program, |command| {
+            if !self.inherits_all {
                 let inherited =
                     INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
                 command.env_clear().envs(inherited);
@@ -283,6 +288,6 @@ impl fmt::Display for Program {
         }
         f.write_str(&shown(&self.command))?;
         self.args.iter().try_for_each(|arg| write!(f, " {}", shown(arg)))?;
-        self.cwd.iter().try_for_each(|cwd| write!(f, " (in {})", shown(cwd)))
+        self.cwd.iter().try_for_each(|cwd| write!(f, " (in {})", shown(&cwd.to_string_lossy())))
     }
 }

@@ -5,15 +5,16 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use toolweir::authoring::ToolList;
-use toolweir::authoring::record::Contact;
+use toolweir::authoring::record::{Contact, ScanRecord};
+use toolweir::authoring::{ToolList, recommend};
 use toolweir::document::Source;
 use toolweir::printable;
 
+use super::SourceArgs;
+use super::client::ClientFile;
 use super::http::Endpoint;
 use super::session::MAX_BYTES;
 use super::stdio::Program;
-use super::{SourceArgs, client_config};
 
 /// One server.
 pub(crate) struct Target {
@@ -22,6 +23,8 @@ pub(crate) struct Target {
     /// What tells it from every other server, whatever it calls itself. Only its hash is stored.
     pub(super) key: String,
     pub(crate) address: Address,
+    /// What a client would have known and the scan had to make up.
+    pub(crate) notes: Vec<String>,
 }
 
 pub(crate) enum Address {
@@ -119,13 +122,13 @@ fn is_program(path: &Path, found: &fs::Metadata) -> bool {
 }
 
 fn of_text(path: &Path, text: String, can_reread: bool) -> Result<Expansion> {
-    let mut target = Target::of_file(path.to_owned());
-    if let Some(servers) = client_config::servers(&text)? {
-        let of_server = |(name, address): (String, Address)| {
-            Target::new(&name, &format!("{}\0{name}", target.key), address)
-        };
-        return Ok(Expansion::Many(servers.into_iter().map(of_server).collect()));
+    if let Some(file) = ClientFile::recognise(path, &text)? {
+        let enabled = file.entries()?.into_iter().filter(|entry| entry.is_enabled);
+        let targets: Vec<_> = enabled.map(|entry| entry.target()).collect();
+        ensure!(!targets.is_empty(), "it has no enabled servers");
+        return Ok(Expansion::Many(targets));
     }
+    let mut target = Target::of_file(path.to_owned());
     if !can_reread {
         target.key.clone_from(&text);
         target.address = Address::Read(text);
@@ -162,14 +165,19 @@ fn ask_before_starting(targets: &[Target]) -> Result<()> {
         return Ok(());
     }
     anstream::eprint!("These commands would be started, with your permissions:\n{commands}");
-    let mut answer = String::new();
-    if io::stdin().is_terminal() {
-        anstream::eprint!("Start them? [y/N] ");
-        io::stdin().read_line(&mut answer)?;
-    }
-    let agreed = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+    let agreed = agrees("Start them?")?;
     ensure!(agreed, "nothing was started or scanned; pass --yes to start these commands");
     Ok(())
+}
+
+/// Asks the person at the terminal. Without one, the answer is no.
+pub(crate) fn agrees(question: &str) -> Result<bool> {
+    let mut answer = String::new();
+    if io::stdin().is_terminal() {
+        anstream::eprint!("{question} [y/N] ");
+        io::stdin().read_line(&mut answer)?;
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn read_text(from: impl Read) -> Result<String> {
@@ -183,19 +191,28 @@ fn read_text(from: impl Read) -> Result<String> {
 
 impl Target {
     fn new(label: &str, key: &str, address: Address) -> Self {
-        Self { label: label.to_owned(), key: key.to_owned(), address }
+        Self { label: label.to_owned(), key: key.to_owned(), address, notes: Vec::new() }
     }
 
     fn of_file(path: PathBuf) -> Self {
         let label = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let key = format!("{:?}", std::path::absolute(&path).as_ref().unwrap_or(&path));
-        Self { label, key, address: Address::File(path) }
+        Self::new(&label, &key, Address::File(path))
     }
 
     fn of_program(program: Program) -> Self {
-        let label = program.name();
-        let key = program.key();
-        Self { label, key, address: Address::Stdio(program.into()) }
+        Self::new(&program.name(), &program.key(), Address::Stdio(program.into()))
+    }
+
+    pub(super) fn record(
+        &self,
+        list: &ToolList,
+        contact: Contact,
+        options: recommend::Options,
+    ) -> ScanRecord {
+        let mut record = ScanRecord::new(list, contact, options);
+        record.server.notes.extend_from_slice(&self.notes);
+        record
     }
 
     /// What an error calls it.

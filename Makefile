@@ -38,8 +38,10 @@ build: setup-build dist/toolweir wasm
 wasm: setup-build dist/toolweir-envoy.wasm $(IMAGE) $(WORKER) $(PLAYGROUND)
 
 dist: build
-	@rm -rf dist/release
+	@rm -rf dist/release dist/toolweir-*.tgz
 	@scripts/dist dist/release
+	@$(RUN) node npm/pack.ts dist
+	@cp dist/toolweir-*.tgz dist/release
 
 demo demo-worker test-rust soak: CLI_PROFILE = dev
 # Built together with the tests, it shares their dependencies.

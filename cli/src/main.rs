@@ -13,11 +13,12 @@ mod http;
 mod init;
 mod learn;
 mod ledger;
+mod local;
 mod lookup;
 mod pin;
 mod policies;
+mod protect;
 mod replay;
-#[expect(dead_code, reason = "a client's file is read with all that rewriting it will need")]
 mod scan;
 mod schema;
 mod secret;
@@ -42,6 +43,7 @@ struct Cli {
 enum Command {
     Init(init::Args),
     Scan(scan::Args),
+    Protect(protect::Args),
     Lookup(lookup::Args),
     Policies(policies::Args),
     Check(check::Args),
@@ -87,6 +89,7 @@ fn run(command: Command) -> anyhow::Result<Status> {
     match command {
         Command::Init(args) => init::run(&args),
         Command::Scan(args) => scan::run(&args),
+        Command::Protect(args) => protect::run(&args),
         Command::Lookup(args) => lookup::run(&args),
         Command::Policies(args) => policies::run(&args),
         Command::Check(args) => check::run(&args),

@@ -8,6 +8,7 @@ import { workspace } from "../support/cli.ts";
 import { charge, encodeRequest, startLedger } from "../support/ledger.ts";
 import { fromRoot } from "../support/paths.ts";
 import { run } from "../support/process.ts";
+import { checkProtects } from "./support.ts";
 
 const REPOSITORY = pathToFileURL(fromRoot()).href;
 const FILES = {
@@ -35,9 +36,11 @@ async function checkInstalled(t, { folder, path }) {
   assert.match(await ledger.apply(request), /"fits"/);
   assert.match(await ledger.apply(request), /"over"/);
   assert.match(await (await fetch(`${ledger.url}/admin/`)).text(), /<title>Toolweir/);
+
+  await checkProtects(t, program);
 }
 
-test("cargo install from a git URL gives a working command line and ledger", async (t) => {
+test("cargo install from a git URL gives a working command line, ledger and guard", async (t) => {
   const place = await workspace(t, FILES);
   const source = ["--git", REPOSITORY, "--locked", "toolweir-cli"];
   await succeed(place.folder, "cargo", "install", "--debug", "--root=.", ...source);

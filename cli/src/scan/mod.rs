@@ -26,6 +26,7 @@ use toolweir::printable;
 
 pub(crate) use self::http::Endpoint;
 use self::report::{Format, FormatArgs};
+pub(crate) use self::stdio::Program;
 use self::store::Store;
 use self::target::{Address, Target};
 use crate::Status;

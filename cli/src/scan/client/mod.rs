@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use self::address::URL_KEYS;
+pub(crate) use self::address::{URL_KEYS, required};
 use self::document::{Node, Syntax};
-pub(crate) use self::kind::Client;
+pub(crate) use self::kind::{Client, usual_paths};
 use super::target::{Address, Target};
 
 /// The keys that lead to a table of servers.

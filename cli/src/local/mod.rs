@@ -1,0 +1,3 @@
+//! Toolweir on one machine.
+
+pub(crate) mod state;

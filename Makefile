@@ -3,7 +3,7 @@ RUN := scripts/env
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 WASM_TARGET := wasm32-unknown-unknown
 WASM_DIR := $(TARGET_DIR)/$(WASM_TARGET)
-NATIVE_PACKAGES := --package toolweir --package toolweir-cli --package toolweir-ledger
+NATIVE_PACKAGES := --package toolweir $(addprefix --package toolweir-,cli ledger native)
 WASM_PACKAGES := $(addprefix --package toolweir-,envoy playground worker)
 # What rustc emits for this target. Naming them keeps wasm-opt from using any that a host lacks.
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue mutable-globals \

@@ -45,8 +45,8 @@ export async function startNativeEnvoy(setting: Setting): Promise<Subject> {
   return { name: "native mcp + rbac", enforces: true, ...(await start(POLICY, setting, NATIVE)) };
 }
 
-export async function startFilter(setting: Setting): Promise<Subject> {
-  return { name: "Toolweir", enforces: true, ...(await start(POLICY, setting)) };
+export async function startFilter(setting: Setting, policy: object = POLICY): Promise<Subject> {
+  return { name: "Toolweir", enforces: true, ...(await start(policy, setting)) };
 }
 
 async function startWithGrant(setting: Setting): Promise<Subject> {

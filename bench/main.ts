@@ -10,6 +10,7 @@ import { benchCore } from "./core.ts";
 import { startEnvoys, startUpstream } from "./envoy.ts";
 import { benchLatency } from "./latency.ts";
 import { benchLedger } from "./ledger.ts";
+import { benchRun, benchServe } from "./local.ts";
 import { runShown, type Setting } from "./measure.ts";
 import { benchStart } from "./start.ts";
 import { startWorkers } from "./worker.ts";
@@ -20,6 +21,8 @@ const PARTS: Record<string, (setting: Setting) => unknown> = {
   envoy: async (setting) => compare(await startEnvoys(setting), setting),
   latency: benchLatency,
   worker: async (setting) => compare(await startWorkers(setting), setting),
+  run: benchRun,
+  serve: benchServe,
   start: benchStart,
   core: benchCore,
   ledger: benchLedger,

@@ -42,7 +42,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     if args.json {
         print_json(&diff)?;
     } else {
-        print(&describe(&diff))?;
+        print(&describe(&diff, |_| true))?;
     }
     for other in &others {
         anstream::eprintln!("{}: {other}", paint(DOUBTFUL, "not compared"));
@@ -51,18 +51,25 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     Ok(if args.fail_on_looser && may_be_looser { Status::Findings } else { Status::Fine })
 }
 
-fn describe(ConfigDiff { whole, policies, config, .. }: &ConfigDiff) -> String {
-    let mut lines = policy_rows(whole);
+/// Leaves out the tools that are as they were.
+pub(crate) fn describe_changes(diff: &ConfigDiff) -> String {
+    describe(diff, |it| it.change != Change::Same || !it.limits.is_empty() || !it.notes.is_empty())
+}
+
+type IsShown = fn(&Entry) -> bool;
+
+fn describe(ConfigDiff { whole, policies, config, .. }: &ConfigDiff, is_shown: IsShown) -> String {
+    let mut lines = policy_rows(whole, is_shown);
     for (name, diff) in policies {
         lines.push(format!("{} policy {}", label(diff.change), printable(name)));
-        let rows = policy_rows(diff).into_iter().filter(|_| diff.change != Change::Same);
+        let rows = policy_rows(diff, is_shown).into_iter().filter(|_| diff.change != Change::Same);
         lines.extend(rows.map(|line| format!("  {line}")));
     }
     lines.extend(config.iter().flat_map(|entry| row("", entry)));
     format!("{}\n\n{} as a whole\n", lines.join("\n"), label(whole.change))
 }
 
-fn policy_rows(diff: &Diff) -> Vec<String> {
+fn policy_rows(diff: &Diff, is_shown: IsShown) -> Vec<String> {
     let sections = [
         ("", &diff.tools),
         ("resource ", &diff.resources),
@@ -70,8 +77,8 @@ fn policy_rows(diff: &Diff) -> Vec<String> {
         ("method ", &diff.methods),
         ("setting ", &diff.settings),
     ];
-    let rows = sections.into_iter().flat_map(|(kind, all)| all.iter().map(move |it| row(kind, it)));
-    rows.flatten().collect()
+    let entries = sections.into_iter().flat_map(|(kind, all)| all.iter().map(move |it| (kind, it)));
+    entries.filter(|(_, it)| is_shown(it)).flat_map(|(kind, it)| row(kind, it)).collect()
 }
 
 fn row(kind: &str, Entry { name, change, witnesses, limits, notes, .. }: &Entry) -> Vec<String> {

@@ -137,6 +137,28 @@ pub(crate) fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write().with_context(|| format!("cannot write {}", shown(path)))
 }
 
+/// Writes a new file to disk and renames it into place, so that even a loss of power leaves the old
+/// file or the new one. It is private unless given `permissions`. `check` has the last word.
+pub(crate) fn write_durably(
+    path: &Path,
+    bytes: &[u8],
+    permissions: Option<fs::Permissions>,
+    check: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let folder = path.with_file_name("");
+    create_folder(&folder)?;
+    let write = || {
+        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+        draft.write_all(bytes)?;
+        permissions.map(|it| draft.as_file().set_permissions(it)).transpose()?;
+        draft.as_file().sync_all()?;
+        check()?;
+        draft.persist(path)?;
+        anyhow::Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", shown(path)))
+}
+
 /// Creates these files in a folder, and overwrites none.
 pub(crate) fn write_all_or_none(dir: &Path, files: &[(&str, String)]) -> Result<()> {
     create_folder(dir)?;
@@ -165,6 +187,12 @@ pub(crate) fn print(text: &str) -> Result<()> {
 /// One line of JSON that is safe on a terminal.
 pub(crate) fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(&format!("{}\n", toolweir::printable_json(&serde_json::to_string(value)?)))
+}
+
+/// A path as JSON or TOML can hold it.
+pub(crate) fn unicode(path: &Path) -> Result<String> {
+    let text = path.to_str().with_context(|| format!("{} is not Unicode", shown(path)))?;
+    Ok(text.to_owned())
 }
 
 pub(crate) fn shown(path: &Path) -> String {

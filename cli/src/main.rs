@@ -9,7 +9,6 @@ mod eval;
 mod export;
 mod files;
 mod grant;
-mod http;
 mod init;
 mod learn;
 mod ledger;
@@ -22,8 +21,10 @@ mod replay;
 mod scan;
 mod schema;
 mod secret;
+mod service;
 mod style;
 mod test;
+mod watcher;
 
 use std::process::ExitCode;
 
@@ -59,6 +60,10 @@ enum Command {
     Admin(admin::add::Command),
     #[command(subcommand)]
     Export(export::Command),
+    Run(local::run::Args),
+    Accept(local::accept::Args),
+    Serve(local::serve::Args),
+    Console(local::console::Args),
     Ledger(ledger::Args),
     #[command(subcommand)]
     Approvals(admin::approvals::Command),
@@ -82,6 +87,7 @@ enum Status {
 }
 
 fn main() -> ExitCode {
+    toolweir_native::child::reap_if_asked();
     ExitCode::from(run(Cli::parse().command).unwrap_or_else(|error| fail(&error)) as u8)
 }
 
@@ -96,6 +102,10 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Eval(args) => eval::run(&args),
         Command::Grant(command) => grant::run(&command),
         Command::Export(command) => export::run(&command),
+        Command::Run(args) => local::run::run(&args),
+        Command::Accept(args) => local::accept::run(&args),
+        Command::Serve(args) => local::serve::run(&args),
+        Command::Console(args) => local::console::run(&args),
         Command::Ledger(args) => ledger::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Diff(args) => diff::run(&args),

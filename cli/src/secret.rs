@@ -44,7 +44,7 @@ pub(crate) fn ensure_in_env_file(folder: &Path) -> Result<()> {
 }
 
 /// 256 random bits, in hex.
-fn random() -> Result<String> {
+pub(crate) fn random() -> Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot make a secret: {error}"))?;
     Ok(hex::encode(bytes))

@@ -83,10 +83,8 @@ impl Accounts {
              FROM {input}"
         );
         // Entries that have expired are loaded too, for an operation to record before it replaces one.
-        let wanted = format!(
-            "WHERE account = input.value->>0 AND name >= input.value->>1
-                 AND name < input.value->>2 AND expires > 0"
-        );
+        let wanted = "WHERE account = input.value->>0 AND name >= input.value->>1
+                      AND name < input.value->>2 AND expires > 0";
         // Both forms leave the planner no choice but to look up each range in the primary key.
         let entries = dialect.pick(
             format!("ledger_entries {wanted}"),

@@ -3,15 +3,15 @@
 //! A counter keeps the maximum that it was last tested against. That is wrong once the policy has
 //! changed, and says nothing of the other limits that share the counter.
 
-use std::collections::BTreeMap;
+use std::ptr;
 
 use crate::Number;
-use crate::config::Assignment;
+use crate::config::{Assignment, NamedPolicy};
 use crate::ledger::{Gauge, names};
 use crate::policy::{Limit, Mode, Policy, Rules, Scope};
 
-/// The policies whose calls are charged to one account, by name.
-pub(super) struct Policies<'c>(BTreeMap<&'c str, &'c Policy>);
+/// The policies whose calls are charged to one account. Under `toolweir run`, two may have one name.
+pub(super) struct Policies<'c>(Vec<&'c NamedPolicy>);
 
 impl<'c> Policies<'c> {
     /// Gives `None` if the config does not know the account's grant or server.
@@ -19,20 +19,22 @@ impl<'c> Policies<'c> {
         let grant = names::parts(account, names::CALLERS).into_iter().next();
         let server = names::parts(account, names::SERVERS).pop();
         let reaching = assignments.iter().filter(|it| {
-            grant.as_ref().is_none_or(|grant| *grant == it.grant)
-                && server.as_ref().is_none_or(|server| *server == it.server)
+            grant.as_ref().is_none_or(|grant| names::is_part(grant, &it.grant))
+                && server.as_ref().is_none_or(|server| names::is_part(server, &it.server))
         });
-        let policies =
-            BTreeMap::from_iter(reaching.map(|it| (&*it.policy.name, &it.policy.policy)));
+        let mut policies = Vec::from_iter(reaching.map(|it| &*it.policy));
+        policies.sort_unstable_by_key(|policy| ptr::from_ref(*policy));
+        policies.dedup_by_key(|policy| ptr::from_ref(*policy));
         (!policies.is_empty()).then_some(Self(policies))
     }
 
     /// The least maximum of the limits that count on a gauge's counter, if any does.
     pub(super) fn tightest(&self, gauge: &Gauge) -> Option<Number> {
-        let owners = self.0.iter().filter(|(name, _)| {
-            gauge.scope != Scope::Policy.name() || gauge.whose.as_deref() == Some(**name)
+        let owners = self.0.iter().filter(|owner| {
+            gauge.scope != Scope::Policy.name()
+                || gauge.whose.as_ref().is_some_and(|whose| names::is_part(whose, &owner.name))
         });
-        let limits = Vec::from_iter(owners.flat_map(|(_, policy)| limits_on(gauge, policy)));
+        let limits = Vec::from_iter(owners.flat_map(|owner| limits_on(gauge, &owner.policy)));
         let maxima = |scope: &str| {
             Vec::from_iter(limits.iter().filter(|it| it.scope.name() == scope).map(|it| it.max))
         };

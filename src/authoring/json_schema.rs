@@ -105,6 +105,7 @@ fn rules() -> Vec<Member> {
     let approval = object(vec![
         ("expires", period(), "How long an approval lasts. The default is 1h."),
         ("wait", period(), "How long to hold the call for one. The default is 0."),
+        ("by", words(["approver", "user"]), "Who is asked: an admin, or the client's own user."),
         ("approvers", list(text()), "The admins who may give it."),
         ("void_after", list(text()), "Tools whose call by this caller voids it."),
     ]);
@@ -280,6 +281,14 @@ fn settings() -> Vec<Member> {
     let server = object(vec![
         ("url", text(), "Its MCP endpoint."),
         ("service", text(), "The Worker's service binding that reaches it."),
+        (
+            "command",
+            text(),
+            "The program that `toolweir serve` or `run` starts, in place of a url.",
+        ),
+        ("args", list(text()), "The command's arguments. ${NAME} is a secret."),
+        ("env", map(text()), "Variables to set for the command. ${NAME} is a secret."),
+        ("cwd", text(), "The command's folder. The default is the config's."),
         ("headers", map(text()), "Headers to set. ${NAME} is a secret."),
         ("pass_authorization", flag(), "Pass each caller's own Authorization on."),
     ]);

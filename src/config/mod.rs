@@ -1,6 +1,7 @@
 //! The document that a host loads: a bare policy, or servers, policies and grants.
 
 mod admins;
+mod command;
 mod grant;
 mod identity;
 mod server;
@@ -11,9 +12,10 @@ use std::sync::Arc;
 
 pub use admins::{ADMIN_TOKEN_VARIABLE, AdminSettings, Role};
 pub(crate) use admins::{Admin, Assignment, BUILT_IN_ADMIN, KnownNames};
+pub(crate) use command::CommandTemplate;
 pub(crate) use grant::{Grant, token_id};
 pub use identity::Issuer;
-pub(crate) use server::{Server, token_header};
+pub(crate) use server::{Server, Template, token_header};
 pub use settings::{AuditSink, Settings};
 pub(crate) use url::Url;
 
@@ -105,6 +107,14 @@ impl Config {
     /// Whether this is a bare policy, which every caller shares.
     pub fn is_bare(&self) -> bool {
         self.bare.is_some()
+    }
+
+    /// Removes a bare config's policy from every part that shares it, and gives it.
+    pub(crate) fn take_bare_policy(&mut self) -> Option<NamedPolicy> {
+        let bare = self.bare.take()?;
+        self.policies.clear();
+        self.admin.assignments.clear();
+        Arc::into_inner(bare)
     }
 
     /// The config and its policies as one JSON document in ASCII, which [`Self::load`] reads.

@@ -1,6 +1,6 @@
 //! The MCP servers behind the gateway, and the credentials that it holds for them.
 
-use super::{DEFAULT, Url};
+use super::{CommandTemplate, DEFAULT, Url};
 use crate::document::{Fields, Member, Node, Reader};
 use crate::text::quote;
 
@@ -14,6 +14,7 @@ pub(crate) struct Server {
     pub(crate) url: Option<Template>,
     /// The Worker's service binding that reaches it.
     pub(crate) service: Option<String>,
+    pub(crate) command: Option<CommandTemplate>,
     /// With names in lower case.
     pub(crate) headers: Vec<(String, Template)>,
     /// Each caller's `Authorization` is for the server, and a grant's token is in another header.
@@ -45,6 +46,7 @@ pub(super) fn servers(reader: &mut Reader<'_>, node: Option<&Node>) -> Vec<Serve
 }
 
 fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
+    let command = CommandTemplate::read(reader, fields);
     let url = fields.optional("url").and_then(|node| {
         let template = Template::read(reader, node)?;
         if let Some(Err(flaw)) = template.literal().map(Url::parse) {
@@ -97,7 +99,7 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
         }
         headers.push((name, value));
     }
-    Some(Server { name: String::new(), url, service, headers, passes_authorization })
+    Some(Server { name: String::new(), url, service, command, headers, passes_authorization })
 }
 
 /// Where a caller puts its grant's token.
@@ -114,7 +116,7 @@ impl Server {
 }
 
 /// Text in which `${NAME}` stands for a secret.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Template {
     /// Text and names by turns, starting and ending with text.
     parts: Vec<String>,
@@ -122,7 +124,7 @@ pub(crate) struct Template {
 
 impl Template {
     /// Reads a template. An error never quotes the value, which may be a credential.
-    fn read(reader: &mut Reader<'_>, node: &Node) -> Option<Self> {
+    pub(super) fn read(reader: &mut Reader<'_>, node: &Node) -> Option<Self> {
         let template =
             node.as_str().filter(|text| !text.contains(char::is_control)).and_then(Self::parse);
         if template.is_none() {

@@ -6,8 +6,8 @@ use super::directory::Directory;
 use super::host::{Capabilities, Waiting};
 use super::runtime::Block;
 use super::session::SessionSigner;
-use super::{Caller, Config, HeaderEdits, Host, Issuer, SECRET_VARIABLE, Settings};
-use crate::config::{Grant, Server, Url};
+use super::{Caller, Command, Config, HeaderEdits, Host, Issuer, SECRET_VARIABLE, Settings};
+use crate::config::{CommandTemplate, Grant, Server, Template, Url};
 use crate::ledger::names;
 use crate::mcp::{Cause, Refusal};
 use crate::text::quote;
@@ -41,6 +41,8 @@ pub(crate) struct Upstream {
     pub(super) url: Option<Url>,
     pub(super) has_secret_url: bool,
     pub(super) service: Option<String>,
+    /// `None` unless the host runs commands.
+    pub(super) command: Option<Arc<Command>>,
     pub(super) passes_authorization: bool,
 }
 
@@ -73,7 +75,9 @@ impl CompiledConfig {
         let upstreams = upstreams.collect();
 
         let session_signer = bare.is_none().then(|| setup.session_signer()).flatten();
-        let grants = grants.into_iter().chain(bare.map(Grant::anonymous));
+        // A config that is narrowed to one caller is bare, and has that caller's grant.
+        let anonymous = bare.filter(|_| grants.is_empty()).map(Grant::anonymous);
+        let grants = grants.into_iter().chain(anonymous);
         let grants: Vec<_> = grants.filter(|grant| grant.server.is_none_or(is_served)).collect();
         setup.check_approvals(&grants);
         let directory = setup.directory(grants);
@@ -103,7 +107,13 @@ impl CompiledConfig {
             directory: Directory::default(),
             issuers: Vec::new(),
             session_signer: None,
-            host: Capabilities { routes_by_path: false, holds_head: true, waiting: Waiting::Never },
+            host: Capabilities {
+                routes_by_path: false,
+                holds_head: true,
+                waiting: Waiting::Never,
+                asks_users: false,
+                has_approvers: true,
+            },
             warnings: Vec::new(),
         }
     }
@@ -154,7 +164,10 @@ impl Setup<'_> {
         let headers = headers
             .map(|(header, value)| (header.clone(), value.fill(|secret| self.secret(secret))));
         let headers = headers.collect();
-        let url = self.host.routes_by_path().then(|| self.url(server)).flatten();
+        let command = server.command.as_ref().filter(|_| self.host.runs_commands());
+        let command = command.map(|command| self.command(name, command).into());
+        let needs_url = self.host.routes_by_path() && command.is_none();
+        let url = needs_url.then(|| self.url(server)).flatten();
         Arc::new(Upstream {
             index,
             passes_authorization: server.passes_authorization,
@@ -164,14 +177,29 @@ impl Setup<'_> {
             has_secret_url: url.is_some() && server.url.iter().any(|url| url.literal().is_none()),
             url,
             service: service.clone(),
+            command,
         })
     }
 
-    fn url(&mut self, Server { name, url, service, .. }: &Server) -> Option<Url> {
+    fn command(&mut self, server: &str, template: &CommandTemplate) -> Command {
+        let mut fill = |template: &Template| template.fill(|name| self.variable(name));
+        Command {
+            server: server.into(),
+            program: fill(&template.program),
+            args: template.args.iter().map(&mut fill).collect(),
+            env: template.env.iter().map(|(name, value)| (name.clone(), fill(value))).collect(),
+            cwd: template.cwd.as_ref().map(fill),
+        }
+    }
+
+    fn url(&mut self, Server { name, url, service, command, .. }: &Server) -> Option<Url> {
         let errors = self.errors.len();
         let url = match (url, service) {
             (Some(url), _) => Url::parse(&url.fill(|secret| self.secret(secret))),
             (None, Some(_)) => Url::parse("https://service.invalid/mcp"),
+            (None, None) if command.is_some() => {
+                Err("is missing: only `toolweir serve` and `toolweir run` start a \"command\"")
+            }
             (None, None) => Err("is missing: give the server a \"url\" or a \"service\""),
         };
         if let Err(flaw) = url.as_ref().map_err(|flaw| *flaw)
@@ -182,12 +210,19 @@ impl Setup<'_> {
         url.ok()
     }
 
-    fn secret(&mut self, name: &str) -> String {
+    fn variable(&mut self, name: &str) -> String {
         // A secret that was read from a file usually ends in a line feed.
         let value = self.host.secret(name).unwrap_or_default().trim().to_owned();
         if value.is_empty() {
             self.error(format!("the secret {name} is not set"));
-        } else if !value.bytes().all(|b| b.is_ascii_graphic() || b == b' ') {
+        }
+        value
+    }
+
+    /// A variable that goes into a header or a URL.
+    fn secret(&mut self, name: &str) -> String {
+        let value = self.variable(name);
+        if !value.bytes().all(|b| b.is_ascii_graphic() || b == b' ') {
             self.error(format!("the secret {name} has a character that a header cannot hold"));
         }
         value
@@ -247,7 +282,11 @@ impl Setup<'_> {
         policies.sort_by_key(|named| &named.name);
         policies.dedup_by_key(|named| &named.name);
         for named in policies {
-            if let Some(rule) = named.policy.approval_rule() {
+            let rule = match self.host.asks_users() {
+                true => named.policy.approver_rule(),
+                false => named.policy.approval_rule(),
+            };
+            if let Some(rule) = rule {
                 self.error(format!(
                     "the policy {} asks for approval at {}, and this host has no ledger to keep approvals in",
                     quote(&named.name),

@@ -1,13 +1,8 @@
 //! A request's method, path and headers, and what can be told from them alone.
 
-use std::borrow::Cow;
-
 use super::Upstream;
 use super::http::{self, Value, join};
-use crate::mcp::{Cause, Refusal};
-
-/// The first version of MCP without sessions. Versions are dates, so they compare as text.
-const MODERN: &[u8] = b"2026-07-28";
+use crate::mcp::{Cause, Refusal, is_modern_version};
 
 /// Headers with which a client could have a proxy send its call twice, or cut it short.
 const PROXY_CONTROLS: [&str; 4] =
@@ -118,15 +113,10 @@ impl<'a> RequestHead<'a> {
     /// Whether this is a request of MCP 2026-07-28 or later. It has no session, so nothing but its
     /// own answer can come back on its stream.
     pub(super) fn is_modern(&self) -> bool {
-        let is_modern = |version: &Cow<[u8]>| {
-            version.len() == MODERN.len()
-                && version.first() == MODERN.first()
-                && **version >= *MODERN
-        };
         self.method == b"POST"
             && self.session.is_none()
             && self.last_event_id.is_none()
-            && self.version.as_ref().is_some_and(is_modern)
+            && self.version.as_deref().is_some_and(is_modern_version)
     }
 
     pub(super) fn declared_length(&self) -> Option<usize> {

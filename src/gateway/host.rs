@@ -30,6 +30,17 @@ pub trait Host {
         false
     }
 
+    /// Whether it sends a permit's [`body`](super::Permit::body) in place of the request's. Only
+    /// then is the client's user asked for an approval that has `by: user`.
+    fn asks_users(&self) -> bool {
+        false
+    }
+
+    /// Whether it starts the servers that have a `command`.
+    fn runs_commands(&self) -> bool {
+        false
+    }
+
     /// Whether it keeps an audit log, and has admins who may freeze. Such a host has work to do
     /// between requests: see [`Self::timers`].
     fn keeps_log(&self) -> bool {
@@ -74,6 +85,8 @@ pub(super) struct Capabilities {
     pub(super) routes_by_path: bool,
     pub(super) holds_head: bool,
     pub(super) waiting: Waiting,
+    pub(super) asks_users: bool,
+    pub(super) has_approvers: bool,
 }
 
 /// How a call that is held waits for a person's decision.
@@ -91,6 +104,8 @@ impl Capabilities {
             routes_by_path: host.routes_by_path(),
             holds_head: host.holds_head(),
             waiting: if host.long_polls() { Waiting::LongPolling } else { Waiting::Polling },
+            asks_users: host.asks_users(),
+            has_approvers: host.keeps_approvals(),
         }
     }
 }

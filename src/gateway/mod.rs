@@ -15,12 +15,16 @@ mod exchange;
 mod head;
 mod host;
 mod http;
+#[doc(hidden)]
+pub mod jwt;
 mod oauth;
 mod record;
 mod routing;
 mod runtime;
 mod session;
 mod simulator;
+#[doc(hidden)]
+pub mod stdio;
 #[cfg(test)]
 mod tests;
 
@@ -36,7 +40,7 @@ pub use http::{HeaderEdits, Reply};
 #[cfg(feature = "authoring")]
 pub(crate) use oauth::METADATA_PATH;
 pub use record::Record;
-pub use routing::Target;
+pub use routing::{Command, Target};
 use runtime::Runtime;
 pub use runtime::{Delivery, Event, Payload, Transmit, TransmitId};
 pub use session::SECRET_VARIABLE;
@@ -91,6 +95,11 @@ impl Gateway {
     /// The token that a request presents to the gateway, for a host that verifies JWTs itself.
     pub fn bearer_token<'h>(&self, head: &'h RequestHead<'_>) -> Option<&'h [u8]> {
         head.bearer_token(self.config.route(head.path).ok()?)
+    }
+
+    /// Whether this path is in `bypass`, for a host that has routes of its own.
+    pub fn bypasses(&self, path: &str) -> bool {
+        self.config.bypasses(path.as_bytes())
     }
 
     /// What the operator should be told of how this host serves this config.

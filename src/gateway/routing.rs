@@ -9,13 +9,36 @@ use crate::mcp::{Cause, Refusal};
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Target {
-    /// The whole URL.
+    /// The whole URL. It is empty for a server that has a command.
     pub url: String,
     /// The service binding to send it through, in place of the network.
     pub service: Option<String>,
+    /// For a host that [runs commands](super::Host::runs_commands): the program to send it to.
+    pub command: Option<Arc<Command>>,
+}
+
+/// A program that speaks MCP on its standard input and output. No shell reads it, and it may hold
+/// secrets.
+#[derive(Clone, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub struct Command {
+    /// The name of its server.
+    pub server: String,
+    /// A path, or a name to look up in `PATH`.
+    pub program: String,
+    /// The arguments.
+    pub args: Vec<String>,
+    /// The variables to set.
+    pub env: Vec<(String, String)>,
+    /// Its working folder, which may be relative to the config's.
+    pub cwd: Option<String>,
 }
 
 impl CompiledConfig {
+    pub(super) fn bypasses(&self, path: &[u8]) -> bool {
+        self.settings.bypass.iter().any(|listed| listed.as_bytes() == path)
+    }
+
     /// The server whose MCP endpoint is at this path.
     pub(super) fn route(&self, path: &[u8]) -> Result<&Arc<Upstream>, Refusal> {
         let path = path.strip_suffix(b"/").unwrap_or(path);
@@ -65,7 +88,10 @@ impl CompiledConfig {
 impl Upstream {
     /// Where a request to the MCP endpoint goes.
     pub(super) fn endpoint_target(&self, head: &RequestHead<'_>) -> Option<Target> {
-        let url = self.url.as_ref()?;
+        let Some(url) = &self.url else {
+            let command = Some(self.command.clone()?);
+            return Some(Target { url: String::new(), service: None, command });
+        };
         self.target(url.path.as_bytes(), url.query.as_deref().map(str::as_bytes).or(head.query))
     }
 
@@ -80,6 +106,6 @@ impl Upstream {
             url.push('?');
             url.push_str(&String::from_utf8_lossy(query));
         }
-        Some(Target { url, service: self.service.clone() })
+        Some(Target { url, service: self.service.clone(), command: None })
     }
 }

@@ -82,6 +82,9 @@ pub(crate) struct ApprovalRequest {
     /// Set by a call that is held: the request then only looks, and creates nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) watch: Option<Watch>,
+    /// Whether the client's user is asked, so that no webhook calls for an approver.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) asks_user: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -126,6 +129,9 @@ pub(crate) struct ApprovalsToEnd {
     pub(crate) used_key: Option<String>,
     /// Whether the call was held until its approval came.
     pub(crate) was_held: bool,
+    /// The approval that the client's user has declined. The same call may ask again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) withdraws: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -228,7 +234,7 @@ fn create(
 }
 
 pub(super) fn end(ending: &ApprovalsToEnd, transaction: &mut Transaction<'_>) -> Option<Outcome> {
-    let ApprovalsToEnd { caller, uses, voids, .. } = ending;
+    let ApprovalsToEnd { caller, uses, voids, withdraws, .. } = ending;
     let prefix = names::approvals_of(caller);
     let mut index = KeySet::load(names::APPROVAL_INDEX, transaction)?;
     let mut used = None;
@@ -237,13 +243,19 @@ pub(super) fn end(ending: &ApprovalsToEnd, transaction: &mut Transaction<'_>) ->
             approval.state == ApprovalState::Approved && uses.as_ref() == Some(&approval.id);
         // A refusal is never voided, or an agent could get rid of it and ask again.
         let voided_by = approval.void_after.iter().find(|tool| voids.contains(tool));
-        let voided_by = voided_by.filter(|_| !is_used && approval.state != ApprovalState::Refused);
-        if is_used || voided_by.is_some() {
+        let why_void = match voided_by {
+            _ if is_used || approval.state == ApprovalState::Refused => None,
+            _ if withdraws.as_ref() == Some(&approval.id) => Some("its user said no".into()),
+            Some(tool) => {
+                Some(format!("its caller then called {}, which is in void_after", quote(tool)))
+            }
+            None => None,
+        };
+        if is_used || why_void.is_some() {
             transaction.delete(key);
             index.remove(key);
         }
-        if let Some(tool) = voided_by {
-            let why = format!("its caller then called {}, which is in void_after", quote(tool));
+        if let Some(why) = why_void {
             transaction.ended.extend(record_of_voided(&approval, transaction.now, &why));
         }
         if is_used {

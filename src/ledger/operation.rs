@@ -238,8 +238,9 @@ impl Operation {
             (_, Outcome::Decided(result)) => matches!(result, DecisionResult::Done(_)),
             _ => !self.only_reads(),
         };
-        let asked = match &outcome {
-            Outcome::Approval(ApprovalLookup::New(approval)) => Some(approval.as_ref().clone()),
+        let asked = match (&self.change, &outcome) {
+            (Change::RequestApproval(request), _) if request.asks_user => None,
+            (_, Outcome::Approval(ApprovalLookup::New(approval))) => Some((**approval).clone()),
             _ => None,
         };
         let time = transaction.now;

@@ -169,6 +169,7 @@ fn a_digest_must_be_fit_for_a_key() {
             draft,
             lasts_seconds: 1,
             used_key: None,
+            asks_user: false,
             watch: None,
         };
         Request::decode(request(Change::RequestApproval(question.into())).encode().as_bytes())

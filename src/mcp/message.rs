@@ -14,7 +14,7 @@ pub(crate) struct Message<'j> {
     /// `None` on the client's answer to a request from the server.
     pub(crate) method: Option<Cow<'j, str>>,
     pub(crate) kind: MessageKind<'j>,
-    params: Option<Node<'j>>,
+    pub(super) params: Option<Node<'j>>,
 }
 
 /// What a message asks of the server, as far as a policy cares.
@@ -252,7 +252,7 @@ impl From<Lookalike> for Refusal {
 }
 
 impl RequestId {
-    fn new(node: Node<'_>) -> Option<Self> {
+    pub(crate) fn new(node: Node<'_>) -> Option<Self> {
         let raw = node.raw();
         let is_whole =
             || !raw.contains(['.', 'e', 'E']) || Number::parse(raw).is_some_and(Number::is_whole);

@@ -32,6 +32,8 @@ pub(crate) enum Cause {
     TooLarge,
     MediaType,
     Overloaded,
+    ServerUnavailable,
+    Cancelled,
     OutOfTurn,
 }
 
@@ -117,6 +119,8 @@ impl Cause {
             Self::TooLarge => (413, -32600, "too_large"),
             Self::MediaType => (415, -32600, "media_type"),
             Self::Overloaded => (503, -32603, "overloaded"),
+            Self::ServerUnavailable => (503, -32603, "server_unavailable"),
+            Self::Cancelled => (499, -32800, "cancelled"),
             Self::OutOfTurn => (500, -32603, "internal"),
         }
     }

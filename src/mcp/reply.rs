@@ -7,6 +7,8 @@ use crate::text::json_string;
 
 /// The error code of a denial that cannot be a failed tool result. JSON-RPC does not reserve it.
 pub(crate) const DENIED: i32 = -31001;
+/// The error code of a request that was sent and got no answer, so that it may have run.
+pub(crate) const NO_ANSWER: i32 = -31002;
 pub(crate) const INVALID_PARAMS: i32 = -32602;
 pub(crate) const INTERNAL_ERROR: i32 = -32603;
 
@@ -46,7 +48,7 @@ pub(crate) fn error(
 }
 
 /// A whole response. An unknown id is left out, not null: MCP forbids a null id, and some clients hang on one.
-fn envelope(id: Option<&RequestId>, outcome: &str) -> String {
+pub(super) fn envelope(id: Option<&RequestId>, outcome: &str) -> String {
     match id {
         Some(id) => format!(r#"{{"jsonrpc":"2.0","id":{},{outcome}}}"#, id.as_json()),
         None => format!(r#"{{"jsonrpc":"2.0",{outcome}}}"#),

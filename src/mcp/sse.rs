@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use super::held::Held;
 
-pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
+pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// Holds back only the event that is still arriving.
 #[derive(Default)]
-pub(super) struct Splitter {
+pub(crate) struct Splitter {
     pending: Held,
     /// Where the line that is still arriving starts in `pending`.
     line_start: usize,
@@ -17,11 +17,11 @@ pub(super) struct Splitter {
 }
 
 /// The bytes of one event, or of a comment or blank line between events.
-pub(super) struct Event<'a>(&'a [u8]);
+pub(crate) struct Event<'a>(&'a [u8]);
 
 impl Splitter {
     /// Takes bytes from the front of `chunk` until something is complete, and gives that.
-    pub(super) fn next(&mut self, chunk: &mut &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn next(&mut self, chunk: &mut &[u8]) -> Option<Vec<u8>> {
         if !chunk.is_empty() && std::mem::take(&mut self.after_cr) && chunk.starts_with(b"\n") {
             *chunk = chunk.get(1..)?;
             if self.pending.len() == 0 {
@@ -48,7 +48,7 @@ impl Splitter {
         None
     }
 
-    pub(super) fn pending(&self) -> usize {
+    pub(crate) fn pending(&self) -> usize {
         self.pending.len()
     }
 
@@ -60,11 +60,11 @@ impl Splitter {
 }
 
 impl<'a> Event<'a> {
-    pub(super) fn new(bytes: &'a [u8]) -> Self {
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
         Self(bytes)
     }
 
-    pub(super) fn data(&self) -> Cow<'a, [u8]> {
+    pub(crate) fn data(&self) -> Cow<'a, [u8]> {
         let mut values = self.values(b"data");
         let first = Cow::from(values.next().unwrap_or_default());
         values.fold(first, |mut data, value| {
@@ -72,6 +72,10 @@ impl<'a> Event<'a> {
             data.to_mut().extend_from_slice(value);
             data
         })
+    }
+
+    pub(crate) fn id(&self) -> Option<&'a [u8]> {
+        self.values(b"id").last()
     }
 
     pub(super) fn is_named(&self, name: &[u8]) -> bool {
@@ -107,7 +111,7 @@ impl<'a> Event<'a> {
 
     /// Writes a message in place of this event. The id is kept, so that a client resumes past it.
     pub(super) fn write_instead(&self, message: &str, out: &mut Vec<u8>) {
-        if let Some(id) = self.values(b"id").last() {
+        if let Some(id) = self.id() {
             out.extend([b"id: ", id, b"\n"].concat());
         }
         out.extend([b"event: message\ndata: ", message.as_bytes(), b"\n\n"].concat());

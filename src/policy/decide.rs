@@ -7,9 +7,9 @@ use super::condition::{self, Quantifier};
 use super::permit::Files;
 use super::ruling::sentence;
 use super::{
-    Action, AppliedLimit, ApprovalTerms, Call, Condition, ConditionTrace, Context, Effect, History,
-    Increment, Limit, Mode, Path, Per, Policy, Predicate, RuleTrace, Rules, Ruling, Tracer, Truth,
-    Verdict,
+    Action, AppliedLimit, ApprovalTerms, Call, Condition, ConditionTrace, Context, Decision,
+    Effect, History, Increment, Limit, Mode, Path, Per, Policy, Predicate, RuleTrace, Rules,
+    Ruling, Tracer, Truth, Verdict,
 };
 use crate::Timestamp;
 use crate::document::Pointer;
@@ -125,6 +125,8 @@ struct CallEvaluator<'a> {
     call: Call<'a>,
     verdict: Verdict,
     tracer: &'a mut Tracer,
+    /// Whether the entry whose approval rules are being evaluated has `by: user`.
+    asks_user: bool,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -147,7 +149,7 @@ impl<'a> CallEvaluator<'a> {
         });
         let terms = ApprovalTerms::of(entries);
         let verdict = Verdict { terms, ..Ruling::allow(Some(permit)).into() };
-        let mut evaluator = Self { policy, call, verdict, tracer };
+        let mut evaluator = Self { policy, call, verdict, tracer, asks_user: false };
         if evaluator.stages(entries).is_break() {
             evaluator.verdict.limits.clear();
             evaluator.verdict.checks.clear();
@@ -172,6 +174,7 @@ impl<'a> CallEvaluator<'a> {
             self.limit(limit)?;
         }
         for rules in entries {
+            self.asks_user = rules.is_approved_by_user();
             if rules.action == Some(Action::RequireApproval) {
                 let rule = rules.rule.join("action");
                 self.tracer.record(|| RuleTrace::new(&rule, Effect::Approve, rules.mode));
@@ -312,6 +315,10 @@ impl<'a> CallEvaluator<'a> {
     }
 
     fn object(&mut self, ruling: Ruling, mode: Mode) -> ControlFlow<()> {
+        // An entry that asks for an approver wins over those that ask the user.
+        if ruling.decision == Decision::Approve && mode == Mode::Enforce {
+            self.verdict.terms.by_user &= self.asks_user;
+        }
         self.verdict.object(ruling, mode);
         if self.verdict.is_denied() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

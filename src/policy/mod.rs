@@ -142,6 +142,14 @@ impl Policy {
         self.all_rules().filter(|_| self.mode == Mode::Enforce).find_map(Rules::approval_rule)
     }
 
+    /// The first rule that could make a call wait for an approver, and not for the client's user.
+    pub(crate) fn approver_rule(&self) -> Option<Pointer> {
+        let names_approvers =
+            self.all_rules().flat_map(|it| &it.approval).any(|terms| terms.approvers.is_some());
+        let entries = self.all_rules().filter(|it| names_approvers || !it.is_approved_by_user());
+        entries.filter(|_| self.mode == Mode::Enforce).find_map(Rules::approval_rule)
+    }
+
     /// Every entry of every file.
     pub(crate) fn all_rules(&self) -> impl Iterator<Item = &Rules> {
         self.files().flat_map(|file| file.all_tools.iter().chain(&file.tools))
@@ -226,6 +234,11 @@ impl Rules {
         let predicates = self.approve_if.iter().filter(|it| it.mode == Mode::Enforce);
         let history = self.history.iter().filter(|it| it.asks);
         predicates.map(|it| &it.rule).chain(history.map(|it| &it.rule)).next().cloned()
+    }
+
+    /// Whether its `approval` has `by: user`.
+    pub(crate) fn is_approved_by_user(&self) -> bool {
+        self.approval.as_ref().is_some_and(|terms| terms.by_user)
     }
 
     /// Its `require`, `deny_if` and `approve_if`.

@@ -70,6 +70,8 @@ pub(crate) struct ApprovalTerms {
     pub(crate) approvers: Option<Vec<String>>,
     /// Sorted.
     pub(crate) void_after: Vec<String>,
+    /// Whether the client's own user may give it.
+    pub(crate) by_user: bool,
 }
 
 impl ApprovalTerms {
@@ -77,7 +79,8 @@ impl ApprovalTerms {
 
     pub(crate) fn of(entries: &[&Rules]) -> Self {
         let mut all = Self::default();
-        for terms in entries.iter().filter_map(|rules| rules.approval.as_ref()) {
+        for rules in entries {
+            let Some(terms) = &rules.approval else { continue };
             all.expires = all.expires.into_iter().chain(terms.expires).min();
             all.wait = all.wait.into_iter().chain(terms.wait).min();
             match (&mut all.approvers, &terms.approvers) {
@@ -86,9 +89,17 @@ impl ApprovalTerms {
                 (Some(_), None) => {}
             }
             all.void_after.extend_from_slice(&terms.void_after);
+            all.by_user |= terms.by_user && rules.mode == Mode::Enforce;
         }
         all.void_after.sort_unstable();
         all.void_after.dedup();
+        // Named approvers win over the user. So does a history rule that may ask for an approver,
+        // since whether it will is not known before the ledger is asked.
+        let may_ask_approver = |rules: &&Rules| {
+            !rules.is_approved_by_user() && rules.history.iter().any(|history| history.asks)
+        };
+        all.by_user =
+            all.by_user && all.approvers.is_none() && !entries.iter().any(may_ask_approver);
         all
     }
 

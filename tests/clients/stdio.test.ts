@@ -1,77 +1,74 @@
-// The recipe in docs/stdio.md, with its own config and its own command for the bridge.
+// The recipes in docs/serve.md, with that page's own configs.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { readdir, readFile, realpath, writeFile } from "node:fs/promises";
-import { createServer } from "node:net";
+import { readdir, readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { parse } from "yaml";
-import { call, scratchFolder } from "../envoy/support.ts";
+import { call } from "../envoy/support.ts";
+import { workspace } from "../support/cli.ts";
 import { startHost } from "../support/hosts.ts";
 import { fromRoot } from "../support/paths.ts";
 import { freePort } from "../support/ports.ts";
 import { startServer } from "../support/process.ts";
 import { typescriptV2 } from "./drivers.ts";
 
-const page = await readFile(fromRoot("docs/stdio.md"), "utf8");
-const env = { MCP_PROXY_API_KEY: "known-only-to-the-gateway" };
+const page = await readFile(fromRoot("docs/serve.md"), "utf8");
+const blocks = [...page.matchAll(/```yaml\n(.*?)```/gs)].map(([, block]) => block);
 
-test("the filesystem server, behind a bridge and the gateway", async (t) => {
-  const folder = await realpath(await scratchFolder(t));
-  const port = await freePort();
-  const notes = join(folder, "notes.txt");
-  const secret = join(folder, ".env");
-  await writeFile(notes, "buy milk");
-  await writeFile(secret, "PASSWORD=1");
+test("the filesystem server, behind toolweir serve", async (t) => {
+  const place = await workspace(t, { "shared/notes.txt": "buy milk", "shared/.env": "PASSWORD=1" });
+  const folder = await realpath(place.path("shared"));
+  const [guarded, bridge, bridged] = blocks.map((block) => block.replace("/srv/shared", folder));
 
-  const [, command] = page.replaceAll("\\\n", "").match(/^npx (mcp-proxy .*)$/m);
-  const local = { 3001: String(port), "/srv/shared": folder };
-  const [bridge, ...args] = command.split(/ +/).map((word) => local[word] ?? word);
-  const bin = fromRoot("node_modules/.bin");
-  const PATH = `${bin}:${process.env.PATH}`;
-  t.after((await startServer(join(bin, bridge), args, { port, env: { ...env, PATH } })).stop);
-  const upstream = `http://127.0.0.1:${port}/mcp`;
-
-  await t.test("the bridge listens on 127.0.0.1 alone", async () => {
-    // Linux refuses this if the port is held on every address, of IPv4 or of both families.
-    const neighbour = createServer().listen(port, "127.0.0.2");
-    await once(neighbour, "listening");
-    neighbour.close();
-    const table = await readFile("/proc/net/tcp6", "utf8").catch(() => "");
-    const listening = new RegExp(`:${port.toString(16).padStart(4, "0")} 0+:0000 0A`, "i");
-    assert.doesNotMatch(table, listening);
-  });
-
-  await t.test("the bridge serves nobody who lacks the gateway's key", async () => {
-    assert.equal(await call(upstream, "read_text_file", { path: notes }), 401);
-  });
-
-  const config = parse(page.match(/```yaml\n(.*?)```/s)[1]);
-  for (const name of ["envoy", "worker"] as const) {
-    await t.test(
-      `through ${name}, a legacy or a modern client can read and not write`,
-      async (t) => {
-        const host = await startHost(name, { config, upstream, env });
-        t.after(host.stop);
-        for (const mode of ["legacy", "auto"]) {
-          const { outcomes } = await typescriptV2(mode)(host.url, "unchecked", [
-            {},
-            { call: "read_text_file", args: { path: notes } },
-            { call: "read_text_file", args: { path: secret } },
-            { call: "write_file", args: { path: join(folder, "new.txt"), content: "x" } },
-          ]);
-          const [list, read, peek, write] = outcomes;
-          assert.deepEqual(
-            list.tools.map((tool) => tool.name).sort(),
-            Object.keys(config.tools).sort(),
-          );
-          assert.equal(read.content[0].text, "buy milk");
-          assert.equal(peek._meta["toolweir/decision"], "deny");
-          assert.ok(write.error || write.isError);
-        }
-        assert.deepEqual((await readdir(folder)).sort(), [".env", "notes.txt"]);
-      },
-    );
+  async function serve(name, config) {
+    const port = await freePort();
+    const args = ["serve", "--config", name, `--listen=127.0.0.1:${port}`, "--state=state"];
+    const env = { PATH: `${fromRoot("node_modules/.bin")}:${process.env.PATH}` };
+    if (config) await place.write(name, config);
+    const options = { port, env, cwd: place.folder };
+    return { ...(await startServer(fromRoot("dist/toolweir"), args, options)), port };
   }
+
+  async function checkReadOnly(url) {
+    for (const mode of ["legacy", "auto"]) {
+      const { outcomes } = await typescriptV2(mode)(url, "unchecked", [
+        {},
+        { call: "read_text_file", args: { path: join(folder, "notes.txt") } },
+        { call: "read_text_file", args: { path: join(folder, ".env") } },
+        { call: "write_file", args: { path: join(folder, "new.txt"), content: "x" } },
+      ]);
+      const [list, read, peek, write] = outcomes;
+      const names = list.tools.map((tool) => tool.name);
+      assert.deepEqual(names.sort(), Object.keys(parse(guarded).tools).sort());
+      assert.equal(read.content[0].text, "buy milk");
+      assert.equal(peek._meta["toolweir/decision"], "deny");
+      assert.ok(write.error || write.isError);
+    }
+    assert.deepEqual((await readdir(folder)).sort(), [".env", "notes.txt"]);
+  }
+
+  await t.test("alone, a legacy or a modern client can read and not write", async (t) => {
+    const { port, stop } = await serve("files.yaml", guarded);
+    t.after(stop);
+    await checkReadOnly(`http://127.0.0.1:${port}/mcp/files`);
+  });
+
+  await t.test("as a bridge it serves only Envoy, which holds clients to the same", async (t) => {
+    await place.write("bridge.yaml", bridge);
+    const { stdout } = await place.toolweir("grant", "add", "envoy", "--config", "bridge.yaml");
+    const { port, stop } = await serve("bridge.yaml");
+    t.after(stop);
+    const config = { ...parse(guarded), ...parse(bridged.replace("3001", port)) };
+    const upstream = config.servers.files.url;
+    assert.equal(await call(upstream, "list_directory", { path: folder }), 401);
+
+    const host = await startHost("envoy", {
+      config,
+      upstream,
+      env: { BRIDGE_TOKEN: stdout.trim() },
+    });
+    t.after(host.stop);
+    await checkReadOnly(host.url);
+  });
 });

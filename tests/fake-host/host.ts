@@ -14,6 +14,7 @@ type Ask = (command: string, fields?: object) => Promise<Answer>;
 
 interface Answer {
   reply?: { status: number; headers: HeaderList; body: string };
+  body?: string;
   edits?: [name: string, value: string | null][];
   bypass?: boolean;
   reads?: boolean;
@@ -97,7 +98,7 @@ async function carry(exchange: Exchange, ask: Ask): Promise<void> {
   exchange.arrivals.push({
     method,
     headers: edited(edited(headers, opening), permit),
-    chunks,
+    chunks: permit.body ? [Buffer.from(permit.body)] : chunks,
     complete: true,
   });
   await exchange.play(responder(exchange, opening.bypass ? async () => ({}) : ask));

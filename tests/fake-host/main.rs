@@ -85,6 +85,10 @@ impl Host for Environment {
         Timers::Continuous
     }
 
+    fn asks_users(&self) -> bool {
+        true
+    }
+
     fn keeps_approvals(&self) -> bool {
         true
     }
@@ -177,7 +181,10 @@ impl FakeHost {
         let mut step = exchange.judge(body, self.now);
         loop {
             step = match step {
-                Step::Forward(permit) => return json!({ "edits": edits(permit.headers()) }),
+                Step::Forward(permit) => {
+                    let body = permit.body().map(String::from_utf8_lossy);
+                    return json!({ "edits": edits(permit.headers()), "body": body });
+                }
                 Step::Reply(it) => return reply(it),
                 Step::Ledger(request) => {
                     exchange.resume(Some(self.store.apply(&request, self.now)), self.now)

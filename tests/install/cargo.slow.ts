@@ -11,6 +11,7 @@ import { run } from "../support/process.ts";
 import { checkProtects } from "./support.ts";
 
 const REPOSITORY = pathToFileURL(fromRoot()).href;
+const LIBRARIES = ["toolweir", "toolweir-ledger", "toolweir-native"];
 const FILES = {
   "policy.json": { version: "1", default: "deny", tools: { read: {} } },
   "call.json": { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "erase" } },
@@ -49,7 +50,7 @@ test("cargo install from a git URL gives a working command line, ledger and guar
 
 test("so does what cargo package writes", async (t) => {
   const place = await workspace(t, FILES);
-  const packages = ["--package=toolweir", "--package=toolweir-ledger", "--package=toolweir-cli"];
+  const packages = [...LIBRARIES, "toolweir-cli"].map((name) => `--package=${name}`);
   await succeed(place.folder, "git", "clone", "--quiet", REPOSITORY, "source");
   await succeed(
     place.path("source"),
@@ -62,11 +63,10 @@ test("so does what cargo package writes", async (t) => {
   for (const crate of globSync(place.path("out/package/*.crate"))) {
     await succeed(place.folder, "tar", "-xzf", crate);
   }
-  const [library, ledger, cli] = ["toolweir-[0-9]*", "toolweir-ledger-*", "toolweir-cli-*"].map(
-    (it) => globSync(place.path(it))[0],
-  );
-  const patches = Object.entries({ toolweir: library, "toolweir-ledger": ledger }).map(
-    ([name, path]) => `--config=patch.crates-io.${name}.path=${JSON.stringify(path)}`,
+  const unpacked = (name) => globSync(place.path(`${name}-[0-9]*`))[0];
+  const cli = unpacked("toolweir-cli");
+  const patches = LIBRARIES.map(
+    (name) => `--config=patch.crates-io.${name}.path=${JSON.stringify(unpacked(name))}`,
   );
   await succeed(place.folder, "cargo", "install", "--debug", "--root=.", "--path", cli, ...patches);
   await checkInstalled(t, place);

@@ -28,11 +28,12 @@ export function checkUpstream(exchange: Exchange, outcome: Outcome, holdsHeaders
   const [arrival] = arrivals;
   assert.ok(arrival.complete, "the server never got the end of the request");
   assert.equal(arrival.method, request.method);
-  assertSameBytes(
-    Buffer.concat(arrival.chunks),
-    Buffer.concat(request.chunks),
-    "the forwarded body",
-  );
+  let body = Buffer.concat(request.chunks);
+  for (const key of step.upstream.blanked ?? []) {
+    const member = `,"${key}":${JSON.stringify(exchange.message?.params?.[key])}`;
+    body = Buffer.from(body.toString().replace(member, " ".repeat(Buffer.byteLength(member))));
+  }
+  assertSameBytes(Buffer.concat(arrival.chunks), body, "the forwarded body");
   checkHeaders(arrival.headers, step.upstream.headers, "upstream.headers");
 }
 
@@ -190,6 +191,11 @@ function checkDenial(exchange: Exchange, outcome: Outcome): void {
   let shape: object = { result: null, error: { code: -31001, message: /\w/, data: verdict } };
   if (exchange.step.client.code === -32602) shape = { result: null, error: { data: null } };
   else if (method === "tools/call" && !params.task) shape = { result, error: null };
+  if (exchange.step.client.asks) {
+    const form = { method: "elicitation/create", params: { message: exchange.step.client.asks } };
+    const round = { inputRequests: { "toolweir/approval": form }, requestState: /\w/ };
+    shape = { result: { resultType: "input_required", ...round, _meta: verdict }, error: null };
+  }
 
   assertMatches(
     header(exchange.received.headers, "content-type"),

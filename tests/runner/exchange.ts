@@ -150,7 +150,7 @@ function messageOf({ call, args, rpc, params }: ExchangeStep, id: number): Excha
     return {
       id,
       method: "tools/call",
-      params: { name: numbered(call, id), arguments: args ?? {} },
+      params: { name: numbered(call, id), arguments: args ?? {}, ...params },
     };
   if (rpc === undefined) return undefined;
   return { id: rpc.startsWith("notifications/") ? undefined : id, method: rpc, params };

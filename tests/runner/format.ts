@@ -216,6 +216,7 @@ const exchangeStep = z
         body: bytes.optional(),
         messages: z.array(map).optional(),
         code: z.int().optional(),
+        asks: z.instanceof(RegExp).optional(),
         says: z.union([z.string(), z.instanceof(RegExp)]).optional(),
         retry_after: z.union([count, z.instanceof(Range), z.null()]).optional(),
         contains: texts.optional(),
@@ -223,7 +224,9 @@ const exchangeStep = z
         same_as_last: z.literal(true).optional(),
       })
       .default({}),
-    upstream: z.strictObject({ headers: seenHeaders.optional() }).default({}),
+    upstream: z
+      .strictObject({ headers: seenHeaders.optional(), blanked: z.array(z.string()).optional() })
+      .default({}),
     audit: z.partialRecord(auditLine.keyof(), z.unknown()).default({}),
   })
   .refine(
@@ -238,7 +241,7 @@ const exchangeStep = z
     "withheld needs client.lacks",
   )
   .refine(({ args, call }) => !args || call !== undefined, "args go with call")
-  .refine(({ params, rpc }) => !params || rpc !== undefined, "params go with rpc");
+  .refine(({ params, body }) => !params || !body, "params go with call or rpc");
 
 const suite = z.strictObject({
   config: map,

@@ -13,6 +13,7 @@ export const REAL_HOSTS = [
   realHost("envoy-unheld", "envoy-unheld", { offers: ["http2"], holdsHeaders: false }),
   realHost("envoy-ledger", "envoy", { offers: ["approvals", "http2"], holdsHeaders: true }),
   realHost("worker", "worker", { offers: ["approvals"], holdsHeaders: true }),
+  realHost("native", "native", { offers: ["approvals"], holdsHeaders: true }),
 ];
 
 function realHost(name: string, runtime: HostName, traits: Pick<Host, "offers" | "holdsHeaders">) {

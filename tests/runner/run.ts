@@ -126,6 +126,10 @@ class Run {
     if ("admin" in step) return this.#administer(step);
     const isSealed = step.session && step.as && this.#suite.config.grants;
     const sent = isSealed ? { ...step, session: sealed(step.session, step.as) } : { ...step };
+    if (typeof step.params?.requestState === "string") {
+      const requestState = step.params.requestState.replace("$approval", this.#lastApproval);
+      sent.params = { ...step.params, requestState };
+    }
     if (step.jwt_lasts)
       sent.jwt = { ...step.jwt, exp: this.#running.now() / 1000 + step.jwt_lasts };
     const newExchange = (id: number) =>

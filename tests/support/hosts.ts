@@ -10,12 +10,13 @@ const SERVE_ARGUMENTS = {
   envoy: ["envoy"],
   "envoy-unheld": ["envoy", "--no-hold-headers"],
   worker: ["worker"],
+  native: ["native"],
 };
 
 export type HostName = keyof typeof SERVE_ARGUMENTS;
 
 /** Each runtime, for suites to loop over. The scenarios alone also run with unheld headers. */
-export const HOSTS: HostName[] = ["envoy", "worker"];
+export const HOSTS: HostName[] = ["envoy", "worker", "native"];
 
 export interface HostOptions {
   /** The path of a policy or config, or the document itself. */

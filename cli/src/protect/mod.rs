@@ -22,7 +22,8 @@ use self::plan::{Outcome, Paths, Server, Step};
 use self::program::Installed;
 use self::saved::{Journal, Saved};
 use crate::Status;
-use crate::files::{print, shown};
+use crate::files::{print, shown, unicode};
+use crate::local::state::State;
 use crate::scan::client::{Client, ClientFile, Entry, URL_KEYS};
 use crate::scan::target::{self, Address, Target};
 use crate::scan::{self, report};
@@ -53,7 +54,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
     let Some(path) = &args.file else { return list::run() };
-    let state = std::path::absolute(crate::local::state::default_dir()?)?;
+    let state = State::locate(None)?.path().to_owned();
     if args.undo {
         return undo::run(path, &state, args.yes);
     }
@@ -249,10 +250,4 @@ fn default_policies(saved: &Saved) -> Result<PathBuf> {
 fn own_folder() -> Result<PathBuf> {
     let home = std::env::home_dir().context("there is no home folder")?;
     Ok(std::path::absolute(home.join(".toolweir"))?)
-}
-
-/// A path as a client's file can hold it.
-fn unicode(path: &Path) -> Result<String> {
-    let text = path.to_str().with_context(|| format!("{} is not Unicode", shown(path)))?;
-    Ok(text.to_owned())
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use toolweir::printable;
 
+use super::policy;
 use super::program::Installed;
 use super::rewrite::{self, Guard};
 use super::saved::Journal;
-use super::{policy, unicode};
+use crate::files::unicode;
 use crate::scan::client::{ClientFile, Entry};
 use crate::scan::target::{Address, Target};
 use crate::style::{BAD, GOOD, STRONG, paint};

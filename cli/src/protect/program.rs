@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::saved::write_durably;
+use crate::files::{unicode, write_durably};
 
 pub(super) struct Installed {
     pub(super) path: String,
@@ -18,12 +18,12 @@ impl Installed {
     pub(super) fn locate() -> Result<Self> {
         let running = env::current_exe().context("cannot tell where this program is")?;
         if !is_in_cache(&running) {
-            return Ok(Self { path: super::unicode(&running)?, copy_of: None });
+            return Ok(Self { path: unicode(&running)?, copy_of: None });
         }
         let name = format!("toolweir{}", env::consts::EXE_SUFFIX);
         let copy = super::own_folder()?.join("bin").join(name);
         let is_current = fs::read(&copy).is_ok_and(|it| fs::read(&running).ok() == Some(it));
-        Ok(Self { path: super::unicode(&copy)?, copy_of: (!is_current).then_some(running) })
+        Ok(Self { path: unicode(&copy)?, copy_of: (!is_current).then_some(running) })
     }
 
     pub(super) fn install(&self) -> Result<()> {

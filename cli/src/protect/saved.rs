@@ -1,7 +1,7 @@
 //! A client's file on disk, and the record of how to undo what was done to it.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,7 +10,8 @@ use sha2::{Digest, Sha256};
 use toolweir::document::Source;
 
 use super::rewrite::{self, Reversal};
-use crate::files::{self, shown};
+use crate::files::{shown, write_durably};
+use crate::local::state::State;
 use crate::scan::client::{ClientFile, Entry};
 use crate::scan::report;
 
@@ -96,15 +97,7 @@ impl Journal {
 
     /// Until the result is dropped, no other `toolweir protect` writes a journal or a client's file.
     pub(super) fn lock(state: &Path) -> Result<File> {
-        let folder = state.join("protect");
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let lock = builder.recursive(true).create(&folder).and_then(|()| {
-            let file = File::create(folder.join(".lock"))?;
-            file.lock().map(|()| file)
-        });
-        lock.with_context(|| format!("cannot write in {}", shown(&folder)))
+        State::create(Some(state))?.lock("protect")
     }
 
     /// The reverse edit of a guarded entry, which may since have been renamed or given another policy.
@@ -121,28 +114,6 @@ impl Journal {
         }
         write_durably(&self.path, report::json(self).as_bytes(), None, || Ok(()))
     }
-}
-
-/// Writes a new file to disk and renames it into place, so that even a loss of power leaves the old
-/// file or the new one. It is private unless given `permissions`. `check` has the last word.
-pub(super) fn write_durably(
-    path: &Path,
-    bytes: &[u8],
-    permissions: Option<fs::Permissions>,
-    check: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let folder = path.with_file_name("");
-    files::create_folder(&folder)?;
-    let write = || {
-        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-        draft.write_all(bytes)?;
-        permissions.map(|it| draft.as_file().set_permissions(it)).transpose()?;
-        draft.as_file().sync_all()?;
-        check()?;
-        draft.persist(path)?;
-        anyhow::Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", shown(path)))
 }
 
 pub(super) fn short_hash(bytes: &[u8]) -> String {

@@ -105,7 +105,7 @@ fn client(url: &Url) -> Result<Client> {
         let status = attempt.status();
         attempt.error(Redirected { status, target })
     });
-    Ok(crate::http::builder(url).redirect(policy).build()?)
+    Ok(toolweir_native::http::builder(url).redirect(policy).build()?)
 }
 
 /// The URL to suggest in place of `from`, which redirects to `to`.
@@ -269,6 +269,14 @@ impl Endpoint {
         };
         let headers = headers.iter().map(header).collect::<Result<_>>()?;
         Ok(Self { url, headers, expanded, is_typed: false })
+    }
+
+    /// Where `toolweir run` is to send requests.
+    pub(crate) fn for_gateway(self) -> toolweir_native::run::Endpoint {
+        toolweir_native::run::Endpoint {
+            url: self.url,
+            headers: self.headers.into_iter().collect(),
+        }
     }
 
     pub(super) fn connection(&self) -> Result<(Client, StreamableHttpClientTransportConfig)> {

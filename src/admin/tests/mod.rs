@@ -150,6 +150,7 @@ impl Host {
             lasts_seconds: 3_600,
             used_key: None,
             watch: None,
+            asks_user: false,
         };
         match self.run(&account, Change::RequestApproval(question.into())) {
             Outcome::Approval(ApprovalLookup::New(approval)) => approval.id,

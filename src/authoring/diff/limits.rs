@@ -26,6 +26,9 @@ pub struct LimitChange {
     pub new: Option<String>,
     /// Whether its counter starts again from zero, so that what was used is forgotten.
     pub restarts: bool,
+    /// Whether what its old counter holds no longer counts against it.
+    #[serde(skip)]
+    pub(super) leaves_counter: bool,
 }
 
 /// What makes two limits count in one place.
@@ -251,6 +254,8 @@ fn changes<'a, 'p: 'a>(tool: &Tool<'a, 'p>, before: &BTreeSet<Counter<'a>>) -> V
         old: was.map(describe),
         new: now.map(describe),
         restarts: was.and(now).is_some_and(|now| !before.contains(&counter(tool, now))),
+        leaves_counter: was
+            .is_some_and(|was| now.is_none_or(|now| counter(tool, was) != counter(tool, now))),
     };
     pairs.into_iter().map(change).filter(|change| change.old != change.new).collect()
 }

@@ -10,6 +10,7 @@ pub(super) fn compare<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>) {
     for direction in Direction::BOTH {
         history(solver, tool, direction);
         approval(solver, tool, direction);
+        approval_by_user(solver, tool, direction);
     }
     let Pair { old, new } =
         tool.policies.as_ref().map(|tool_rules| Vec::from_iter(rules(tool_rules)));
@@ -114,7 +115,7 @@ fn approval<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, direction: Dir
     }
     let is_looser = direction == Direction::Looser;
     let word = |looser, stricter| if is_looser { looser } else { stricter };
-    let ApprovalTerms { expires, wait: _, approvers, void_after } = &tight;
+    let ApprovalTerms { expires, wait: _, approvers, void_after, by_user: _ } = &tight;
     let lasts = |expires: Option<u32>| expires.unwrap_or(ApprovalTerms::DEFAULT_EXPIRES);
     let mut notes = Vec::new();
     if lasts(loose.expires) > lasts(*expires) {
@@ -147,4 +148,28 @@ fn approval<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, direction: Dir
     for note in notes {
         tool.row.note(direction, evidence, note.into());
     }
+}
+
+/// Looks for a call that needs an approver under one policy, and only the user under the other.
+fn approval_by_user<'p>(solver: &mut Solver<'p>, tool: &mut Tool<'_, 'p>, direction: Direction) {
+    let (strict, lax) = tool.policies.as_ref().strict_and_lax(direction);
+    if !ApprovalTerms::of(&lax.entries).by_user {
+        return;
+    }
+    let may_ask_user = ApprovalTerms::of(&strict.entries).by_user;
+    let asking = strict.constraints.iter().filter(|it| it.decision == Decision::Approve);
+    let asking = asking.filter(|constraint| !may_ask_user || !constraint.asks_user);
+    let mut goals = Vec::from_iter(asking.map(|constraint| negate(&constraint.clause)));
+    let asking = rules(strict).filter(|rule| rule.asks && !may_ask_user);
+    goals.extend(asking.map(|rule| negate(&solver.some_false(&rule.when))));
+
+    let mut given = tool.passable();
+    let needs_approver = lax.constraints.iter().filter(|constraint| !constraint.asks_user);
+    given.extend(needs_approver.map(|constraint| constraint.clause.clone()));
+    let evidence = goals.iter().map(|goal| Evidence::from(&solver.find(goal, &given))).max();
+    let note = match direction {
+        Direction::Looser => "the user may now approve, in place of an approver",
+        Direction::Stricter => "an approver must now approve, in place of the user",
+    };
+    tool.row.note(direction, evidence.unwrap_or_default(), note.into());
 }

@@ -107,7 +107,7 @@ impl<'c> Filter<'c> {
 
     /// Refuses a policy that asks for approval when there is no ledger to keep approvals in.
     pub(super) fn check_approvals(&self, remedy: &str) -> Result<(), ExportError> {
-        let asking = self.policies().find_map(|it| Some((&it.name, it.policy.approval_rule()?)));
+        let asking = self.policies().find_map(|it| Some((&it.name, it.policy.approver_rule()?)));
         match asking.filter(|_| !self.has_ledger) {
             None => Ok(()),
             Some((name, rule)) => Err(ExportError(format!(

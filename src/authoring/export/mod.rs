@@ -17,7 +17,7 @@ pub use mesh::MeshOptions;
 pub use worker::{WorkerOptions, worker};
 
 use crate::config::{Config, Server};
-use crate::document::suggest;
+use crate::document::{Value, suggest};
 use crate::text::quote;
 
 /// What to deploy, and what to know before doing so.
@@ -47,6 +47,20 @@ pub struct File {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ExportError(String);
+
+/// The bundle for a host that routes by path: `/mcp` reaches `server`, which is at `upstream`.
+#[doc(hidden)]
+pub fn routed_bundle(
+    config: &Config,
+    server: Option<&str>,
+    upstream: Option<&str>,
+) -> Result<String, ExportError> {
+    let chosen = server.or(upstream).map(|_| guarded_server(config, server)).transpose()?;
+    let default = server.map(|name| (vec!["server"], name));
+    let url = chosen.zip(upstream).map(|(it, url)| (vec!["servers", &it.name, "url"], url));
+    let edits = default.into_iter().chain(url);
+    Ok(config.bundle_with(edits.map(|(path, text)| (path, Value::String(text.into())))))
+}
 
 /// The server that `--server` names, or else the config's only or default one.
 fn guarded_server<'c>(config: &'c Config, name: Option<&str>) -> Result<&'c Server, ExportError> {

@@ -6,10 +6,9 @@ use std::net::IpAddr;
 use minijinja::context;
 
 use super::template::template;
-use super::{Export, ExportError, File, guarded_server};
+use super::{Export, ExportError, File, guarded_server, routed_bundle};
 use crate::admin::TOKEN_VARIABLE;
 use crate::config::{Config, Server, Url};
-use crate::document::Value;
 use crate::gateway::SECRET_VARIABLE;
 use crate::text::quote;
 
@@ -55,13 +54,8 @@ pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Export, Export
         )));
     }
 
-    let chosen =
-        (server.is_some() || upstream.is_some()).then(|| guarded_server(config, server.as_deref()));
-    let chosen = chosen.transpose()?.map(|server| server.name.as_str());
-    let mut edits = Vec::from_iter(server.iter().map(|name| (vec!["server"], name)));
-    edits.extend(
-        chosen.zip(upstream.as_ref()).map(|(name, url)| (vec!["servers", name, "url"], url)),
-    );
+    let bundle = routed_bundle(config, server.as_deref(), upstream.as_deref())?;
+    let chosen = guarded_server(config, server.as_deref()).ok().map(|server| server.name.as_str());
 
     let mut secrets = BTreeSet::from_iter(secrets.iter().map(String::as_str));
     secrets.extend((!config.is_bare()).then_some(SECRET_VARIABLE));
@@ -95,8 +89,7 @@ pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Export, Export
         secrets => secrets.clone(),
         services => Vec::from_iter(services),
     })?;
-    let edits = edits.into_iter().map(|(path, text)| (path, Value::String(text.clone())));
-    let config = File { path: "src/config.json".into(), text: config.bundle_with(edits) };
+    let config = File { path: "src/config.json".into(), text: bundle };
     Ok(Export { files: vec![wrangler, config], warnings, secrets })
 }
 
@@ -118,6 +111,9 @@ fn unreachable_warning(kind: &str, name: &str, url: &str) -> Option<String> {
 
 fn check_address(server: &Server, given: Option<&str>) -> Result<(), ExportError> {
     let flaw = match given.map(Url::parse) {
+        _ if server.command.is_some() => {
+            "must take the place of its command, which a Worker cannot start"
+        }
         Some(Err(flaw)) => flaw,
         None if server.url.is_none() && server.service.is_none() => {
             "is not known: give it with --upstream"

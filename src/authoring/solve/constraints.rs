@@ -20,6 +20,8 @@ pub(crate) struct Constraint {
     pub(crate) rule: Pointer,
     pub(crate) decision: Decision,
     pub(crate) clause: Clause,
+    /// Whether it asks for approval, in an entry that has `by: user`.
+    pub(crate) asks_user: bool,
 }
 
 impl<'p> ToolConstraints<'p> {
@@ -32,7 +34,11 @@ impl<'p> ToolConstraints<'p> {
             }
         }
         for rules in tool_rules.entries.clone() {
+            let earlier = tool_rules.constraints.len();
             tool_rules.add_rules(solver, rules);
+            for own in tool_rules.constraints.iter_mut().skip(earlier) {
+                own.asks_user = own.decision == Decision::Approve && rules.is_approved_by_user();
+            }
         }
         if ApprovalTerms::of(&tool_rules.entries).has_no_approver() {
             tool_rules
@@ -118,7 +124,12 @@ impl<'p> ToolConstraints<'p> {
     }
 
     fn add(&mut self, rule: &Pointer, decision: Decision, clause: Clause) {
-        self.constraints.push(Constraint { rule: rule.clone(), decision, clause });
+        self.constraints.push(Constraint {
+            rule: rule.clone(),
+            decision,
+            clause,
+            asks_user: false,
+        });
     }
 }
 

@@ -154,6 +154,16 @@ impl ApprovalFlow {
         }
     }
 
+    /// Says that the call has this approval, which is not given.
+    pub(super) fn on_requested(&mut self, id: &str) {
+        self.consent = Consent::Requested(id.into());
+        // The draft's id is a nonce. If the call asks again while the store's clock stands still,
+        // the new approval must still get a new id.
+        if let Some(draft) = self.call.as_mut().and_then(|call| call.draft.as_mut()) {
+            draft.id.push('+');
+        }
+    }
+
     pub(super) fn forget(&mut self) {
         self.consent = Consent::NotRequested;
     }
@@ -202,6 +212,7 @@ impl ApprovalFlow {
         caller: &Caller,
         Verdict { ruling, terms, .. }: &Verdict,
         watch: Option<Watch>,
+        asks_user: bool,
     ) -> Result<Change, Ruling> {
         let rule = ruling.rule.clone().unwrap_or_default();
         let Some(CallIdentity { digest, draft: Some(draft), .. }) = &self.call else {
@@ -223,6 +234,7 @@ impl ApprovalFlow {
             lasts_seconds: terms.expires.unwrap_or(ApprovalTerms::DEFAULT_EXPIRES),
             used_key: Some(names::used_approvals_of(&caller.account)),
             watch,
+            asks_user,
         })))
     }
 
@@ -236,6 +248,7 @@ impl ApprovalFlow {
             voids: verdict.voids.clone(),
             used_key: Some(names::used_approvals_of(&caller.account)),
             was_held: self.watched_at.is_some(),
+            withdraws: None,
         }))
     }
 
@@ -281,17 +294,13 @@ impl ApprovalFlow {
         now: Timestamp,
     ) -> Progress {
         let Approval { id, state, note, expires_at, .. } = approval;
-        // The draft's id is a nonce. If the call asks again while the store's clock stands still,
-        // the new approval must still get a new id.
-        if let Some(draft) = self.call.as_mut().and_then(|call| call.draft.as_mut()) {
-            draft.id.push('+');
-        }
         let is_same = self.id().is_none_or(|awaited| awaited == id);
+        self.on_requested(&id);
         let hold = self.hold.as_ref().filter(|hold| is_same && now < hold.until);
-        let progress = match (state, hold) {
+        match (state, hold) {
             (ApprovalState::Approved, _) => {
                 self.consent = Consent::Approved(id);
-                return Progress::Approved;
+                Progress::Approved
             }
             (ApprovalState::Refused, _) => {
                 let said = note.map(|note| format!(", and said: {}", sentence(&note)));
@@ -313,8 +322,6 @@ impl ApprovalFlow {
                 )
                 .into(),
             )),
-        };
-        self.consent = Consent::Requested(id);
-        progress
+        }
     }
 }

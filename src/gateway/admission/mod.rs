@@ -6,9 +6,11 @@
 
 mod approval;
 mod charges;
+mod fault;
 mod kept_call;
 mod memory;
 mod post_response;
+mod user;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -17,22 +19,24 @@ use approval::{ApprovalFlow, Progress};
 pub(super) use approval::{CallIdentity, Hold};
 pub(super) use charges::ChargeContext;
 use charges::{AccountCharges, CounterCharge};
+use fault::LedgerFault;
 pub(super) use kept_call::KeptCall;
 use memory::MemoryFlow;
 pub(super) use memory::open_request;
 pub(super) use post_response::PostResponse;
+pub(super) use user::UserConsent;
+use user::UserFlow;
 
 use crate::Timestamp;
 use crate::document::Pointer;
-use crate::ledger::approval::ApprovalLookup;
+use crate::ledger::approval::{ApprovalLookup, ApproverDecision};
 use crate::ledger::continuation::Continuation;
-use crate::ledger::memory::MAX_KEYED_NOTES;
 use crate::ledger::open_requests::OpenRequest;
-use crate::ledger::quota::{Charge, ChargeStatus, MAX_SHARE};
+use crate::ledger::quota::{Charge, ChargeStatus};
 use crate::ledger::{Change, Outcome, Request};
+use crate::mcp::elicitation::Question;
 use crate::note::{NoteId, NoteValue, Notes};
 use crate::policy::{Call, Decision, Mode, Ruling, Tracer, Verdict};
-use crate::text::quote;
 
 /// How often a held call asks whether a person has decided, where the ledger does not wait for it.
 const POLL: Duration = Duration::from_millis(500);
@@ -48,6 +52,7 @@ pub(super) struct Admission {
     /// What `only_after` rules are to remember of the call, once it is certain to be forwarded.
     only_after_marks: Option<AccountCharges>,
     approval: ApprovalFlow,
+    user: UserFlow,
     memory: MemoryFlow,
     is_id_in_use: bool,
     /// What an earlier round of this call was granted.
@@ -69,6 +74,7 @@ enum Task {
     /// Finds whether an account's charges would fit, without making them.
     Probe(usize),
     RequestApproval,
+    StoreUserApproval(ApproverDecision),
     Pause,
     WatchApproval,
     RefreshFreezes,
@@ -102,18 +108,8 @@ pub(super) struct Admitted {
     /// The `cause` for the audit record.
     pub(super) cause: Option<&'static str>,
     pub(super) post_response: PostResponse,
-}
-
-#[derive(Clone, Copy)]
-enum LedgerFault {
-    Unavailable,
-    Unreadable,
-    TooManyCounters,
-    ShareFull,
-    TooManyApprovals,
-    TooManyNotes,
-    TooManyOpenRequests,
-    NotesKeepChanging,
+    /// Set if the call waits for the client's user.
+    pub(super) question: Option<Question>,
 }
 
 impl Admission {
@@ -135,6 +131,7 @@ impl Admission {
             kept,
             fault: None,
             approval: ApprovalFlow::new(call, hold),
+            user: UserFlow::default(),
             memory: MemoryFlow::default(),
             is_id_in_use: false,
             continuation: None,
@@ -185,13 +182,18 @@ impl Admission {
             Task::Charge(index) => self.charge_request(*index, Change::Charge),
             Task::RequestApproval | Task::WatchApproval => {
                 let watch = matches!(task, Task::WatchApproval).then(|| self.approval.watch(now));
-                match self.approval.request(caller, &self.verdict, watch.flatten()) {
+                let request =
+                    self.approval.request(caller, &self.verdict, watch.flatten(), self.asks_user());
+                match self.nobody_to_ask().map_or(request, Err) {
                     Ok(change) => Request::new(&upstream.account, change),
                     Err(denial) => {
                         self.deny(denial);
                         return self.next(now);
                     }
                 }
+            }
+            Task::StoreUserApproval(yes) => {
+                Request::new(&upstream.account, Change::Decide(yes.clone()))
             }
             Task::EndApprovals => {
                 Request::new(&upstream.account, self.approval.end(caller, &self.verdict))
@@ -257,6 +259,12 @@ impl Admission {
                 Some(Task::RequestApproval | Task::WatchApproval),
                 Some(Outcome::Approval(status)),
             ) => self.on_approval_lookup(status, tracer, now),
+            (Some(Task::StoreUserApproval(_)), Some(Outcome::Decided(result))) => {
+                match user::lookup_after(result) {
+                    Some(status) => self.on_approval_lookup(status, tracer, now),
+                    None => self.tasks.push_back(Task::RequestApproval),
+                }
+            }
             (Some(Task::EndApprovals), Some(Outcome::Done)) => {
                 self.approval.on_used();
                 return true;
@@ -286,16 +294,18 @@ impl Admission {
 
     /// Gives the outcome of an admission that is [done](Next::Done). All that is left to do with
     /// it then is to [abandon](Self::abandon) it.
-    pub(super) fn finish(&mut self, is_modern: bool) -> Admitted {
+    pub(super) fn finish(&mut self, is_modern: bool, gets_own_answer: bool) -> Admitted {
         let mut verdict = std::mem::replace(&mut self.verdict, Ruling::allow(None).into());
         if verdict.ruling.decision == Decision::Approve && self.approval.is_given() {
             verdict.ruling = Ruling::allow(verdict.ruling.rule.take());
         }
         let is_forwarded = verdict.ruling.allows() || self.context.caller.is_shadow();
-        let post_response = is_forwarded.then(|| self.post_response(&verdict, is_modern));
+        let post_response =
+            is_forwarded.then(|| self.post_response(&verdict, is_modern, gets_own_answer));
         Admitted {
             verdict,
-            cause: self.fault.map(LedgerFault::cause),
+            cause: self.fault.map(LedgerFault::cause).or(self.user.cause()),
+            question: self.user.question.take(),
             post_response: post_response.unwrap_or_default(),
         }
     }
@@ -385,6 +395,7 @@ impl Admission {
     /// A further round keeps its approval, and does not pay the same amounts again.
     fn on_continuation(&mut self, key: String, continuation: Continuation) {
         self.approval.carry_over(&continuation);
+        self.user.leave_round_intact();
         self.continuation = Some(continuation);
         self.continuation_key = Some(key);
         self.skip_paid_counters();
@@ -479,6 +490,9 @@ impl Admission {
     }
 
     fn on_approval_lookup(&mut self, status: ApprovalLookup, tracer: &mut Tracer, now: Timestamp) {
+        if self.on_pending_for_user(&status) {
+            return;
+        }
         let rule = self.rule().cloned().unwrap_or_default();
         match self.approval.on_lookup(status, &rule, now) {
             // An approval stops neither the clock nor the notes, so the call is judged again. If it
@@ -551,11 +565,17 @@ impl Admission {
         Some(Request::new(&self.context.caller.account, change))
     }
 
-    fn post_response(&mut self, verdict: &Verdict, is_modern: bool) -> PostResponse {
+    fn post_response(
+        &mut self,
+        verdict: &Verdict,
+        is_modern: bool,
+        gets_own_answer: bool,
+    ) -> PostResponse {
         // A policy with `failed_if` keeps the ids of a session's requests apart.
         let can_fail = verdict.memory.as_ref().is_some_and(|memory| memory.can_fail);
         let is_own_answer = |limit: &Pointer| {
-            is_modern || verdict.memory.iter().any(|it| it.limits_with_failed_if.contains(limit))
+            gets_own_answer
+                || verdict.memory.iter().any(|it| it.limits_with_failed_if.contains(limit))
         };
         let mut post_response = PostResponse::refunding(&self.accounts, is_own_answer);
         post_response.tickets.clone_from(&self.memory.tickets);
@@ -574,40 +594,5 @@ impl Admission {
         let involves_person =
             self.verdict.ruling.decision == Decision::Approve || self.approval.is_given();
         counter.charge.advisory || counter.asks() && involves_person
-    }
-}
-
-impl LedgerFault {
-    fn cause(self) -> &'static str {
-        match self {
-            Self::Unavailable | Self::NotesKeepChanging => "ledger_unavailable",
-            Self::Unreadable => "ledger_unreadable",
-            Self::TooManyCounters
-            | Self::ShareFull
-            | Self::TooManyApprovals
-            | Self::TooManyNotes
-            | Self::TooManyOpenRequests => "ledger_full",
-        }
-    }
-
-    fn ruling(self, rule: Pointer) -> Ruling {
-        let why = match self {
-            Self::Unavailable => "could not be reached in time".into(),
-            Self::Unreadable => "holds data that cannot be read".into(),
-            Self::TooManyCounters => "holds too many counters in this account".into(),
-            Self::ShareFull => format!("already counts {MAX_SHARE} tools or keys for this caller"),
-            Self::TooManyNotes => {
-                format!("has no room for another note (at most {MAX_KEYED_NOTES})")
-            }
-            Self::TooManyOpenRequests => {
-                "holds too many unanswered requests for this session".into()
-            }
-            Self::NotesKeepChanging => "has notes that other calls keep changing".into(),
-            Self::TooManyApprovals => "holds too many approvals for this server".into(),
-        };
-        let name = quote(rule.as_str());
-        let reason =
-            format!("the rule {name} needs the ledger, which {why}, so the call has not run");
-        Ruling::deny(Some(rule), &reason, "Retry later.")
     }
 }

@@ -9,13 +9,15 @@ use super::{AcceptedRequest, Permit, Relay, ResponsePlan, Step, replies};
 use crate::Timestamp;
 use crate::document::Pointer;
 use crate::gateway::admission::{
-    Admission, Admitted, CallIdentity, ChargeContext, Hold, KeptCall, Next, open_request,
+    Admission, Admitted, CallIdentity, ChargeContext, Hold, KeptCall, Next, UserConsent,
+    open_request,
 };
 use crate::gateway::host::Waiting;
 use crate::gateway::runtime::{Block, CheckIn, Reservation};
 use crate::gateway::{Caller, Gateway, HeaderEdits, Record, Reply, Target};
 use crate::ledger::open_requests::OpenRequest;
 use crate::ledger::{Answer, Request};
+use crate::mcp::elicitation::Question;
 use crate::mcp::json::Json;
 use crate::mcp::{Cause, Message, MessageKind, Refusal, mirror};
 use crate::policy::{Context, Decision, Mode, Ruling, Tracer, Verdict};
@@ -31,6 +33,8 @@ pub(super) struct Inspection {
     reservation: Reservation,
     record: Record,
     explanation: Explanation,
+    /// What the client's user is asked, once that is the request's outcome.
+    question: Option<Box<Question>>,
 }
 
 enum Phase {
@@ -75,7 +79,20 @@ impl Inspection {
             response: ResponseState::default(),
             record,
             explanation: Explanation::default(),
+            question: None,
         }
+    }
+
+    /// For a request that has no HTTP head.
+    pub(super) fn headless(
+        gateway: Arc<Gateway>,
+        request: AcceptedRequest,
+        now: Timestamp,
+    ) -> Self {
+        let mut record = Record::new(now, gateway.runtime.next_request_id());
+        record.set_upstream(&request.upstream);
+        record.set_caller(&request.caller);
+        Self::new(gateway, request, record)
     }
 
     pub(super) fn traced(mut self) -> Self {
@@ -93,6 +110,18 @@ impl Inspection {
 
     pub(super) fn caller(&self) -> &Caller {
         &self.request.caller
+    }
+
+    pub(super) fn is_checking_in(&self) -> bool {
+        matches!(self.phase, Phase::CheckingIn(..))
+    }
+
+    pub(super) fn set_cause(&mut self, cause: &'static str) {
+        self.record.set_cause(cause);
+    }
+
+    pub(super) fn take_question(&mut self) -> Option<Question> {
+        self.question.take().map(|question| *question)
     }
 
     /// The target, for a host that takes it before the decision.
@@ -219,14 +248,16 @@ impl Inspection {
         reply
     }
 
+    pub(super) fn withdraw(&mut self, refusal: Refusal) -> Reply {
+        self.phase = match self.take_phase() {
+            Phase::Forwarded(Some(admission)) => Phase::Admitting(admission),
+            other => other,
+        };
+        self.refuse(Refusal { id: self.message.id.clone().or(refusal.id), ..refusal })
+    }
+
     pub(super) fn not_routed(&mut self, path: &[u8], status: u16) {
-        let mut phase = self.take_phase();
-        if let Phase::Forwarded(Some(admission)) = phase {
-            phase = Phase::Admitting(admission);
-        }
-        self.phase = Phase::Replied(phase.into_refunds());
-        let id = self.message.id.clone();
-        self.record.set_refusal(&Refusal { id, ..Refusal::new(Cause::UnknownServer, "") });
+        self.withdraw(Refusal::new(Cause::UnknownServer, ""));
         self.record.set_path(path.split(|byte| *byte == b'?').next().unwrap_or_default());
         self.record.set_status(status);
     }
@@ -266,19 +297,48 @@ impl Inspection {
         let verdict = caller.policy().judge(&message, &context, &mut self.explanation.tracer);
         // Where a rule trusts results, no answer may pass for that of another request.
         let may_run = !verdict.is_final() || verdict.ruling.allows() || caller.is_shadow();
-        let session =
-            meta.session.as_deref().filter(|_| may_run && caller.policy().result_rule.is_some());
+        let trusts_results = may_run && caller.policy().result_rule.is_some();
+        let session = meta.session.as_deref().filter(|_| trusts_results && !meta.gets_own_answer());
         let request =
             session.zip(message.request_id()).map(|(session, id)| open_request(session, id));
+        let consent = self.user_consent(&message, body, &verdict);
         Ok(match &message.kind {
             MessageKind::TaskList if config.has_grants() => {
                 let reason = "tasks cannot be listed, as the server cannot tell whose they are";
                 Judged::Final(Box::new(Ruling::forbid(Some(Pointer::to("grants")), reason).into()))
             }
-            _ if verdict.is_final() && request.is_none() => {
+            _ if verdict.is_final() && request.is_none() && consent.is_none() => {
                 Judged::Final(self.apply_mode(verdict).into())
             }
-            _ => Judged::NeedsLedger(self.start_admission(verdict, &message, request, now).into()),
+            _ => {
+                let mut admission = self.start_admission(verdict, &message, request, now);
+                consent.into_iter().for_each(|consent| admission.involve_user(consent));
+                Judged::NeedsLedger(admission.into())
+            }
+        })
+    }
+
+    /// The part that the client's user has, or may get, in a call's approval.
+    fn user_consent(
+        &self,
+        message: &Message<'_>,
+        body: &[u8],
+        verdict: &Verdict,
+    ) -> Option<UserConsent> {
+        let (host, meta) = (self.gateway.config.host, &self.request.meta);
+        if !host.asks_users || self.caller().is_shadow() {
+            return None;
+        }
+        let may_ask_user = verdict.terms.by_user || verdict.memory.is_some() && verdict.may_ask();
+        // A no stands under any policy. A yes that this one has no use for may be meant for a
+        // gateway further on, and passes intact.
+        let answer = meta.user_answer(message).filter(|answer| may_ask_user || !answer.is_yes);
+        let has_part = answer.is_some() || may_ask_user && verdict.may_ask();
+        has_part.then(|| UserConsent {
+            can_be_asked: meta.client_can_ask(message),
+            has_approvers: host.has_approvers,
+            body: (answer.is_some() && meta.is_modern).then(|| message.without_round(body)),
+            answer,
         })
     }
 
@@ -375,9 +435,11 @@ impl Inspection {
                 );
             }
             Next::Done => {
-                let Admitted { verdict, cause, post_response } =
-                    admission.finish(self.request.meta.is_modern);
+                let meta = &self.request.meta;
+                let Admitted { verdict, cause, post_response, question } =
+                    admission.finish(meta.is_modern, meta.gets_own_answer());
                 self.response.set_post_response(post_response);
+                self.question = question.map(Box::new);
                 let verdict = self.apply_mode(verdict);
                 let cause = cause.filter(|_| !verdict.ruling.allows());
                 return self.decide(verdict, cause, Some(admission));
@@ -400,24 +462,29 @@ impl Inspection {
         &mut self,
         verdict: Verdict,
         cause: Option<&'static str>,
-        admission: Option<Box<Admission>>,
+        mut admission: Option<Box<Admission>>,
     ) -> Step {
         if !verdict.ruling.allows() {
             self.phase = Phase::Replied(admission.map(|mut it| it.abandon()).unwrap_or_default());
             // A denial is an ordinary answer, as an HTTP error would end some clients' sessions.
             return self.deny(verdict, cause, 200);
         }
+        let body = admission.as_mut().and_then(|admission| admission.take_body());
         self.phase = Phase::Forwarded(admission);
         self.conclude(verdict, None);
         let mut headers = HeaderEdits::default();
         if self.gateway.config.host.holds_head {
             self.request.upstream.add_credentials(&mut headers);
         }
-        Step::Forward(Permit { headers, target: self.request.target.clone() })
+        Step::Forward(Permit { headers, target: self.request.target.clone(), body })
     }
 
     fn deny(&mut self, verdict: Verdict, cause: Option<&'static str>, status: u16) -> Step {
-        let body = replies::denial(&verdict.ruling, &self.message, self.record.approval());
+        let (ruling, notice) = (&verdict.ruling, self.request.meta.notice());
+        let body = match &self.question {
+            Some(question) => replies::question(question, ruling, &self.message),
+            None => replies::denial(ruling, &self.message, self.record.approval(), notice),
+        };
         self.conclude(verdict, cause);
         self.record.set_status(status);
         Step::Reply(Reply::json(status, body, self.request.meta.origin.as_deref()))

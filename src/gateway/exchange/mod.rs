@@ -15,7 +15,7 @@ use std::time::Duration;
 use inspection::Inspection;
 pub use opening::Opening;
 use opening::{Opened, Opener};
-pub(super) use request::{AcceptedRequest, RequestMeta};
+pub(super) use request::{AcceptedRequest, RequestMeta, StdioMeta};
 pub use response::{Relay, ResponsePlan};
 
 pub(super) use self::inspection::Explanation;
@@ -23,7 +23,8 @@ use super::caller::CallerKey;
 use super::{Gateway, HeaderEdits, Record, Reply, RequestHead, Target};
 use crate::Timestamp;
 use crate::ledger::{Answer, Request};
-use crate::mcp::Refusal;
+use crate::mcp::elicitation::Question;
+use crate::mcp::{Cause, Refusal};
 
 /// How much more than `max_body_bytes` of a refused body is worth reading and dropping.
 const DRAIN_BYTES: usize = 16 << 20;
@@ -31,7 +32,7 @@ const DRAIN_BYTES: usize = 16 << 20;
 /// What the host does next with a request.
 #[derive(Debug)]
 pub enum Step {
-    /// Send the request to the server, with the very bytes that were judged.
+    /// Send the request to the server, with the very bytes that were judged, or [`Permit::body`].
     Forward(Permit),
     /// Answer with this. Nothing goes to the server.
     Reply(Reply),
@@ -45,6 +46,7 @@ pub enum Step {
 pub struct Permit {
     headers: HeaderEdits,
     target: Option<Target>,
+    body: Option<Vec<u8>>,
 }
 
 /// What a host does when one of an exchange's deadlines has passed.
@@ -109,6 +111,12 @@ impl Permit {
     pub fn target(&self) -> Option<&Target> {
         self.target.as_ref()
     }
+
+    /// For a host that [asks users](super::Host::asks_users): the body to send, if the request's own
+    /// has the user's answer to the gateway. It has spaces in place of that, and so the same length.
+    pub fn body(&self) -> Option<&[u8]> {
+        self.body.as_deref()
+    }
 }
 
 impl Exchange {
@@ -120,6 +128,14 @@ impl Exchange {
             Handling::Unrecorded(target) => target.as_ref(),
             Handling::Refused(_) => None,
             Handling::Inspected(inspection) => inspection.early_target(),
+        }
+    }
+
+    /// The name of the caller's account in the ledger, which no other caller has.
+    pub fn caller_account(&self) -> Option<&str> {
+        match &self.handling {
+            Handling::Inspected(inspection) => Some(&inspection.caller().account),
+            _ => None,
         }
     }
 
@@ -207,6 +223,12 @@ impl Exchange {
         }
     }
 
+    /// Says that the host has no means to send an allowed request, such as room for its server's
+    /// process. The request is recorded as refused, and [`Self::finish`] refunds what it was charged.
+    pub fn not_sent(&mut self, why: &str) -> Reply {
+        self.withdraw(Refusal::new(Cause::ServerUnavailable, why))
+    }
+
     /// Ends the exchange, however far it came.
     pub fn finish(self, now: Timestamp) -> Ending {
         let (mut record, mut requests) = match self.handling {
@@ -249,11 +271,36 @@ impl Exchange {
 
     /// For a simulator: an exchange whose head is taken as read, and that traces its rules.
     pub(super) fn traced(gateway: Arc<Gateway>, request: AcceptedRequest, now: Timestamp) -> Self {
-        let mut record = Record::new(now, gateway.runtime.next_request_id());
-        record.set_upstream(&request.upstream);
-        record.set_caller(&request.caller);
-        let inspection = Inspection::new(gateway, request, record).traced();
+        let inspection = Inspection::headless(gateway, request, now).traced();
         Self { handling: Handling::Inspected(inspection.into()), awaited_body: None, ticket: None }
+    }
+
+    /// An exchange for one line of a stdio connection.
+    pub(super) fn of_line(gateway: Arc<Gateway>, request: AcceptedRequest, now: Timestamp) -> Self {
+        let inspection = Inspection::headless(gateway.clone(), request, now);
+        let ticket = AuditTicket::new(gateway, None);
+        Self { handling: Handling::Inspected(inspection.into()), awaited_body: None, ticket }
+    }
+
+    /// Refuses a request that has not gone to the server, however far its decision has come.
+    /// [`Self::finish`] refunds what it was charged.
+    pub(super) fn withdraw(&mut self, refusal: Refusal) -> Reply {
+        self.inspection().map_or_else(out_of_turn, |inspection| inspection.withdraw(refusal))
+    }
+
+    /// Says why a request that was forwarded will get no answer.
+    pub(super) fn set_cause(&mut self, cause: &'static str) {
+        self.inspection().into_iter().for_each(|inspection| inspection.set_cause(cause));
+    }
+
+    /// Whether its last [`Step::Ledger`] is the gateway's check-in, and not a part of its decision.
+    pub(super) fn is_checking_in(&self) -> bool {
+        matches!(&self.handling, Handling::Inspected(it) if it.is_checking_in())
+    }
+
+    /// What its [`Step::Reply`] asks the client's user.
+    pub(super) fn take_question(&mut self) -> Option<Question> {
+        self.inspection()?.take_question()
     }
 
     /// For a simulator: how a traced exchange was decided.

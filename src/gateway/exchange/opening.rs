@@ -55,7 +55,7 @@ impl<'a> Opener<'a> {
 
     pub(super) fn open(mut self) -> (Opened, Opening) {
         let (config, head) = (self.config, self.head);
-        if config.settings.bypass.iter().any(|path| path.as_bytes() == head.path) {
+        if config.bypasses(head.path) {
             return match config.upstream(None) {
                 Ok(upstream) => {
                     let target = upstream.bypass_target(head);
@@ -202,7 +202,7 @@ impl<'a> Opener<'a> {
     /// The head of a GET or a DELETE is the whole request, so a freeze stops it here.
     fn deny(mut self, block: Block) -> (Opened, Opening) {
         let ruling = block.ruling();
-        let body = replies::denial(&ruling, &MessageMeta::default(), None);
+        let body = replies::denial(&ruling, &MessageMeta::default(), None, None);
         self.record.set_verdict(&ruling.into(), Some(block.cause()));
         let reply = Reply::json(block.status(), body, self.origin.as_deref());
         self.reply(reply)

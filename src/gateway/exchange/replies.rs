@@ -3,6 +3,7 @@
 use super::request::MessageMeta;
 use crate::document::Pointer;
 use crate::gateway::Reply;
+use crate::mcp::elicitation::Question;
 use crate::mcp::{Cause, Refusal, RequestId, reply};
 use crate::policy::{HiddenToolReply, Ruling};
 use crate::text::{clip, printable};
@@ -20,11 +21,16 @@ pub(super) fn refusal(Refusal { cause, message, id }: &Refusal, origin: Option<&
 
 /// The JSON-RPC message that denies a request. A tool call gets a failed result, which clients show
 /// to the model. If it asked for a task it gets an error, as a result would have to be that task.
-pub(super) fn denial(ruling: &Ruling, message: &MessageMeta, approval: Option<&str>) -> String {
+pub(super) fn denial(
+    ruling: &Ruling,
+    message: &MessageMeta,
+    approval: Option<&str>,
+    notice: Option<&str>,
+) -> String {
     let (id, tool) = (message.id.as_ref(), message.tool.as_deref());
     match ruling.hidden_reply.zip(tool) {
         Some((HiddenToolReply::Unnamed, tool)) => {
-            return denial(&Ruling::unnamed("tool", tool), message, approval);
+            return denial(&Ruling::unnamed("tool", tool), message, approval, notice);
         }
         Some((HiddenToolReply::Unknown, tool)) => {
             let text = format!("Unknown tool: {}", printable(&clip(tool, 256)));
@@ -32,16 +38,26 @@ pub(super) fn denial(ruling: &Ruling, message: &MessageMeta, approval: Option<&s
         }
         None => {}
     }
-    let meta = reply::Meta {
+    let (mut text, meta) = (ruling.message(), meta(ruling, approval));
+    text.extend(notice.into_iter().flat_map(|notice| [" ", notice]));
+    if tool.is_some() && !message.asks_for_task {
+        reply::tool_error(id, &text, &meta)
+    } else {
+        reply::error(id, reply::DENIED, &text, Some(&meta))
+    }
+}
+
+/// The result that has the client ask its user, and then send the call again.
+pub(super) fn question(question: &Question, ruling: &Ruling, message: &MessageMeta) -> String {
+    question.input_required(message.id.as_ref(), &meta(ruling, Some(&question.approval)))
+}
+
+fn meta<'a>(ruling: &'a Ruling, approval: Option<&'a str>) -> reply::Meta<'a> {
+    reply::Meta {
         decision: ruling.decision.as_str(),
         rule: ruling.rule.as_ref().map(Pointer::as_str),
         retry_after: ruling.retry_after(),
         approval,
-    };
-    if tool.is_some() && !message.asks_for_task {
-        reply::tool_error(id, &ruling.message(), &meta)
-    } else {
-        reply::error(id, reply::DENIED, &ruling.message(), Some(&meta))
     }
 }
 

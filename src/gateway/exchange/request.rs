@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::gateway::runtime::Block;
 use crate::gateway::{Caller, Target, Upstream};
+use crate::mcp::elicitation::UserAnswer;
 use crate::mcp::{Cause, ListKind, Message, MessageKind, Refusal, RequestId};
 
 pub(crate) struct AcceptedRequest {
@@ -30,6 +31,19 @@ pub(crate) struct RequestMeta {
     pub(crate) names_server: bool,
     /// Why the head went to the server without its credentials. Such a request is denied.
     pub(crate) head_block: Option<Block>,
+    /// Set if it came over stdio, and has no head.
+    pub(crate) stdio: Option<Box<StdioMeta>>,
+}
+
+/// What a stdio connection knows of a request beyond its body.
+#[derive(Default)]
+pub(crate) struct StdioMeta {
+    /// Whether its legacy client has said that it shows forms.
+    pub(crate) shows_forms: bool,
+    /// What that client's user has said to this call.
+    pub(crate) answer: Option<UserAnswer>,
+    /// A sentence to end a denial with.
+    pub(crate) notice: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, Default, Eq, PartialEq)]
@@ -68,6 +82,33 @@ impl RequestMeta {
     /// first event can confirm that.
     pub(super) fn may_be_old_transport(&self) -> bool {
         self.method == Method::Get && self.session.is_none()
+    }
+
+    /// Whether no other request's answer can pass for this one's. In a legacy session over HTTP one
+    /// can, since an answer may come on any stream.
+    pub(super) fn gets_own_answer(&self) -> bool {
+        self.is_modern || self.stdio.is_some()
+    }
+
+    pub(super) fn notice(&self) -> Option<&str> {
+        self.stdio.as_ref()?.notice.as_deref()
+    }
+
+    /// What the client's user has said to a question of ours about this call.
+    pub(super) fn user_answer(&self, message: &Message<'_>) -> Option<UserAnswer> {
+        match message.kind {
+            MessageKind::Tool { .. } if self.is_modern => UserAnswer::in_request(message),
+            _ => self.stdio.as_ref()?.answer.clone(),
+        }
+    }
+
+    /// Whether the client can put a question to its user. Before MCP 2026-07-28 the gateway has a
+    /// way to send one only on stdio.
+    pub(super) fn client_can_ask(&self, message: &Message<'_>) -> bool {
+        match self.is_modern {
+            true => message.client_shows_forms(),
+            false => self.stdio.as_ref().is_some_and(|stdio| stdio.shows_forms),
+        }
     }
 
     /// Reports `resources/subscribe` in a modern request as a removed method, not as bad parameters.

@@ -48,6 +48,9 @@ pub(super) fn history(
     })
 }
 
+/// The values of an approval's `by`, and whether each means the client's user.
+const APPROVAL_BY: [(&str, bool); 2] = [("approver", false), ("user", true)];
+
 pub(super) fn terms(reader: &mut Reader<'_>, node: &Node) -> Option<ApprovalTerms> {
     reader.object(node, |reader, fields| {
         let expires =
@@ -66,7 +69,14 @@ pub(super) fn terms(reader: &mut Reader<'_>, node: &Node) -> Option<ApprovalTerm
             names
         });
         let void_after = tool_patterns(reader, fields.optional("void_after"));
-        Some(ApprovalTerms { expires, wait, approvers, void_after })
+        let by = fields.optional("by");
+        let by_user = by.and_then(|node| reader.keyword(node, &APPROVAL_BY)).unwrap_or(false);
+        if let Some(node) = by.filter(|_| by_user && approvers.is_some()) {
+            reader
+                .error(&node.span, "the user is not one of the named approvers")
+                .help("remove \"by\", or \"approvers\"");
+        }
+        Some(ApprovalTerms { expires, wait, approvers, void_after, by_user })
     })
 }
 

@@ -81,6 +81,10 @@ impl Host for Envoy {
         true
     }
 
+    fn asks_users(&self) -> bool {
+        true
+    }
+
     fn keeps_approvals(&self) -> bool {
         self.has_ledger
     }

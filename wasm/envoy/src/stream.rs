@@ -226,6 +226,9 @@ impl Stream {
             let sent = match step {
                 Step::Forward(permit) => {
                     host::edit_headers(Headers::Request, permit.headers());
+                    if let Some(body) = permit.body() {
+                        host::write(Buffer::RequestBody, body.len(), body);
+                    }
                     self.phase = Phase::Forwarded;
                     return Action::Forward;
                 }

@@ -140,6 +140,10 @@ impl Host for WorkerHost<'_> {
         true
     }
 
+    fn asks_users(&self) -> bool {
+        true
+    }
+
     fn keeps_approvals(&self) -> bool {
         true
     }

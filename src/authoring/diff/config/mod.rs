@@ -24,6 +24,9 @@ pub struct ConfigDiff {
     pub policies: BTreeMap<String, Diff>,
     /// The grants, admins, servers, issuers and settings that changed.
     pub config: Vec<Entry>,
+    /// Whether some grant has another policy, or a policy another name.
+    #[serde(skip)]
+    moves_policies: bool,
 }
 
 /// A config lacks the policy that was asked for.
@@ -67,7 +70,15 @@ impl ConfigDiff {
             whole: Diff::new(findings, sections.unwrap_or_default()),
             policies: several,
             config: rows.into_iter().map(Entry::from).collect(),
+            moves_policies: policies.0.keys().any(|[old, new]| old != new),
         })
+    }
+
+    /// Whether some limit may count elsewhere than it did. Even where nothing is looser, that can
+    /// give back a budget that has been spent.
+    pub fn may_reset_counters(&self) -> bool {
+        let tools = self.policies.values().chain([&self.whole]).flat_map(|diff| &diff.tools);
+        self.moves_policies || tools.flat_map(|tool| &tool.limits).any(|it| it.leaves_counter)
     }
 }
 

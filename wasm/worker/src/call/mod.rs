@@ -101,6 +101,7 @@ impl Call {
         if self.method == "GET" {
             self.wake_earlier_stream().await;
         }
+        let body = permit.body().map_or(body, Into::into);
         let body = if body.length() > 0 { body.into() } else { JsValue::NULL };
         let response = match self.fetch_upstream(permit.target(), &[edits, permit.headers()], &body)
         {

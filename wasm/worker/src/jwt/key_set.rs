@@ -5,27 +5,19 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use toolweir::Timestamp;
 use toolweir::gateway::Issuer;
+use toolweir::gateway::jwt::{self, FETCH_TIMEOUT, Token};
 use wasm_bindgen::JsCast;
 use worker::web_sys::{AbortSignal, Response};
 use worker::{Delay, Result};
 
-use super::key::{Algorithm, Key};
+use super::key::Key;
 use crate::timer::{now, within};
 use crate::{http, js, log_error};
 
-/// Keys are not used past this age, so that a withdrawn key stops working.
-const MAX_AGE: Duration = Duration::from_secs(300);
-const PAUSE_AFTER_SUCCESS: Duration = Duration::from_secs(5);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
-const TIMEOUT: Duration = Duration::from_secs(5);
 /// How often a request looks whether another's fetch has ended. It cannot share that request's I/O.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// A token with no key id is tried against no more keys than this.
-const MAX_CANDIDATES: usize = 4;
 
 pub(super) struct KeySet {
     pub(super) issuer: String,
@@ -50,8 +42,8 @@ impl KeySet {
     }
 
     /// The keys that may have signed a token. If none is known, the set is fetched again.
-    pub(super) async fn find(&self, algorithm: &Algorithm, kid: Option<&str>) -> Vec<Rc<Key>> {
-        let known = self.known(algorithm, kid);
+    pub(super) async fn find(&self, token: &Token<'_>) -> Vec<Rc<Key>> {
+        let known = self.known(token);
         if !known.is_empty() {
             return known;
         }
@@ -63,28 +55,28 @@ impl KeySet {
         } else if now() >= self.paused_until.get() {
             self.refresh().await;
         }
-        self.known(algorithm, kid)
+        self.known(token)
     }
 
-    fn known(&self, algorithm: &Algorithm, kid: Option<&str>) -> Vec<Rc<Key>> {
+    fn known(&self, token: &Token<'_>) -> Vec<Rc<Key>> {
         if now() >= self.expires.get() {
             return Vec::new();
         }
         let keys = self.keys.borrow();
-        keys.iter().filter(|key| key.fits(algorithm, kid)).take(MAX_CANDIDATES).cloned().collect()
+        keys.iter().filter(|key| key.jwk.fits(token)).take(jwt::MAX_CANDIDATES).cloned().collect()
     }
 
     async fn refresh(&self) {
-        self.fetching_until.set(now().after(TIMEOUT));
+        self.fetching_until.set(now().after(FETCH_TIMEOUT));
         let pause = match self.fetch().await {
             Ok(keys) => {
                 self.keys.replace(keys);
-                self.expires.set(now().after(MAX_AGE));
-                PAUSE_AFTER_SUCCESS
+                self.expires.set(now().after(jwt::MAX_KEY_AGE));
+                jwt::PAUSE_AFTER_FETCH
             }
             Err(error) => {
                 log_error(&format!("the keys of {} cannot be had", self.issuer), error);
-                PAUSE_AFTER_FAILURE
+                jwt::PAUSE_AFTER_FAILURE
             }
         };
         self.paused_until.set(now().after(pause));
@@ -92,25 +84,17 @@ impl KeySet {
     }
 
     async fn fetch(&self) -> Result<Vec<Rc<Key>>> {
-        #[derive(Deserialize)]
-        struct Document {
-            keys: Vec<Box<RawValue>>,
-        }
         let init = http::request_init(&"GET".into());
-        let accept = [("accept", "application/json, application/jwk-set+json")];
+        let accept = [("accept", jwt::KEY_SET_TYPES)];
         init.set_headers(&http::headers(&accept)?.into());
-        init.set_signal(Some(&AbortSignal::timeout_with_f64(TIMEOUT.as_millis() as f64)));
+        init.set_signal(Some(&AbortSignal::timeout_with_f64(FETCH_TIMEOUT.as_millis() as f64)));
         let response: Response =
-            within(TIMEOUT, &js::fetch(&self.url, &init)?).await?.unchecked_into();
+            within(FETCH_TIMEOUT, &js::fetch(&self.url, &init)?).await?.unchecked_into();
         if response.status() != 200 {
             http::discard(&response);
             return Err(format!("the issuer answers {}", response.status()).into());
         }
-        let text = within(TIMEOUT, &response.text()?).await?.as_string().unwrap_or_default();
-        let document: Document =
-            serde_json::from_str(&text).map_err(|_| "the issuer's answer is not a set of keys")?;
-        // A key of a kind that is not known here does not spoil the others.
-        let keys = document.keys.iter().filter_map(|key| serde_json::from_str(key.get()).ok());
-        Ok(keys.map(Rc::new).collect())
+        let text = within(FETCH_TIMEOUT, &response.text()?).await?.as_string().unwrap_or_default();
+        Ok(jwt::Key::parse_set(text.as_bytes())?.into_iter().map(Key::new).map(Rc::new).collect())
     }
 }

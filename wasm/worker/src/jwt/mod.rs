@@ -4,29 +4,12 @@
 mod key;
 mod key_set;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use key::Algorithm;
 use key_set::KeySet;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use toolweir::gateway::Issuer;
+use toolweir::gateway::jwt::Token;
 
 pub(crate) struct Verifier {
     key_sets: Vec<KeySet>,
-}
-
-#[derive(Deserialize)]
-struct Header {
-    alg: String,
-    kid: Option<String>,
-    /// Extensions that a verifier must understand. This one understands none.
-    crit: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct Claims {
-    iss: String,
 }
 
 impl Verifier {
@@ -36,24 +19,13 @@ impl Verifier {
 
     /// The token's claims as its issuer wrote them, if one of that issuer's keys has signed it.
     pub(crate) async fn claims(&self, token: Option<&[u8]>) -> Option<String> {
-        let (signed, signature) = str::from_utf8(token?).ok()?.rsplit_once('.')?;
-        let (header, claims) = signed.split_once('.')?;
-        let header: Header = serde_json::from_slice(&decode(header)?).ok()?;
-        let claims = String::from_utf8(decode(claims)?).ok()?;
-        let signature = decode(signature)?;
-
-        let algorithm = Algorithm::named(&header.alg).filter(|_| header.crit.is_none())?;
-        let Claims { iss } = serde_json::from_str(&claims).ok()?;
-        let key_set = self.key_sets.iter().find(|key_set| key_set.issuer == iss)?;
-        for key in key_set.find(algorithm, header.kid.as_deref()).await {
-            if key.verifies(algorithm, &signature, signed.as_bytes()).await.unwrap_or(false) {
-                return Some(claims);
+        let token = Token::parse(token?)?;
+        let key_set = self.key_sets.iter().find(|key_set| key_set.issuer == token.issuer)?;
+        for key in key_set.find(&token).await {
+            if key.has_signed(&token).await.unwrap_or(false) {
+                return Some(token.claims);
             }
         }
         None
     }
-}
-
-fn decode(base64url: &str) -> Option<Vec<u8>> {
-    URL_SAFE_NO_PAD.decode(base64url).ok()
 }

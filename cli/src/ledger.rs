@@ -1,29 +1,23 @@
 //! `toolweir ledger`: runs the service of the `toolweir-ledger` crate until it is told to stop.
 
-mod reload;
-
-use std::env;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use axum::serve::ListenerExt;
-use reqwest::Url;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use toolweir::admin::{self, Api, Settings, Webhook};
-use toolweir::printable;
-use toolweir_ledger::{Database, Ledger, TOKEN_VARIABLE, WebhookSender};
-use tracing::{Level, info, warn};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::format::debug_fn;
-use tracing_subscriber::prelude::*;
+use toolweir::admin::{self, Api, Settings};
+use toolweir_ledger::{Database, Ledger, TOKEN_VARIABLE};
+use tracing::{error, info, warn};
 
 use crate::Status;
-use reload::ConfigWatcher;
+use crate::files::shown;
+use crate::service::{self, variable};
+use crate::watcher::Watcher;
 
 /// How long each stage of a shutdown may take: first the requests, then the background tasks.
 const GRACE: Duration = Duration::from_secs(10);
@@ -58,30 +52,27 @@ struct Tokens {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {
-    let (settings, watcher) = match &args.config {
-        Some(path) => ConfigWatcher::load(path)?,
-        None => Default::default(),
-    };
+    let (config, watcher) = args.config.as_deref().map(Watcher::load).transpose()?.unzip();
+    let settings = config.map(|config| config.admin_settings()).unwrap_or_default();
     let tokens = Tokens::from_env()?;
     let api = tokens.admin_api(settings)?;
     let is_admin_api_open = api.is_open();
-    let webhook = webhook_sender()?;
-    log_to_stderr();
+    let webhook = service::webhook_sender()?;
+    service::log_to_stderr("");
 
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     runtime.block_on(async {
-        let stop = stop_signal()?;
+        let stop = service::stop_signal()?;
         let database = Database::open(&args.database).await?;
-        let listener = TcpListener::bind(args.listen).await;
-        let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
+        let listener = service::listen(args.listen).await?;
         info!("listening on http://{}, with {}", listener.local_addr()?, database.name());
         if !is_admin_api_open {
             warn!("the admin API is closed; set {} to open it", admin::TOKEN_VARIABLE);
         }
 
         let ledger = Ledger::start(database, api, webhook);
-        if let Some(watcher) = watcher {
-            watcher.spawn(ledger.clone(), tokens.clone());
+        if let Some((path, watcher)) = args.config.as_deref().zip(watcher.flatten()) {
+            reload_admins(path, watcher, ledger.clone(), tokens.clone());
         }
         serve(listener, ledger, tokens.gateway, stop).await;
         anyhow::Ok(())
@@ -91,7 +82,25 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     Ok(Status::Fine)
 }
 
-async fn serve(
+/// Follows the config, so that a replaced admin token stops working.
+fn reload_admins(path: &Path, watcher: Watcher, ledger: Arc<Ledger>, tokens: Tokens) {
+    let name = shown(path);
+    watcher.spawn(move |config| {
+        match config.and_then(|it| tokens.admin_api(it.admin_settings())) {
+            Ok(api) => {
+                ledger.set_api(api);
+                info!("reloaded {name}");
+            }
+            Err(cause) => {
+                ledger.mark_config_stale();
+                error!("{name} does not load, so its previous admins stay in force: {cause:#}");
+            }
+        }
+    });
+}
+
+/// Serves a ledger's routes until `stop` resolves, and then shuts it down.
+pub(crate) async fn serve(
     listener: TcpListener,
     ledger: Arc<Ledger>,
     gateway_token: String,
@@ -138,47 +147,4 @@ impl Tokens {
         );
         Ok(Api::new(settings, self.admin.as_deref())?)
     }
-}
-
-fn webhook_sender() -> Result<Option<WebhookSender>> {
-    let Some(webhook) = Webhook::from_env(variable)? else { return Ok(None) };
-    let url = Url::parse(&variable("TOOLWEIR_WEBHOOK_URL").unwrap_or_default());
-    let client = crate::http::client(&url.context("TOOLWEIR_WEBHOOK_URL is not valid")?)?;
-    Ok(Some(WebhookSender::new(webhook, client)))
-}
-
-/// An environment variable, trimmed: a secret that was read from a file often ends in a newline.
-fn variable(name: &str) -> Option<String> {
-    let value = env::var_os(name)?.to_string_lossy().trim().to_owned();
-    Some(value).filter(|value| !value.is_empty())
-}
-
-/// Logs Toolweir's own events, each on one line. sqlx's are left out, as they can quote the
-/// database's URL. A log that cannot be written does not stop the service.
-fn log_to_stderr() {
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .fmt_fields(debug_fn(|line, _, value| line.write_str(&printable(&format!("{value:?}")))));
-    let ours = Targets::new().with_target("toolweir", Level::INFO);
-    tracing_subscriber::registry().with(lines).with(ours).init();
-}
-
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
 }

@@ -1,0 +1,169 @@
+//! Reaches the admin API: over HTTP, or in this process on a state folder.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::{Method, StatusCode, Url};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+use toolweir::admin::{Api, Request, TOKEN_VARIABLE, base_url};
+use toolweir_ledger::Ledger;
+use toolweir_native::http;
+
+use super::{cell, parse};
+use crate::files::shown;
+use crate::local::accepted;
+use crate::local::state::State;
+use crate::secret;
+use crate::style::{FAINT, paint};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Which gateway to ask. The token is never an argument, which other users could see.
+#[derive(clap::Args)]
+pub(super) struct Gateway {
+    /// The URL of a ledger, a Worker or `toolweir serve`. The token is read from TOOLWEIR_ADMIN_TOKEN
+    #[arg(long, env = "TOOLWEIR_URL")]
+    url: Option<String>,
+    /// The state folder of `toolweir run` or `toolweir serve`, in place of a URL and a token
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+/// The admin API could not be reached, or answered with an error.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Declined(String);
+
+pub(super) struct Client {
+    runtime: Runtime,
+    transport: Transport,
+    base: Url,
+    token: String,
+}
+
+enum Transport {
+    Http(reqwest::Client),
+    Local(Arc<Ledger>, Api),
+}
+
+impl Gateway {
+    pub(super) fn connect(&self) -> Result<Client> {
+        match (&self.state, &self.url) {
+            (Some(folder), _) => Client::local(&State::existing(Some(folder))?),
+            (None, Some(url)) => Client::remote(url),
+            (None, None) => {
+                // Whoever has set a token means a gateway elsewhere, and must not freeze this one.
+                let state = State::existing(None).ok();
+                let state = state.filter(|_| std::env::var_os(TOKEN_VARIABLE).is_none());
+                let state = state.context(
+                    "set TOOLWEIR_URL to the ledger's or the Worker's URL, or pass --state",
+                )?;
+                let note = format!("Using the state in {}", shown(state.path()));
+                anstream::eprintln!("{}", paint(FAINT, note));
+                Client::local(&state)
+            }
+        }
+    }
+}
+
+impl Client {
+    fn remote(url: &str) -> Result<Self> {
+        let base =
+            Url::parse(&base_url(url.trim())).ok().filter(|url| url.scheme().starts_with("http"));
+        let base = base.context("TOOLWEIR_URL must be an http:// or https:// URL")?;
+        let token = std::env::var(TOKEN_VARIABLE)
+            .map_err(|_| anyhow!("set {TOKEN_VARIABLE} to an admin's token"))?;
+        let transport = Transport::Http(http::client(&base)?);
+        Ok(Self { runtime: runtime()?, transport, base, token: token.trim().into() })
+    }
+
+    /// Whoever can open the state is its admin, so the token is made up.
+    fn local(state: &State) -> Result<Self> {
+        let (runtime, token) = (runtime()?, secret::new_token()?);
+        let api = Api::new(accepted::admin_settings(state), Some(&token))?;
+        let ledger = runtime.block_on(state.start_ledger(api.clone(), None))?;
+        let base = Url::parse("http://localhost/admin")?;
+        Ok(Self { runtime, transport: Transport::Local(ledger, api), base, token })
+    }
+
+    pub(super) fn get(&self, route: &[&str], query: &[(&str, &str)]) -> Result<Value> {
+        parse(&self.send(Method::GET, route, query, String::new())?)
+    }
+
+    pub(super) fn post(&self, route: &[&str], body: &Value) -> Result<Value> {
+        parse(&self.send(Method::POST, route, &[], body.to_string())?)
+    }
+
+    /// A parameter that is empty is left out.
+    pub(super) fn send(
+        &self,
+        method: Method,
+        route: &[&str],
+        query: &[(&str, &str)],
+        body: String,
+    ) -> Result<String> {
+        let mut url = self.base.clone();
+        url.path_segments_mut()
+            .map_err(|()| anyhow!("TOOLWEIR_URL has no path"))?
+            .push("api")
+            .extend(route);
+        url.query_pairs_mut().extend_pairs(query.iter().filter(|(_, value)| !value.is_empty()));
+        let (status, text) = self.runtime.block_on(self.exchange(method, url, body))?;
+        if !status.is_success() {
+            let said = parse(&text).map(|body| cell(&body, "error"));
+            bail!(Declined(
+                said.unwrap_or(format!("TOOLWEIR_URL answered {status}, and not as the admin API"))
+            ));
+        }
+        Ok(text)
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        url: Url,
+        body: String,
+    ) -> Result<(StatusCode, String)> {
+        match &self.transport {
+            Transport::Http(client) => {
+                let request = client.request(method, url).bearer_auth(&self.token).timeout(TIMEOUT);
+                let unreachable = |error| {
+                    Declined(format!("the admin API cannot be reached: {}", http::cause(error)))
+                };
+                let response = request.body(body).send().await.map_err(unreachable)?;
+                Ok((response.status(), response.text().await.map_err(unreachable)?))
+            }
+            Transport::Local(ledger, api) => {
+                let mut id = secret::random()?;
+                id.truncate(32);
+                let request = Request {
+                    id: &id,
+                    method: method.as_str(),
+                    path: url.path(),
+                    query: url.query().unwrap_or_default(),
+                    authorization: Some(&format!("Bearer {}", self.token)),
+                    body: body.as_bytes(),
+                };
+                let response = api.handle(&**ledger, request).await;
+                Ok((response.status.try_into()?, response.body.into()))
+            }
+        }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        if let Transport::Local(ledger, _) = &self.transport {
+            self.runtime.block_on(ledger.shut_down());
+        }
+    }
+}
+
+/// A ledger's tasks need a thread of their own. While this one waits for its output to be read,
+/// they could otherwise be stopped with the database locked.
+fn runtime() -> Result<Runtime> {
+    Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?)
+}

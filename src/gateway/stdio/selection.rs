@@ -1,0 +1,125 @@
+//! Which server, grant and policy of a config one stdio connection is for. Whoever starts the
+//! process is its caller, so there is no token.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{AdminSettings, Assignment, Config, Grant, NamedPolicy, Server};
+use crate::document::suggest;
+use crate::gateway::{Gateway, HeaderEdits, RequestHead, SetupError, Target};
+use crate::text::quote;
+
+/// What the command line says of a config.
+#[derive(Clone, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub struct Selection {
+    /// What counters and history go by, unless a grant applies.
+    pub name: String,
+    /// One of the config's servers. Without it the config is a bare policy, for a server that is
+    /// called by `name`.
+    pub server: Option<String>,
+    /// Which grant applies, if several have that server.
+    pub grant: Option<String>,
+    /// Whether the command line says how to reach the server, in place of the config.
+    pub has_address: bool,
+}
+
+impl Selection {
+    /// The config with this one server, and this one caller.
+    pub fn narrow(&self, mut config: Config) -> Result<Config, SetupError> {
+        let fail = |error| SetupError(vec![error]);
+        let (server, grant) = match &self.server {
+            Some(name) => self.in_config(&mut config, name).map_err(fail)?,
+            None => self.in_policy(&mut config).map_err(fail)?,
+        };
+        let has_own = server.url.is_some() || server.command.is_some();
+        config.servers = vec![match self.has_address {
+            true => Server { name: server.name, ..Server::default() },
+            false if has_own => server,
+            false => return Err(fail("give the server's command after --, or its --url".into())),
+        }];
+        config.settings.server = Some(0);
+        config.bare = Some(grant.policy.clone());
+        config.grants = vec![grant];
+        Ok(config)
+    }
+
+    fn in_policy(&self, config: &mut Config) -> Result<(Server, Grant), String> {
+        let bare = config.take_bare_policy();
+        let bare = bare.ok_or("this is a config, not a policy: use --config and --name")?;
+        // Limits of the scope `policy` go by this name.
+        let policy = Arc::new(NamedPolicy { name: self.name.clone(), ..bare });
+        Ok((Server { name: self.name.clone(), ..Server::default() }, self.own_grant(policy)))
+    }
+
+    fn in_config(&self, config: &mut Config, name: &str) -> Result<(Server, Grant), String> {
+        let index = config.servers().position(|known| known == name).ok_or_else(|| {
+            format!(
+                "there is no server called {} ({})",
+                quote(name),
+                suggest(name, config.servers.iter().map(|known| known.name.as_str()))
+            )
+        })?;
+        let grant = match (config.grants.is_empty(), &self.grant) {
+            (true, None) => self.own_grant(policy_for(config, name)?),
+            _ => self.grant_for(config, index, name)?,
+        };
+        Ok((config.servers.swap_remove(index), grant))
+    }
+
+    fn grant_for(&self, config: &Config, index: usize, server: &str) -> Result<Grant, String> {
+        let all = config.grants.iter().filter(|grant| grant.server == Some(index));
+        let is_chosen = |grant: &&Grant| self.grant.as_ref().is_none_or(|it| *it == grant.name);
+        let [grant] = *Vec::from_iter(all.clone().filter(is_chosen)) else {
+            let (server, names) = (quote(server), Vec::from_iter(all.map(|it| quote(&it.name))));
+            return Err(match names.is_empty() {
+                true => format!("no grant has the server {server}"),
+                false => format!("pass --grant with one that has {server}: {}", names.join(", ")),
+            });
+        };
+        let Grant { name, expires, policy, .. } = grant;
+        Ok(Grant { name: name.clone(), expires: *expires, ..Grant::anonymous(policy.clone()) })
+    }
+
+    fn own_grant(&self, policy: Arc<NamedPolicy>) -> Grant {
+        Grant { name: self.name.clone(), ..Grant::anonymous(policy) }
+    }
+}
+
+/// In a config with no grants: the policy that has the server's name, or else the only one.
+fn policy_for(config: &Config, server: &str) -> Result<Arc<NamedPolicy>, String> {
+    let only = config.policies.first().filter(|_| config.policies.len() == 1);
+    let policy = config.policies.iter().find(|policy| policy.name == server).or(only);
+    policy.cloned().ok_or_else(|| format!("add a policy called {}, or a grant", quote(server)))
+}
+
+impl AdminSettings {
+    /// Makes the server, the caller and the policy of a [narrowed](Selection::narrow) config known
+    /// to the admin API of its store.
+    #[doc(hidden)]
+    pub fn add_connection(&mut self, config: &Config) {
+        let names = self.names.get_or_insert_default();
+        for (server, grant) in config.servers.iter().zip(&config.grants) {
+            for (known, name) in
+                [(&mut names.servers, &server.name), (&mut names.grants, &grant.name)]
+            {
+                if !known.contains(name) {
+                    known.push(name.clone());
+                }
+            }
+            let (server, policy) = (server.name.clone(), grant.policy.clone());
+            self.assignments.push(Assignment { grant: grant.name.clone(), server, policy });
+        }
+    }
+}
+
+impl Gateway {
+    /// For a [narrowed](Selection::narrow) config that says how to reach its server: where that is,
+    /// and its credentials.
+    #[doc(hidden)]
+    pub fn only_target(&self) -> Option<(Target, HeaderEdits)> {
+        let (upstream, mut headers) = (self.config.upstreams.first()?, HeaderEdits::default());
+        upstream.add_credentials(&mut headers);
+        Some((upstream.endpoint_target(&RequestHead::default())?, headers))
+    }
+}

@@ -137,8 +137,8 @@ async function timePages(host: Host): Promise<string[]> {
     for (const [index, [, address, selector]] of PAGES.entries()) {
       await page.goto("about:blank");
       await page.goto(`${host.adminUrl}/admin/#/${address}`, { waitUntil: "commit" });
-      const shown = `document.querySelector("${selector}")?.offsetHeight && performance.now()`;
-      times[index]?.push(Number(await (await page.waitForFunction(shown)).jsonValue()));
+      await page.locator(selector).first().waitFor();
+      times[index]?.push(await page.evaluate<number>("performance.now()"));
       await page.waitForLoadState("networkidle");
     }
   }

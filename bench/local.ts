@@ -18,7 +18,7 @@ import { FORBIDDEN, POLICY, SMALL, SUCCESS, TEXT, UNCOUNTED_POLICY } from "./wor
 
 const TOOLWEIR = fromRoot("dist/toolweir");
 /** A server that starts at once, and answers every line with the same one. */
-const SERVER = ["sed", "--unbuffered", `s|.*|${SUCCESS}|`];
+const SERVER = ["stdbuf", "--output=L", "sed", `c ${SUCCESS}`];
 const CALLS = 2000;
 const IDLE_SECONDS = 3;
 

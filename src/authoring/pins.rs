@@ -37,6 +37,7 @@ impl Listing {
 
     /// Takes in another page, or the same tools as another version of the protocol words them.
     pub fn add(&mut self, text: &str) -> Result<(), ToolListError> {
+        let text = &*ToolList::json_in(text);
         let page = ToolList::parse(text)?;
         let json = Json::lenient(text).map_err(|_| ToolListError::Shape)?;
         let mut tools = json.root();

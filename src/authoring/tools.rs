@@ -1,7 +1,11 @@
 //! A server's tools, read from the result of `tools/list`.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::mcp::data_of_events;
 
 /// The tools that a server offers.
 #[derive(Debug, Clone, Default)]
@@ -83,9 +87,25 @@ pub enum ToolListError {
 }
 
 impl ToolList {
-    /// Reads a bare array of tools, a `tools/list` result, or the JSON-RPC response that holds one.
+    /// Reads a bare array of tools, a `tools/list` result, or the JSON-RPC response that holds one,
+    /// by itself or in an event stream.
     pub fn parse(text: &str) -> Result<Self, ToolListError> {
-        Self::from_value(serde_json::from_str(text).map_err(ToolListError::Syntax)?)
+        Self::from_value(serde_json::from_str(&Self::json_in(text)).map_err(ToolListError::Syntax)?)
+    }
+
+    /// The data of the last event that answers `tools/list`, if the text is a stream that has one.
+    /// Any other text is given back.
+    pub fn json_in(text: &str) -> Cow<'_, str> {
+        if text.trim_start().starts_with(['{', '[']) {
+            return text.into();
+        }
+        let is_answer = |data: &String| {
+            let message: Value = serde_json::from_str(data).unwrap_or_default();
+            ["/result/tools", "/error"].iter().any(|path| message.pointer(path).is_some())
+        };
+        let events = data_of_events(text.trim_start().as_bytes()).into_iter();
+        let mut events = events.filter_map(|data| String::from_utf8(data).ok());
+        events.rfind(is_answer).map_or(text.into(), Cow::from)
     }
 
     /// As [`ToolList::parse`], for JSON that is already parsed.
@@ -179,7 +199,10 @@ mod tests {
         let array = r#"[{"name": "a", "description": null}, {"name": "b"}]"#;
         let result = format!(r#"{{"tools": {array}}}"#);
         let response = format!("{{\"jsonrpc\": \"2.0\",\r\n\"id\": 1, \"result\": {result}}}");
-        for text in [array, &result, &response] {
+        let data = response.replace("\r\n", "\r\ndata: ");
+        let stream =
+            format!(": hello\n\ndata: {{\"method\": \"x\"}}\n\nevent: message\ndata: {data}");
+        for text in [array, &result, &response, &stream] {
             let list = ToolList::parse(text).unwrap();
             assert_eq!(list.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["a", "b"]);
         }

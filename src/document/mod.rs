@@ -2,8 +2,12 @@
 
 mod diagnostic;
 mod json;
+mod outdent;
 mod pretty;
 mod reader;
+#[cfg(feature = "yaml")]
+mod repair;
+mod slip;
 mod source;
 #[cfg(feature = "yaml")]
 mod yaml;
@@ -12,6 +16,7 @@ use std::ops::Range;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub(crate) use reader::{Fields, Pointer, Reader, suggest};
+pub(crate) use slip::COMPARISON_SIGNS;
 pub use source::{Source, decode};
 
 use crate::number::Number;
@@ -51,7 +56,7 @@ pub(crate) struct Member {
 struct SyntaxError {
     span: Span,
     message: String,
-    help: Option<&'static str>,
+    help: Option<String>,
 }
 
 impl SyntaxError {
@@ -59,8 +64,8 @@ impl SyntaxError {
         Self { span, message: message.into(), help: None }
     }
 
-    fn help(self, help: &'static str) -> Self {
-        Self { help: Some(help), ..self }
+    fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
     }
 
     fn too_deep(span: Span) -> Self {

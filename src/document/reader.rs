@@ -7,6 +7,8 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use super::outdent::Blocks;
+use super::slip::{Slip, first_word};
 use super::{Diagnostic, Diagnostics, Member, Node, Severity, Source, Span, Value};
 use crate::Timestamp;
 use crate::number::Number;
@@ -21,13 +23,14 @@ pub(crate) struct Reader<'s> {
     failed: bool,
     /// Receives the findings past [`MAX_DIAGNOSTICS`].
     overflow: Diagnostic,
+    blocks: Blocks,
 }
 
 impl<'s> Reader<'s> {
     pub(crate) fn new(source: &'s Source) -> Self {
         let message = format!("only the first {MAX_DIAGNOSTICS} findings are shown");
         let overflow = source.diagnostic(Severity::Warning, 0..0, message);
-        Self { source, diagnostics: Vec::new(), failed: false, overflow }
+        Self { source, diagnostics: Vec::new(), failed: false, overflow, blocks: Blocks::default() }
     }
 
     /// The loaded value and the warnings about it, unless there was an error.
@@ -58,8 +61,22 @@ impl<'s> Reader<'s> {
         self.source
     }
 
+    /// The text of a span, as it was written.
+    pub(crate) fn written(&self, span: &Span) -> &'s str {
+        self.source.text().get(span.clone()).unwrap_or_default()
+    }
+
     pub(crate) fn is_quoted(&self, span: &Span) -> bool {
-        self.source.text().get(span.clone()).is_some_and(|text| text.starts_with(['"', '\'']))
+        self.written(span).starts_with(['"', '\''])
+    }
+
+    /// Reports the slip, if there is one, by which this text is not a key and its value.
+    fn report_slip(&mut self, span: &Span) -> bool {
+        let Some(Slip { error, .. }) = Slip::after_key(self.written(span), span.start) else {
+            return false;
+        };
+        self.error(&error.span, error.message).help = error.help;
+        true
     }
 
     pub(crate) fn warning(&mut self, span: &Span, message: impl Into<String>) -> &mut Diagnostic {
@@ -176,6 +193,9 @@ impl<'s> Reader<'s> {
     /// The members of an object whose keys are the author's own names, in byte order.
     pub(crate) fn entries<'n>(&mut self, node: Option<&'n Node>) -> Vec<&'n Member> {
         let mut members = node.and_then(|node| self.members(node)).unwrap_or_default();
+        if let Some(node) = node {
+            self.blocks.add(self.source, node, None);
+        }
         // A member called `description` is an entry if its value is an object, and else a remark.
         members.retain(|member| {
             member.key != "description" || !matches!(member.node.value, Value::String(_))
@@ -195,18 +215,40 @@ impl<'s> Reader<'s> {
         let value = read(self, &mut fields);
         #[cfg(test)]
         crate::testing::note_keys(&fields.known);
+        self.blocks.add(self.source, node, Some(&fields.known));
         for member in fields.members {
             if !matches!(member.key.as_str(), "description" | "$schema") {
-                self.error(&member.key_span, format!("unknown key {}", quote(&member.key)))
-                    .help(suggest(&member.key, fields.known.iter().copied()));
+                self.unknown_key(node, member, &fields.known);
             }
         }
         value
     }
 
+    fn unknown_key(&mut self, object: &Node, member: &Member, known: &[&'static str]) {
+        let Member { key, key_span, node } = member;
+        let is_slip = key.contains('\u{a0}') || known.contains(&first_word(key));
+        if is_slip && self.report_slip(key_span) {
+            return;
+        }
+        // The help takes a search, which is not made for a finding that will be dropped.
+        let is_kept = self.diagnostics.len() < MAX_DIAGNOSTICS;
+        let is_block = !self.written(&object.span).starts_with('{');
+        let earlier = object.members().iter().take_while(|it| it.key_span != *key_span);
+        let before = (is_kept && is_block).then(|| earlier.last()).flatten();
+        let could_be_inner = |before: &&Member| {
+            matches!(before.node.value, Value::Null) || matches!(node.value, Value::Object(_))
+        };
+        let help = before
+            .and_then(|before| self.blocks.taking(self.source, before, key))
+            .or_else(|| likeliest(key, known.iter().copied()))
+            .or_else(|| self.blocks.open_to(self.source, before.filter(could_be_inner)?))
+            .unwrap_or_else(|| suggest(key, known.iter().copied()));
+        self.error(key_span, format!("unknown key {}", quote(key))).help(help);
+    }
+
     pub(crate) fn members<'n>(&mut self, node: &'n Node) -> Option<Vec<&'n Member>> {
         let Value::Object(members) = &node.value else {
-            self.expected(node, "an object").help("write it as {...}; an empty one is {}");
+            self.not_an_object(node);
             return None;
         };
         let mut seen = HashSet::with_capacity(members.len());
@@ -219,6 +261,17 @@ impl<'s> Reader<'s> {
             is_new
         });
         Some(first.collect())
+    }
+
+    fn not_an_object(&mut self, node: &Node) {
+        let help = match node.value {
+            Value::String(_) if self.report_slip(&node.span) => return,
+            Value::Null if self.written(&node.span) != "null" => {
+                "indent what belongs under this key further than it, or write {} for nothing"
+            }
+            _ => "write it as {...}; an empty one is {}",
+        };
+        self.expected(node, "an object").help(help);
     }
 }
 
@@ -244,7 +297,12 @@ impl<'n> Fields<'n> {
         example: &str,
     ) -> Option<&'n Node> {
         let node = self.optional(key);
-        if node.is_none() {
+        // A key that a slip has joined to other text is reported as that slip.
+        let is_mistyped = |member: &&Member| {
+            let written = reader.written(&member.key_span);
+            first_word(written.trim_start()) == key && Slip::after_key(written, 0).is_some()
+        };
+        if node.is_none() && !self.members.iter().any(is_mistyped) {
             let opening = self.span.start..self.span.start;
             reader
                 .error(&opening, format!("the key \"{key}\" is missing"))
@@ -256,15 +314,20 @@ impl<'n> Fields<'n> {
 
 /// Help for an unknown word: the likeliest of `choices`, or else a list of them all.
 pub(crate) fn suggest<'c>(written: &str, choices: impl Iterator<Item = &'c str> + Clone) -> String {
-    let written = clip(written.trim(), 64).to_lowercase();
-    let scored = choices.clone().map(|choice| (strsim::jaro(&written, choice), choice));
-    match scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((_, choice)) => format!("did you mean \"{choice}\"?"),
-        None => match choices.take(24).collect::<Vec<_>>().join(", ") {
+    likeliest(written, choices.clone()).unwrap_or_else(|| {
+        match choices.take(24).collect::<Vec<_>>().join(", ") {
             all if all.is_empty() => "there are none to choose from".into(),
             all => format!("choose from: {all}"),
-        },
-    }
+        }
+    })
+}
+
+/// Help that names the choice most like a word, if one is much like it.
+fn likeliest<'c>(written: &str, choices: impl Iterator<Item = &'c str>) -> Option<String> {
+    let written = clip(written.trim(), 64).to_lowercase();
+    let scored = choices.map(|choice| (strsim::jaro(&written, choice), choice));
+    let best = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, choice)| format!("did you mean \"{choice}\"?"))
 }
 
 /// An RFC 6901 JSON Pointer to a rule. Every decision carries one, so it is cheap to clone.

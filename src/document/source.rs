@@ -55,6 +55,12 @@ impl Source {
         &self.text
     }
 
+    /// Whether the text is JSON, with or without comments, and so may be in a file of any name.
+    #[doc(hidden)]
+    pub fn is_json(&self) -> bool {
+        json::parse(&self.text).is_ok()
+    }
+
     pub(crate) fn parse(&self) -> Result<Node, Diagnostics> {
         self.tree().map_err(|error| self.report(error))
     }
@@ -81,7 +87,13 @@ impl Source {
             if !content.starts_with(['{', '[', '/']) {
                 return super::yaml::parse(&self.text);
             } else if name.ends_with(".yaml") || name.ends_with(".yml") {
-                return json::parse(&self.text).or_else(|_| super::yaml::parse(&self.text));
+                // If it is neither, its first key tells which of the two was meant.
+                let first = content.trim_start_matches(['{', '[']).trim_start();
+                return json::parse(&self.text).or_else(|error| match first.chars().next() {
+                    Some(quote) if crate::text::CURLY_QUOTES.contains(&quote) => Err(error),
+                    Some('"' | '/') => super::yaml::parse(&self.text).map_err(|_| error),
+                    _ => super::yaml::parse(&self.text),
+                });
             }
         }
         json::parse(&self.text)
@@ -89,21 +101,26 @@ impl Source {
 
     fn report(&self, error: SyntaxError) -> Diagnostics {
         let mut diagnostic = self.diagnostic(Severity::Error, error.span, error.message);
-        diagnostic.help = error.help.map(String::from);
+        diagnostic.help = error.help;
         Diagnostics(vec![diagnostic])
     }
 
     pub(crate) fn diagnostic(&self, severity: Severity, span: Span, message: String) -> Diagnostic {
+        let (line, column) = self.place(span.start);
+        Diagnostic { severity, file: self.name.clone(), line, column, span, message, help: None }
+    }
+
+    /// The line and the column of an offset, each counted from 1.
+    pub(super) fn place(&self, at: usize) -> (usize, usize) {
         let starts = self.line_starts.get_or_init(|| {
             let bytes = self.text.as_bytes();
             let ends = memchr::memchr2_iter(b'\n', b'\r', bytes)
                 .filter(|&at| !matches!(bytes.get(at..at + 2), Some(b"\r\n")));
             std::iter::once(0).chain(ends.map(|at| at + 1)).collect()
         });
-        let line = starts.partition_point(|&start| start <= span.start);
+        let line = starts.partition_point(|&start| start <= at);
         let line_start = starts.get(line.saturating_sub(1)).copied().unwrap_or(0);
-        let column = self.text.get(line_start..span.start).map_or(0, |s| s.chars().count()) + 1;
-        Diagnostic { severity, file: self.name.clone(), line, column, span, message, help: None }
+        (line, self.text.get(line_start..at).map_or(0, |s| s.chars().count()) + 1)
     }
 }
 

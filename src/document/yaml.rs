@@ -4,10 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{MAX_DEPTH, Member, Node, Source, Span, SyntaxError, Value};
+use super::{MAX_DEPTH, Member, Node, Source, Span, SyntaxError, Value, repair};
 use crate::number::Number;
 
 pub(super) fn parse(text: &str) -> Result<Node, SyntaxError> {
+    build(text).map_err(|error| repair::cause(text, error.span.start).unwrap_or(error))
+}
+
+fn build(text: &str) -> Result<Node, SyntaxError> {
     let mut builder = Builder {
         text,
         events: Parser::new_from_str(text),
@@ -107,11 +111,7 @@ impl<'t> Builder<'t> {
                 (_, span) => return Err(SyntaxError::new(span, "a key must be text")),
             };
             let (event, span) = self.next()?;
-            let span = if span.is_empty() && matches!(event, Event::Scalar(..)) {
-                key_span.clone()
-            } else {
-                span
-            };
+            let span = self.value_span(&event, span, &key_span);
             let node = self.node(event, span, depth + 1)?;
             match node.value {
                 Value::List(bases) if key == "<<" && style == ScalarStyle::Plain => {
@@ -130,6 +130,20 @@ impl<'t> Builder<'t> {
             members.extend(inherited.into_iter().filter(|member| !own.contains(&member.key)));
         }
         Ok(Node { span, value: Value::Object(members) })
+    }
+
+    /// A value with no content stands at its `>` or `|` if it has one, and else at its key.
+    fn value_span(&self, event: &Event<'_>, span: Span, key: &Span) -> Span {
+        match event {
+            Event::Scalar(text, ScalarStyle::Folded | ScalarStyle::Literal, ..)
+                if text.trim().is_empty() =>
+            {
+                let sign = self.text.get(key.end..).and_then(|rest| rest.find(['>', '|']));
+                sign.map_or(span, |at| key.end + at..key.end + at + 1)
+            }
+            Event::Scalar(..) if span.is_empty() => key.clone(),
+            _ => span,
+        }
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) use message::protocol_methods;
 pub(crate) use message::{Message, MessageKind, RequestId, is_protocol_method};
 pub(crate) use refusal::{Cause, Refusal};
 pub(crate) use response::{CallOutcome, Editing, Framing, Reading, ResponseReader};
+#[cfg(feature = "authoring")]
+pub(crate) use sse::data_of_events;
 
 /// Whether this version of MCP is 2026-07-28 or later, and so has no sessions. Versions are dates,
 /// so they compare as text.

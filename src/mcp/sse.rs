@@ -19,6 +19,15 @@ pub(crate) struct Splitter {
 /// The bytes of one event, or of a comment or blank line between events.
 pub(crate) struct Event<'a>(&'a [u8]);
 
+/// The data of each event of a whole stream, whose last event need not be ended.
+#[cfg(feature = "authoring")]
+pub(crate) fn data_of_events(mut stream: &[u8]) -> Vec<Vec<u8>> {
+    let mut splitter = Splitter::default();
+    let mut events = Vec::from_iter(std::iter::from_fn(|| splitter.next(&mut stream)));
+    events.push(splitter.take());
+    events.iter().map(|event| Event::new(event).data().into_owned()).collect()
+}
+
 impl Splitter {
     /// Takes bytes from the front of `chunk` until something is complete, and gives that.
     pub(crate) fn next(&mut self, chunk: &mut &[u8]) -> Option<Vec<u8>> {

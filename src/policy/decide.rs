@@ -178,7 +178,8 @@ impl<'a> CallEvaluator<'a> {
             if rules.action == Some(Action::RequireApproval) {
                 let rule = rules.rule.join("action");
                 self.tracer.record(|| RuleTrace::new(&rule, Effect::Approve, rules.mode));
-                let reason = rules.reason.as_deref().unwrap_or("every call of this tool does");
+                let usual = "the policy asks a person about every call of this tool";
+                let reason = rules.reason.as_deref().unwrap_or(usual);
                 self.object(Ruling::approve(rule, reason), rules.mode)?;
             }
             for predicate in &rules.approve_if {

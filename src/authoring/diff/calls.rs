@@ -1,7 +1,9 @@
 //! Compares what two policies make of the calls of each tool.
 
 use super::names::{Class, Classes, OTHERS};
-use super::{Direction, EntryBuilder, Evidence, Pair, Side, Witness, limits, memory, sequences};
+use super::{
+    Direction, EntryBuilder, Evidence, Pair, Side, Witness, limits, memory, samples, sequences,
+};
 use crate::authoring::solve::{Answer, Clause, Solver, ToolConstraints, negate};
 use crate::policy::Decision;
 
@@ -27,6 +29,7 @@ pub(super) fn compare<'p>(
     solver: &mut Solver<'p>,
     sides: Pair<Side<'p>>,
     classes: &Classes,
+    wants_samples: bool,
 ) -> Vec<EntryBuilder> {
     let mut tools = Vec::new();
     for class in &classes.all {
@@ -43,6 +46,9 @@ pub(super) fn compare<'p>(
         tools.push(tool);
     }
     limits::compare(solver, &mut tools);
+    for tool in tools.iter_mut().filter(|_| wants_samples) {
+        tool.row.samples = Some(samples::of(solver, sides, tool));
+    }
     let rows = tools.into_iter().map(|tool| tool.row);
     EntryBuilder::merge(rows.chain(unexplored(sides, classes)))
 }

@@ -8,6 +8,7 @@ mod config;
 mod limits;
 mod memory;
 mod names;
+mod samples;
 mod sequences;
 mod settings;
 mod witness;
@@ -20,6 +21,7 @@ use serde::Serialize;
 
 pub use config::{ConfigDiff, NoSuchPolicy};
 pub use limits::LimitChange;
+pub use samples::{Sample, Samples};
 pub use witness::Witness;
 
 use super::solve::{Answer, Solver};
@@ -68,6 +70,10 @@ pub struct Entry {
     pub limits: Vec<LimitChange>,
     /// What no single request can show.
     pub notes: Vec<String>,
+    /// Calls with which a run may show that. Only [`Diff::with_samples`] looks for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub samples: Option<Samples>,
 }
 
 /// Which way a policy has changed. Denying is stricter than asking a person, and that than allowing.
@@ -109,6 +115,15 @@ pub fn uncompared(old: &Config, new: &Config) -> Vec<String> {
 impl Diff {
     /// Compares two policies. If both are in shadow mode, it compares what they would do.
     pub fn between(old: &Policy, new: &Policy) -> Self {
+        Self::compare(old, new, false)
+    }
+
+    /// As [`Self::between`], with [`Entry::samples`] for each tool.
+    pub fn with_samples(old: &Policy, new: &Policy) -> Self {
+        Self::compare(old, new, true)
+    }
+
+    fn compare(old: &Policy, new: &Policy, wants_samples: bool) -> Self {
         let pair = Pair { old, new };
         let sides = pair.map(|policy| Side {
             policy,
@@ -116,7 +131,7 @@ impl Diff {
         });
         let mut solver = Solver::default();
         let tool_names = names::of_tools(pair);
-        let mut tools = calls::compare(&mut solver, sides, &tool_names);
+        let mut tools = calls::compare(&mut solver, sides, &tool_names, wants_samples);
         tools.retain(|row| row.name != names::MISSPELT || !row.is_unchanged());
         let [resources, prompts, methods] = settings::access(sides);
         let settings = settings::others(sides, &tool_names);
@@ -247,6 +262,7 @@ struct EntryBuilder {
     witnesses: Vec<Witness>,
     limits: Vec<LimitChange>,
     notes: Vec<String>,
+    samples: Option<Samples>,
 }
 
 impl EntryBuilder {
@@ -308,9 +324,11 @@ impl EntryBuilder {
 }
 
 impl From<EntryBuilder> for Entry {
-    fn from(EntryBuilder { name, findings, witnesses, limits, notes }: EntryBuilder) -> Self {
+    fn from(
+        EntryBuilder { name, findings, witnesses, limits, notes, samples }: EntryBuilder,
+    ) -> Self {
         let (change, may_be_looser) = (findings.change(), findings.looser != Evidence::RuledOut);
-        Self { name, change, may_be_looser, witnesses, limits, notes }
+        Self { name, change, may_be_looser, witnesses, limits, notes, samples }
     }
 }
 

@@ -1,6 +1,7 @@
 //! A policy or a config as its author wrote it: where each rule stands, and edits that keep the rest.
 
 mod grant;
+mod shelf;
 mod splice;
 #[cfg(test)]
 mod tests;
@@ -11,10 +12,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use self::grant::{NewGrant, token_sha256};
+pub use self::shelf::Shelf;
 pub use self::tokens::{Holder, Holders};
 use super::pins::Listing;
 use super::recommend::can_name;
-use crate::document::{Diagnostic, Diagnostics, Node, Reader, Source, Value};
+use crate::document::{Diagnostic, Diagnostics, Member, Node, Reader, Source, Value};
 use crate::policy::{Action, Limit, Mode, Policy, Rules};
 use crate::text::quote;
 
@@ -58,6 +60,10 @@ pub struct Standing {
     pub rate: Option<String>,
     /// How many other rules a call must pass, those of `all_tools` included.
     pub other_rules: usize,
+    /// How many more only watch, since they are in shadow mode.
+    pub shadow_rules: usize,
+    /// Whether the whole policy is in shadow mode, so that none of this is enforced.
+    pub shadow: bool,
 }
 
 /// Why an edit cannot be made. The text is as it was.
@@ -125,7 +131,18 @@ impl Draft {
     /// Gives one tool a treatment. Only `hide`, and the `action`, `reason` and `rate_limit` of the
     /// tool's own entry, can change: every other rule, comment and space stays as it was written.
     pub fn treat(&self, tool: &str, treatment: Treatment) -> Result<Self, EditError> {
-        let mut draft = self.clone();
+        self.treat_with(tool, treatment, &mut Shelf::default())
+    }
+
+    /// As [`Self::treat`], but what the edit takes out goes on the tool's shelf, and what the shelf
+    /// has for this treatment comes back.
+    pub fn treat_with(
+        &self,
+        tool: &str,
+        treatment: Treatment,
+        shelf: &mut Shelf,
+    ) -> Result<Self, EditError> {
+        let (mut draft, mut kept) = (self.clone(), shelf.clone());
         if Standing::of(&self.policy()?.0, tool).treatment == treatment {
             return Ok(draft);
         }
@@ -137,13 +154,36 @@ impl Draft {
         } else {
             draft.reveal(tool)?;
             if Standing::of(&draft.policy()?.0, tool).treatment != treatment {
-                draft.write_entry(tool, treatment)?;
+                draft.write_entry(tool, treatment, &mut kept)?;
             }
         }
         match Standing::of(&draft.policy()?.0, tool) {
-            standing if standing.treatment == treatment => Ok(draft),
+            standing if standing.treatment == treatment => {
+                *shelf = kept;
+                Ok(draft)
+            }
             standing => Err(EditError::Shared(standing.rule)),
         }
+    }
+
+    /// Gives one tool these rules, which are JSON, in place of its own entry, and stops hiding it by
+    /// name. Every other rule stays as it was written.
+    pub fn set_rules(&self, tool: &str, rules: &str) -> Result<Self, EditError> {
+        if !can_name(tool) {
+            return Err(EditError::Name(tool.into()));
+        }
+        let rules = Source::new("rules", rules).parse()?;
+        let mut draft = self.clone();
+        draft.reveal(tool)?;
+        let entry = draft.add_entry(tool)?;
+        for at in (0..draft.at(&entry)?.members().len()).rev() {
+            draft.remove(&entry, at)?;
+        }
+        for Member { key, node, .. } in rules.members() {
+            draft.insert(&entry, None, Some(key), node.value.clone())?;
+        }
+        draft.policy()?;
+        Ok(draft)
     }
 
     /// Pins these tools as the listing has them. One that it lacks loses its pin.
@@ -194,37 +234,56 @@ impl Draft {
         Ok(())
     }
 
-    fn write_entry(&mut self, tool: &str, treatment: Treatment) -> Result<(), EditError> {
-        let entry = ["tools", tool];
+    /// Gives the tool an entry if it has none, and returns the path to it.
+    fn add_entry<'t>(&mut self, tool: &'t str) -> Result<[&'t str; 2], EditError> {
         self.set_if_absent(&[], "tools", Value::Object(Vec::new()))?;
         self.set_if_absent(&["tools"], tool, Value::Object(Vec::new()))?;
-        // A `reason` was written for the old action, and would mislead the agent about the new one.
-        self.unset(&entry, "reason")?;
+        Ok(["tools", tool])
+    }
+
+    fn write_entry(
+        &mut self,
+        tool: &str,
+        treatment: Treatment,
+        shelf: &mut Shelf,
+    ) -> Result<(), EditError> {
+        let entry = self.add_entry(tool)?;
+        shelf.take(self, &entry, "reason")?;
         match treatment {
-            Treatment::Approve => self.set(&entry, "action", "require_approval"),
-            Treatment::Deny | Treatment::Hide => self.set(&entry, "action", "deny"),
+            Treatment::Approve => self.set(&entry, "action", "require_approval")?,
+            Treatment::Deny | Treatment::Hide => self.set(&entry, "action", "deny")?,
             Treatment::Limit => {
+                shelf.put_back(self, &entry, "rate_limit")?;
                 self.set_if_absent(&entry, "rate_limit", Value::String(FIRST_RATE.into()))?;
-                self.unset(&entry, "action")
+                self.unset(&entry, "action")?;
             }
             Treatment::Allow => {
-                self.unset(&entry, "rate_limit")?;
-                self.unset(&entry, "action")
+                shelf.take(self, &entry, "rate_limit")?;
+                self.unset(&entry, "action")?;
             }
         }
+        shelf.put_back(self, &entry, "reason")
     }
 }
 
 impl Standing {
     /// How the policy treats this tool, as if the policy were enforced.
     pub fn of(policy: &Policy, tool: &str) -> Self {
+        let shadow = policy.mode == Mode::Shadow;
         let (permit, entries) = match policy.permit(tool) {
             Ok(permitted) => permitted,
             Err(denial) => {
                 let rule = denial.rule.unwrap_or_default().as_str().to_owned();
                 let is_hidden = rule.starts_with("/hide/");
                 let treatment = if is_hidden { Treatment::Hide } else { Treatment::Deny };
-                return Self { treatment, rule, rate: None, other_rules: 0 };
+                return Self {
+                    treatment,
+                    rule,
+                    rate: None,
+                    other_rules: 0,
+                    shadow_rules: 0,
+                    shadow,
+                };
             }
         };
         let asking = entries.iter().find(|rules| rules.action == Some(Action::RequireApproval));
@@ -235,9 +294,10 @@ impl Standing {
             }
             (None, None) => (Treatment::Allow, permit, None),
         };
-        let rules: usize = entries.iter().map(|rules| rule_count(rules)).sum();
-        let other_rules = rules.saturating_sub(rate.is_some().into());
-        Self { treatment, rule: rule.as_str().into(), rate, other_rules }
+        let modes = || entries.iter().flat_map(|rules| rule_modes(rules));
+        let shadow_rules = modes().filter(|mode| *mode == Mode::Shadow).count();
+        let other_rules = (modes().count() - shadow_rules).saturating_sub(rate.is_some().into());
+        Self { treatment, rule: rule.as_str().into(), rate, other_rules, shadow_rules, shadow }
     }
 }
 
@@ -248,7 +308,11 @@ fn own_rate(rules: &Rules) -> Option<&Limit> {
     rate.filter(|_| rules.rule.as_str() != "/all_tools").map(|limit| &**limit)
 }
 
-fn rule_count(rules: &Rules) -> usize {
-    let predicates = rules.require.len() + rules.deny_if.len() + rules.approve_if.len();
-    predicates + rules.limits.len() + rules.history.len() + rules.allowed_args.len().min(1)
+/// The mode of each rule of an entry.
+fn rule_modes(rules: &Rules) -> impl Iterator<Item = Mode> {
+    let predicates = rules.require.iter().chain(&rules.deny_if).chain(&rules.approve_if);
+    (predicates.map(|predicate| predicate.mode))
+        .chain(rules.limits.iter().map(|limit| limit.mode))
+        .chain(rules.history.iter().map(|history| history.mode))
+        .chain(rules.allowed_args.first().map(|_| rules.mode))
 }

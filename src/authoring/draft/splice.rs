@@ -47,7 +47,7 @@ impl Draft {
         at.map_or(Ok(()), |at| self.remove(path, at))
     }
 
-    /// Adds text or an empty collection after the child `after`, or last. A list takes no `key`.
+    /// Adds a value after the child `after`, or last. A list takes no `key`.
     pub(super) fn insert(
         &mut self,
         path: &[&str],
@@ -55,12 +55,52 @@ impl Draft {
         key: Option<&str>,
         value: Value,
     ) -> Result<(), EditError> {
+        let parent = self.at(path)?;
+        // A list of objects is easier to read with a line for each.
+        let is_block = path.len() > 1
+            && !self.is_flow(self.at(path.get(..1).unwrap_or(path))?)
+            && (!self.is_flow(parent) || parent.members().is_empty());
         let written = match &value {
-            Value::String(text) => self.scalar(text),
-            Value::List(_) => "[]".into(),
-            _ => "{}".into(),
+            Value::List(items) if is_block && items.iter().any(|it| !it.members().is_empty()) => {
+                let unit = self.indent_unit();
+                let indent = match parent.members().first() {
+                    Some(first) => self.indent(first.key_span.start).to_owned(),
+                    None => format!("{}{unit}", self.indent(parent.span.start)),
+                };
+                let line = |item: &Node| format!("\n{indent}{unit}- {}", self.inline(&item.value));
+                items.iter().map(line).collect()
+            }
+            _ => self.inline(&value),
         };
-        let item = key.map_or(written.clone(), |key| format!("{}: {written}", self.scalar(key)));
+        self.insert_text(path, after, key, &written, value)
+    }
+
+    /// Adds a member last. In YAML its value is the text `written`, if that can stand there.
+    pub(super) fn insert_as(
+        &mut self,
+        path: &[&str],
+        key: &str,
+        written: &str,
+        value: Value,
+    ) -> Result<(), EditError> {
+        let is_usable = !self.is_flow(&self.root) && !written.contains('\n');
+        if is_usable && self.insert_text(path, None, Some(key), written, value.clone()).is_ok() {
+            return Ok(());
+        }
+        self.insert(path, None, Some(key), value)
+    }
+
+    fn insert_text(
+        &mut self,
+        path: &[&str],
+        after: Option<usize>,
+        key: Option<&str>,
+        written: &str,
+        value: Value,
+    ) -> Result<(), EditError> {
+        let space = if written.starts_with('\n') { "" } else { " " };
+        let item =
+            key.map_or(written.into(), |key| format!("{}:{space}{written}", self.scalar(key)));
         let parent = self.at(path)?;
         let children = self.children(parent);
         let after = after.or(children.len().checked_sub(1));
@@ -274,6 +314,26 @@ impl Draft {
 
     fn scalar(&self, text: &str) -> String {
         if self.is_flow(&self.root) { json_string(text) } else { yaml_scalar(text) }
+    }
+
+    /// A value on one line.
+    pub(super) fn inline(&self, value: &Value) -> String {
+        let member =
+            |it: &Member| format!("{}: {}", self.scalar(&it.key), self.inline(&it.node.value));
+        match value {
+            Value::Null => "null".into(),
+            Value::Bool(value) => value.to_string(),
+            Value::Number(text) => text.clone(),
+            Value::String(text) => self.scalar(text),
+            Value::List(items) => {
+                let items = Vec::from_iter(items.iter().map(|item| self.inline(&item.value)));
+                format!("[{}]", items.join(", "))
+            }
+            Value::Object(members) if members.is_empty() => "{}".into(),
+            Value::Object(members) => {
+                format!("{{ {} }}", Vec::from_iter(members.iter().map(member)).join(", "))
+            }
+        }
     }
 
     /// One level of indentation, as the text has it.

@@ -189,3 +189,45 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_change_back_restores_what_a_treatment_took_out() {
+    let head = "version: 1\ndefault: deny\ntools:\n  a:\n";
+    let yaml = |rules: &str| format!("{head}    {rules}\n");
+    let json =
+        |rules: &str| format!(r#"{{"version": 1, "default": "deny", "tools": {{"a": {rules}}}}}"#);
+    let after = |text: &str, changes: &[Treatment]| {
+        let mut shelf = Shelf::default();
+        changes.iter().fold(draft(text), |it, to| it.treat_with("a", *to, &mut shelf).unwrap())
+    };
+    for (text, changes) in [
+        (yaml("rate_limit: 3/hour"), &[Allow, Limit][..]),
+        (yaml("rate_limit: {max: 3, window: 90}"), &[Deny, Allow, Approve, Limit]),
+        (yaml("action: deny\n    reason: No, never."), &[Approve, Deny]),
+        (yaml("action: require_approval\n    reason: 'Ask.'"), &[Deny, Allow, Hide, Approve]),
+        (json(r#"{ "rate_limit": "3/hour" }"#), &[Allow, Limit]),
+        (json(r#"{ "action": "deny", "reason": "잔고" }"#), &[Approve, Deny]),
+    ] {
+        assert_eq!(after(&text, changes).text(), text);
+    }
+    let block = yaml("rate_limit:\n      max: 3\n      window: hour");
+    assert_eq!(after(&block, &[Allow, Limit]).text(), yaml("rate_limit: { max: 3, window: hour }"));
+    assert!(!after(&yaml("action: deny\n    reason: No."), &[Approve]).text().contains("No."));
+}
+
+#[test]
+fn one_tool_takes_other_rules_in_any_layout() {
+    let rules = r#"{"require": [{"conditions": [{"path": "args.n[0]", "op": "in", "value": [1]}]}],
+                    "limits": [{"counter": "a, b", "max": 1, "window": "day"}]}"#;
+    let expected = draft(rules).root.canonical();
+    for (text, tool) in LAYOUTS.into_iter().flat_map(|text| TOOLS.map(|tool| (text, tool))) {
+        let edited =
+            draft(text).set_rules(tool, rules).unwrap_or_else(|e| panic!("{tool} {e} {text}"));
+        assert_eq!(edited.at(&["tools", tool]).unwrap().canonical(), expected);
+        assert_eq!(Standing::of(&edited.policy().unwrap().0, tool).treatment, Allow);
+    }
+    let edited = draft(YAML).set_rules("read", rules).unwrap();
+    assert!(
+        edited.text().contains("    limits:\n      - { counter: \"a, b\", max: 1, window: day }\n")
+    );
+}

@@ -22,7 +22,8 @@ pub(super) use constraints::{ToolConstraints, counter_name, counter_of};
 pub(super) use example::Example;
 use example::Sample;
 
-use crate::policy::{Call, Condition, ConditionKind, Quantifier, Truth};
+use crate::Number;
+use crate::policy::{Call, Condition, ConditionKind, Expr, Quantifier, Truth};
 
 const SEARCH_STEPS: usize = 50_000;
 /// How many solutions are tried as calls, and how often each, before the answer is unknown.
@@ -85,6 +86,11 @@ impl<'p> Solver<'p> {
     pub(super) fn all_true(&mut self, conditions: &'p [Condition], of: Quantifier) -> Vec<Clause> {
         let questions = conditions.iter().map(|one| self.condition(one, of));
         questions.map(|question| vec![Literal { question, truth: Truth::True, is: true }]).collect()
+    }
+
+    /// The clause that an amount can be charged, and is at most `max`.
+    pub(super) fn fits(&mut self, amount: &'p Expr, max: Number) -> Clause {
+        vec![self.literal(Atom::Fits(amount, max))]
     }
 
     /// Looks for a call that satisfies `goal` and `given`. A clause of `given` is taken up only

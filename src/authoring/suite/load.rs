@@ -92,9 +92,13 @@ fn step(
         return Some(TestStep::Advance(Duration::from_secs(seconds?)));
     } else if let Some(node) = fields.optional("at") {
         return reader.time(node).map(TestStep::At);
-    } else if let Some(node) = fields.optional("person") {
-        let approves = reader.keyword(node, &[("approve", true), ("refuse", false)])?;
-        return Some(TestStep::Person { approves });
+    } else if let Some(decision) = fields.optional("person") {
+        let approves = reader.keyword(decision, &[("approve", true), ("refuse", false)]);
+        let call = match ["call", "method", "body"].iter().any(|key| node.get(key).is_some()) {
+            true => Some((body(reader, fields, node)?, sender(reader, fields, usual))),
+            false => None,
+        };
+        return Some(TestStep::Person { approves: approves?, call });
     }
 
     let body = body(reader, fields, node);

@@ -31,8 +31,15 @@ enum TestStep {
     Send(Box<SendStep>),
     Advance(Duration),
     At(Timestamp),
-    Person { approves: bool },
+    /// A decision on this call, or else on the last one that waited.
+    Person {
+        approves: bool,
+        call: Option<Call>,
+    },
 }
+
+/// The body of a message, and who sends it.
+type Call = (String, Sender);
 
 struct SendStep {
     body: String,
@@ -46,7 +53,7 @@ struct SendStep {
     client_gets: Option<String>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Eq, Ord, PartialEq, PartialOrd)]
 struct Sender {
     caller: Option<String>,
     claims: Option<String>,
@@ -88,7 +95,8 @@ impl Suite {
                 simulator: &mut self.simulator,
                 own: &own,
                 rules: BTreeSet::new(),
-                waiting: None,
+                approvals: BTreeMap::new(),
+                last: None,
             };
             let failure = steps.iter().find_map(|(line, step)| {
                 let (message, evaluation) = *run.step(step).err()?;
@@ -109,8 +117,10 @@ struct TestRun<'s> {
     own: &'s str,
     /// The rules that have decided, each after the hash of its policy.
     rules: BTreeSet<(String, String)>,
-    /// The approval of the last call that waited, and the server that the call named.
-    waiting: Option<(String, Option<String>)>,
+    /// The id of the latest approval that each call has waited for.
+    approvals: BTreeMap<Call, String>,
+    /// The last call that waited.
+    last: Option<Call>,
 }
 
 type StepResult = Result<(), Box<(String, Option<Evaluation>)>>;
@@ -121,20 +131,25 @@ impl TestRun<'_> {
             TestStep::Send(send) => (1..=send.repeat).try_for_each(|n| self.send(send, n))?,
             TestStep::Advance(duration) => self.simulator.advance(*duration),
             TestStep::At(time) => self.simulator.set_time(*time),
-            TestStep::Person { approves } => {
-                let (id, server) = self.waiting.clone().unwrap_or_default();
-                let is_known =
-                    server.is_none_or(|server| self.simulator.set_server(&server).is_ok());
-                let was_waiting = match approves {
-                    true => self.simulator.approve(&id),
-                    false => self.simulator.refuse(&id, None),
-                };
-                if !(is_known && was_waiting) {
-                    return Err(("no call is waiting for a person".into(), None).into());
+            TestStep::Person { approves, call } => {
+                let decided = call.clone().or(self.last.clone());
+                if !decided.is_some_and(|call| self.decide(&call, *approves)) {
+                    let fault = match call {
+                        Some(_) => "that call, from that sender, is not waiting for a person",
+                        None => "no call is waiting for a person",
+                    };
+                    return Err((fault.into(), None).into());
                 }
             }
         }
         Ok(())
+    }
+
+    /// Gives whether the call was waiting.
+    fn decide(&mut self, call @ (_, sender): &Call, approves: bool) -> bool {
+        let Some(id) = self.approvals.get(call) else { return false };
+        sender.server.as_ref().is_none_or(|server| self.simulator.set_server(server).is_ok())
+            && if approves { self.simulator.approve(id) } else { self.simulator.refuse(id, None) }
     }
 
     fn send(&mut self, send: &SendStep, round: u64) -> StepResult {
@@ -154,8 +169,14 @@ impl TestRun<'_> {
             .set_caller(sender.caller.as_deref().unwrap_or(self.own), sender.claims.as_deref());
         self.simulator.set_session(sender.session.as_deref());
         let evaluation = self.simulator.send(body.as_bytes());
-        if evaluation.decision == Decision::Approve {
-            self.waiting = evaluation.approval.clone().map(|id| (id, sender.server.clone()));
+        // A rule in shadow mode may be reported in place of the one that holds the call.
+        let waits = evaluation.decision == Decision::Approve || evaluation.shadow;
+        if let Some(id) =
+            evaluation.approval.clone().filter(|_| waits && evaluation.reply.is_some())
+        {
+            let call = (body.clone(), sender.clone());
+            self.approvals.insert(call.clone(), id);
+            self.last = Some(call);
         }
         let got = result.as_ref().and_then(|result| self.answer(result));
 

@@ -1,7 +1,7 @@
 //! Loads conditions, and checks each value against its operator.
 
 use super::{Symbols, expr, period};
-use crate::document::{Fields, Node, Reader, Value};
+use crate::document::{COMPARISON_SIGNS, Fields, Node, Reader, Value};
 use crate::policy::Truth;
 use crate::policy::condition::{Against, Comparison, Condition, ConditionKind, judge_json};
 use crate::policy::expr::{Expr, Reducer};
@@ -133,17 +133,16 @@ fn missing_value<T>(reader: &mut Reader<'_>, op_node: &Node, op: Op) -> Option<T
 }
 
 fn operator(reader: &mut Reader<'_>, node: &Node) -> Option<Op> {
-    let meant = match node.as_str().unwrap_or_default() {
-        "=" | "==" | "equals" => "eq",
-        "!=" | "ne" => "neq",
-        "<" => "lt",
-        "<=" | "le" => "lte",
-        ">" => "gt",
-        ">=" | "ge" => "gte",
-        "matches" => "regex",
-        _ => return reader.keyword(node, &Op::ALL),
+    // To YAML a lone `>` starts a text, which is then empty.
+    let text = node.as_str().filter(|text| !text.trim().is_empty());
+    let text = text.unwrap_or(reader.written(&node.span));
+    let words =
+        [("equals", "eq"), ("ne", "neq"), ("le", "lte"), ("ge", "gte"), ("matches", "regex")];
+    let Some((_, meant)) = COMPARISON_SIGNS.iter().chain(&words).find(|(it, _)| *it == text) else {
+        return reader.keyword(node, &Op::ALL);
     };
-    reader.expected(node, "an operator").help(format!("did you mean \"{meant}\"?"));
+    let written = Node { span: node.span.clone(), value: Value::String(text.into()) };
+    reader.expected(&written, "an operator").help(format!("did you mean \"{meant}\"?"));
     None
 }
 

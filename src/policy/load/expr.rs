@@ -4,10 +4,11 @@ use regex::Regex;
 
 use super::Symbols;
 use super::memory::{self, UseKind};
+use crate::Number;
 use crate::document::{Fields, Node, Reader, Value};
 use crate::policy::expr::{Capture, Expr, Reducer};
 use crate::policy::path::{MAX_NESTING, Path};
-use crate::text::{is_invisible, quote};
+use crate::text::{is_invisible, json_string, quote};
 
 const FORMS: [&str; 6] = ["abs", "max", "min", "sum", "first", "capture"];
 
@@ -67,6 +68,7 @@ pub(super) fn path(reader: &mut Reader<'_>, node: &Node, symbols: Symbols<'_>) -
             _ => r#"paths look like args.a.b, args.items[0], args.files[*].path or args["a.b"]"#
                 .into(),
         };
+        let help = product_help(text).unwrap_or(help);
         reader.error(&node.span, format!("{} is not a path: {flaw}", quote(text))).help(help);
     };
     let path = parsed.inspect_err(report).ok()?;
@@ -79,6 +81,18 @@ pub(super) fn path(reader: &mut Reader<'_>, node: &Node, symbols: Symbols<'_>) -
         }
     }
     Some(path)
+}
+
+/// Help for paths and numbers that are multiplied with `*`.
+fn product_help(text: &str) -> Option<String> {
+    let factors = text.replace("[*]", "[\0]");
+    let factors = factors.split('*').map(|factor| {
+        let factor = factor.trim().replace('\0', "*");
+        let is_valid = Number::is_numeric(&factor) || Path::parse(&factor).is_ok();
+        is_valid.then(|| if Number::is_numeric(&factor) { factor } else { json_string(&factor) })
+    });
+    let factors = factors.collect::<Option<Vec<_>>>().filter(|factors| factors.len() > 1)?;
+    Some(format!("a product is a list: write [{}]", factors.join(", ")))
 }
 
 /// `depth` counts the forms around it.

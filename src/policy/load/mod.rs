@@ -177,7 +177,21 @@ fn tools(
     symbols: Symbols<'_>,
 ) -> (Vec<Rules>, Names) {
     let (mut tools, mut names) = (Vec::new(), Names::default());
+    if let Some(list @ Node { value: Value::List(items), .. }) = node {
+        let first =
+            items.first().and_then(|it| it.as_str().or_else(|| Some(&it.members().first()?.key)));
+        let name = quote(first.filter(|name| *name != "name").unwrap_or("get_quote"));
+        let help = format!("make each tool a key, with no dash or [ ], as in {name}: {{}}");
+        reader.expected(list, "an object with a key for each tool").help(help);
+        return (tools, names);
+    }
     for Member { key, key_span, node } in reader.entries(node) {
+        if is_outdented_rule(key, node) {
+            reader
+                .error(key_span, format!("{} stands where the name of a tool should", quote(key)))
+                .help("indent it further than the tool that it is for");
+            continue;
+        }
         for pattern in key.split(',').map(str::trim) {
             check_name(reader, pattern, key_span);
             check_tool_name(reader, pattern, key_span);
@@ -197,6 +211,17 @@ fn tools(
         );
     }
     (tools, names)
+}
+
+/// Whether a member of `tools` cannot be a tool's entry, and would be one of a tool's rules.
+fn is_outdented_rule(key: &str, node: &Node) -> bool {
+    const KEYS: &str = "action reason allowed_args require deny_if approve_if limits rate_limit \
+                        not_after only_after approval failed_if remember forget";
+    let is_rule = |key: &str| KEYS.split(' ').any(|known| known == key);
+    let is_of_entry =
+        |it: &Member| is_rule(&it.key) || ["description", "$schema"].contains(&&*it.key);
+    let is_entry = matches!(&node.value, Value::Object(members) if members.iter().all(is_of_entry));
+    is_rule(key) && !is_entry
 }
 
 fn rules(

@@ -185,6 +185,82 @@ fn a_file_that_is_no_policy_is_told_why() {
     assert!(latin1.to_string().starts_with("p:2:6: error: the text is not valid Unicode"));
 }
 
+/// Each case has the right text, a slip in its place, the line of the error and words of its hint.
+#[test]
+fn a_slip_in_typing_gets_its_own_place_and_a_hint_that_mends_it() {
+    const GOOD: &str = "version: 1
+default: deny
+tools:
+  read: {}
+  buy:
+    action: require_approval
+    reason: Large
+    deny_if:
+      - conditions:
+          - path: args.n
+            op: gt
+            value: 5
+          - { path: args.m, op: lt, value: 1 }
+        on_deny: No
+    limits:
+      - counter: spend
+        window: day
+        max: 9
+        increment_from: [args.n, args.m]
+  sell:
+    rate_limit: 10/minute
+hide: [a]
+";
+    let cases = [
+        ("version: 1", "version 1", 1, "as in version: "),
+        ("default: deny", "default deny", 2, "as in default: "),
+        ("default: deny", "default:deny", 2, "no space after it"),
+        ("tools:", "tools", 3, "a colon is missing"),
+        ("hide: [a]", "hide [a]", 22, "as in hide: "),
+        ("rate_limit: 10", "rate_limit:10", 21, "no space after it"),
+        ("rate_limit: 10", "rate_limit 10", 21, "as in rate_limit: "),
+        ("action: req", "action:req", 6, "no space after it"),
+        ("reason: Large", "reason:Large", 7, "no space after it"),
+        ("read: {}", "read: {rate_limit:1/day}", 4, "no space after it"),
+        ("value: 1 }", "value:1 }", 13, "no space after it"),
+        ("    reason", "   reason", 7, "with 4 spaces, not 3"),
+        ("    action", "   action", 6, "with 4 spaces, not 3"),
+        ("  sell", " sell", 20, "with 2 spaces, not 1"),
+        ("            op: gt", "          op: gt", 11, "with 12 spaces, not 10"),
+        ("        max", "      max", 18, "with 8 spaces, not 6"),
+        ("        on_deny", "    on_deny", 14, "with 8 spaces, to line up with line 9"),
+        ("    rate_limit", "  rate_limit", 21, "indent it further than the tool"),
+        ("  sell:\n  ", "sell:\n", 20, "under \"tools\", start it with 2 spaces"),
+        ("op: gt", "op: >", 11, "did you mean \"gt\"?"),
+        ("op: gt", "op: >=", 11, "did you mean \"gte\"?"),
+        ("op: gt", "op: !=", 11, "did you mean \"neq\"?"),
+        ("op: lt", "op: >", 13, "did you mean \"gt\"?"),
+        ("default: deny", "default:\u{a0}deny", 2, "no-break space"),
+        ("default: deny", "default\u{a0}: deny", 2, "no-break space"),
+        ("tools:", "tools:\u{a0}", 3, "no-break space"),
+        ("rate_limit: ", "rate_limit:\u{a0}", 21, "no-break space"),
+        ("[args.n, args.m]", "args.n * args.m", 19, "write [\"args.n\", \"args.m\"]"),
+        ("[args.n, args.m]", "args.n[*].a*2", 19, "write [\"args.n[*].a\", 2]"),
+    ];
+    load(GOOD);
+    let mut wrong = Vec::new();
+    for (good, slip, line, hint) in cases {
+        let text = GOOD.replacen(good, slip, 1);
+        for text in [text.replace('\n', "\r\n"), text] {
+            let errors = errors(&text);
+            let last = errors.last().unwrap();
+            if !last.starts_with(&format!("p:{line}:")) || !last.contains(hint) {
+                wrong.push(format!("{slip:?} gave {errors:?}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    for list in ["\n  - read\n  - buy", "\n- read: {}", " [read]"] {
+        let errors = errors(&format!("version: 1\ndefault: deny\ntools:{list}"));
+        assert!(errors.len() == 1 && errors[0].contains("as in \"read\": {}"), "{errors:?}");
+    }
+}
+
 /// Either it loads or there is an error, and every finding points into the text.
 fn loads_or_explains(source: &Source) -> bool {
     let is_inside =

@@ -120,7 +120,21 @@ export class Simulator {
 
   /** The policy's text with this tool so treated, and every other rule and comment as it was. */
   treat(tool: string, treatment: T.Treatment): string {
-    return this.#core.treat(tool, treatment);
+    return this.treatWith(tool, treatment, {}).policy;
+  }
+
+  /**
+   * As {@link treat}, but a `rate_limit` or a `reason` that is taken out goes on the tool's shelf,
+   * and comes back when that shelf is passed with the treatment that it was written for.
+   */
+  treatWith(tool: string, treatment: T.Treatment, shelf: T.Shelf): T.Treated {
+    const [policy, next] = JSON.parse(this.#core.treat(tool, treatment, JSON.stringify(shelf)));
+    return { policy, shelf: next };
+  }
+
+  /** The policy's text with these rules, which are JSON, in place of the tool's own entry. */
+  setRules(tool: string, rules: string): string {
+    return this.#core.set_rules(tool, rules);
   }
 
   /** The policy's text with the definitions in this `tools/list` result pinned, and no others. */
@@ -147,6 +161,21 @@ export class Simulator {
 /** All that `toolweir check` finds; with a `tools/list` result, all that `check --tools` does. */
 export function lint(policy: string, tools?: string): T.Diagnostic[] {
   return JSON.parse(engine().lint(policy, tools));
+}
+
+/** A file's bytes as text, as the command line reads them. `name` is for the error. */
+export function decode(name: string, bytes: Uint8Array): string {
+  return engine().decode(name, bytes);
+}
+
+/** Whether a policy is JSON, with or without comments, and not YAML. */
+export function isJson(policy: string): boolean {
+  return engine().is_json(policy);
+}
+
+/** The JSON of a tool list, which may have come in an event stream. */
+export function listJson(tools: string): string {
+  return engine().list_json(tools);
 }
 
 /** The JSON Schema of a policy. */
@@ -210,6 +239,11 @@ export function bundle(policy: string): string {
 
 /** Envoy is to start in the files' folder, with `toolweir-envoy.wasm` beside them. */
 export function exportEnvoy(policy: string, options: T.EnvoyOptions): T.ExportedFile[] {
+  return deployEnvoy(policy, options).files;
+}
+
+/** The files of {@link exportEnvoy}, and what to know before deploying them. */
+export function deployEnvoy(policy: string, options: T.EnvoyOptions): T.Deployment {
   const { upstream, port = 8080, ledger } = options;
   if (!Number.isInteger(port) || port < 1 || port > 65535) {
     throw new RangeError("the port must be a whole number from 1 to 65535");
@@ -219,5 +253,10 @@ export function exportEnvoy(policy: string, options: T.EnvoyOptions): T.Exported
 
 /** The prebuilt `worker.js` and `toolweir.wasm` go in `src/`. */
 export function exportWorker(policy: string, options: T.WorkerOptions): T.ExportedFile[] {
+  return deployWorker(policy, options).files;
+}
+
+/** The files of {@link exportWorker}, and what to know before deploying them. */
+export function deployWorker(policy: string, options: T.WorkerOptions): T.Deployment {
   return JSON.parse(engine().export_worker(policy, options.upstream, options.name ?? "toolweir"));
 }

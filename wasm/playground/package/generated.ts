@@ -258,7 +258,11 @@ limits: Array<LimitChange>,
 /**
  * What no single request can show.
  */
-notes: Array<string>, };
+notes: Array<string>,
+/**
+ * Calls with which a run may show that. Only [`Diff::with_samples`] looks for them.
+ */
+samples?: Samples, };
 
 /**
  * How a tool differs from a policy's pins.
@@ -477,6 +481,44 @@ note: string | null,
 conditions: Array<ConditionTrace>, };
 
 /**
+ * A call that neither policy denies by its arguments.
+ */
+export type Sample = {
+/**
+ * The JSON-RPC request.
+ */
+message: string,
+/**
+ * The `caller.id` that must send it, if that matters.
+ */
+caller: string | null,
+/**
+ * The caller's claims, if they matter.
+ */
+claims: string | null,
+/**
+ * When it must be sent, if that matters. In RFC 3339.
+ */
+time: string | null, };
+
+/**
+ * Calls that bear on one tool. They are guesses: only running them shows what they do.
+ */
+export type Samples = {
+/**
+ * What `only_after` asks for before a call of the tool, in order.
+ */
+needed: Array<Sample>,
+/**
+ * What `not_after` forbids before one.
+ */
+forbidden: Array<Sample>,
+/**
+ * Calls of the tool that its limits count, or that its history rules apply to.
+ */
+calls: Array<Sample>, };
+
+/**
  * What is known of a server as a whole.
  */
 export type ScannedServer = {
@@ -537,7 +579,15 @@ rate: string | null,
 /**
  * How many other rules a call must pass, those of `all_tools` included.
  */
-other_rules: number, };
+other_rules: number,
+/**
+ * How many more only watch, since they are in shadow mode.
+ */
+shadow_rules: number,
+/**
+ * Whether the whole policy is in shadow mode, so that none of this is enforced.
+ */
+shadow: boolean, };
 
 /**
  * Milliseconds since the Unix epoch. It displays as RFC 3339, in UTC.

@@ -16,6 +16,8 @@ export type {
   Gauge,
   Grade,
   RuleTrace,
+  Sample,
+  Samples,
   Standing,
   Treatment,
   Witness,
@@ -105,6 +107,22 @@ export interface Learned {
   sources: number;
   /** What was allowed and is now denied, since no policy can name it alone. */
   left_out: string[];
+}
+
+/** What one tool's earlier treatments took out of its entry. It starts empty. */
+export type Shelf = Record<string, string>;
+
+export interface Treated {
+  policy: string;
+  shelf: Shelf;
+}
+
+export interface Deployment {
+  files: core.ExportedFile[];
+  /** Where the policy will not work on this platform as it is deployed. */
+  warnings: string[];
+  /** The names of the secrets that the gateway needs. */
+  secrets: string[];
 }
 
 export interface EnvoyOptions {

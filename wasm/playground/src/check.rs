@@ -23,6 +23,12 @@ pub fn lint(policy: &str, tools: Option<String>) -> Result<String, JsError> {
     })
 }
 
+/// Whether a policy is JSON, and not YAML.
+#[wasm_bindgen]
+pub fn is_json(policy: &str) -> bool {
+    source(policy).is_json()
+}
+
 /// The JSON Schema of a policy, without a host's settings, which a simulator does not take.
 #[wasm_bindgen]
 pub fn policy_schema() -> String {

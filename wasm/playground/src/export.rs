@@ -1,6 +1,6 @@
 //! `toolweir export`
 
-use toolweir::authoring::export::{EnvoyOptions, WorkerOptions, envoy, worker};
+use toolweir::authoring::export::{EnvoyOptions, Export, WorkerOptions, envoy, worker};
 use toolweir::gateway::Config;
 use wasm_bindgen::prelude::*;
 
@@ -24,7 +24,7 @@ pub fn export_envoy(
     options.upstream = Some(upstream);
     options.port = port;
     options.ledgers.extend(ledger);
-    Ok(json(&envoy(&Config::load(&source(policy))?.0, &options)?.files))
+    Ok(described(&envoy(&Config::load(&source(policy))?.0, &options)?))
 }
 
 /// The files of a Worker that are made from its policy.
@@ -33,5 +33,9 @@ pub fn export_worker(policy: &str, upstream: String, name: String) -> Result<Str
     let mut options = WorkerOptions::default();
     options.upstream = Some(upstream);
     options.name = name;
-    Ok(json(&worker(&Config::load(&source(policy))?.0, &options)?.files))
+    Ok(described(&worker(&Config::load(&source(policy))?.0, &options)?))
+}
+
+fn described(Export { files, warnings, secrets, .. }: &Export) -> String {
+    json(&serde_json::json!({ "files": files, "warnings": warnings, "secrets": secrets }))
 }

@@ -11,15 +11,23 @@ mod problems;
 mod scan;
 mod simulator;
 
-pub use check::{lint, policy_schema};
+pub use check::{is_json, lint, policy_schema};
 pub use compare::compare;
 pub use export::{bundle, export_envoy, export_worker};
 pub use learn::learn;
-pub use scan::{leaks, scan};
+pub use scan::{leaks, list_json, scan};
 use toolweir::document::Source;
+use wasm_bindgen::prelude::*;
 
+/// A file's bytes as text, as the command line reads them.
+#[wasm_bindgen]
+pub fn decode(name: &str, bytes: &[u8]) -> Result<String, JsError> {
+    Ok(Source::from_bytes(name, bytes)?.text().into())
+}
+
+/// Under this name, text that starts with `{` may be either JSON or YAML.
 fn source(policy: &str) -> Source {
-    Source::new("policy", policy)
+    Source::new("policy.yaml", policy)
 }
 
 /// Node's `readFile` leaves a file's byte order mark at the start of its text.

@@ -59,6 +59,12 @@ pub fn scan(text: &str, label: String, approvals: bool, budget: &str) -> Result<
     }))
 }
 
+/// The JSON of a tool list, which may have come in an event stream.
+#[wasm_bindgen]
+pub fn list_json(text: &str) -> String {
+    ToolList::json_in(&without_mark(text)).into()
+}
+
 /// The paths by which an agent with all of these servers can be made to leak, and a config that cuts
 /// them. Each of `texts` is what [`scan`] reads, and has the label at its index.
 #[wasm_bindgen]

@@ -47,9 +47,16 @@ impl Simulator {
         json(&Standing::of(self.gateway.policy(), tool))
     }
 
-    pub fn treat(&self, tool: &str, treatment: &str) -> Result<String, JsError> {
+    /// The edited text and the tool's shelf after it, as a JSON pair.
+    pub fn treat(&self, tool: &str, treatment: &str, shelf: &str) -> Result<String, JsError> {
         let treatment = serde_json::from_value(treatment.into())?;
-        Ok(self.draft.treat(tool, treatment)?.text().into())
+        let mut shelf = serde_json::from_str(shelf)?;
+        let draft = self.draft.treat_with(tool, treatment, &mut shelf)?;
+        Ok(json(&(draft.text(), shelf)))
+    }
+
+    pub fn set_rules(&self, tool: &str, rules: &str) -> Result<String, JsError> {
+        Ok(self.draft.set_rules(tool, rules)?.text().into())
     }
 
     pub fn pin(&self, tools: &str) -> Result<String, JsError> {

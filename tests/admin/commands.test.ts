@@ -210,10 +210,7 @@ for (const runtime of RUNTIMES) {
         "approve",
       ]);
       const last = await found("tail", "--json", "-n2", "--tool=buy", "--grant=ann", "--since=1h");
-      assert.deepEqual(
-        last.map(({ values }) => values.amount).sort(),
-        [1, 500],
-      );
+      assert.deepEqual(last.map(({ values }) => values.amount).sort(), [1, 500]);
       assert.deepEqual(await found("export", "--until=2020-01-01"), []);
       assert.match(
         await output("audit", "tail", "--decision=deny", "--tool=buy"),

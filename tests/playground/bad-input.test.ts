@@ -43,7 +43,10 @@ test("what is not a tool list or a text file is refused with its cause", async (
   await press(page, "Load");
   await expectNotice(page, 'tool number 1 has no "name"');
   await user.choose(page, "Open a list", "photo.png", Buffer.from([0x89, 0x50, 0x4e, 0x47]));
-  await expectNotice(page, "photo.png is not a text file");
+  await expectNotice(page, "photo.png");
+  await user.choose(page, "Open", "old.yaml", Buffer.from("version: 1\n# café", "latin1"));
+  await expectNotice(page, "old.yaml:2");
+  await expectNotice(page, "save the file as UTF-8");
   await page.getByRole("heading", { name: "Example broker" }).waitFor();
 
   await write(page, "[".repeat(5000));

@@ -97,7 +97,7 @@ test("a limit runs out, shows on its gauge, and frees as the clock moves", async
   assert.match(await page.getByLabel("Quotas").innerText(), /10 of 10/);
 
   await press(page, "Allowed × 10");
-  await expectVerdict(page, "allow", "as it was in the timeline");
+  await expectVerdict(page, "allow", "sent as step 1");
   await press(page, "+1 s");
   await expectVerdict(page, "deny");
   await page.getByLabel("Time since the last step").press("End");
@@ -150,7 +150,7 @@ test("a caller's claims and history count, and a result is masked", async (t) =>
 test("each example's calls are decided as their titles promise", async (t) => {
   const page = await open(t);
   for (const [example, samples] of Object.entries({
-    trading: { "Small order": "allow", Withdrawal: "deny", "Large order": "approve" },
+    budget: { "Small order": "allow", Withdrawal: "deny", "Large order": "approve" },
     research: { "Look-alike site": "deny", "Fetch a page": "allow", "Send an email": "deny" },
     backtest: { "Thirty years": "deny", "Five years": "allow", Delete: "deny" },
     filesystem: { Read: "allow", Secrets: "deny", Delete: "approve", "Climb out": "deny" },

@@ -21,6 +21,7 @@ import {
   policyText,
   press,
   save,
+  share,
   site,
   write,
 } from "./support.ts";
@@ -45,10 +46,8 @@ test("a link carries the work to another browser, and a reload keeps later edits
   const page = await open(t);
   await write(page, QUOTES_ONLY);
   await page.getByLabel("quantity").fill("7");
-  await press(page, "Share");
-  const link = new URL(await page.getByRole("dialog").getByRole("textbox").inputValue());
 
-  const other = await open(t, link.hash);
+  const other = await open(t, await share(page));
   await expectVerdict(other, "deny", "/default");
   assert.equal(await policyText(other), QUOTES_ONLY);
   assert.equal(await other.getByLabel("quantity").inputValue(), "7");
@@ -196,4 +195,19 @@ test("the packed package, installed in an empty folder, is typed and decides a c
     return new Simulator("version: 1\\ndefault: deny").call("a").decision;
   })`);
   assert.equal(decision, "deny");
+});
+
+test("an export's README and the page name the tokens and the client's address", async (t) => {
+  const page = await open(t);
+  await goTo(page, "Deploy");
+  async function expectSteps(name: string, words: string[]) {
+    const readme = await readFile(join(await unzip(t, page, name), "README.md"), "utf8");
+    const shown = await page.locator(".instructions").innerText();
+    for (const word of words) assert(readme.includes(word) && shown.includes(word), word);
+  }
+  await expectSteps("toolweir-worker.zip", ["secret put TOOLWEIR_ADMIN_TOKEN", "workers.dev/mcp"]);
+  await press(page, "Envoy");
+  await page.getByRole("button", { name: "Use a ledger at" }).click();
+  const tokens = ["TOOLWEIR_LEDGER_TOKEN", "TOOLWEIR_ADMIN_TOKEN"];
+  await expectSteps("toolweir-envoy.zip", [...tokens, "http://127.0.0.1:8080/mcp"]);
 });

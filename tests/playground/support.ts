@@ -15,14 +15,15 @@ export async function open(
   t: TestContext,
   fragment = "",
   options: BrowserContextOptions = DESKTOP,
+  using = browser,
 ): Promise<Page> {
-  const { page, problems } = await openTab(browser, options);
+  const { page, problems } = await openTab(using, options);
   page.context().on("request", (request) => {
     const isOwnFile = request.url().startsWith(site.url) && !request.url().includes("?");
     if (!isOwnFile || request.method() !== "GET") problems.push(`a request to ${request.url()}`);
   });
   t.after(async () => {
-    await page.close();
+    await page.context().close();
     assert.deepEqual(problems, []);
   });
   await page.goto(site.url + fragment);
@@ -38,7 +39,30 @@ export function goTo(page: Page, name: string): Promise<void> {
 }
 
 export async function openExample(page: Page, id: string): Promise<void> {
-  await page.getByLabel("Open an example").selectOption(id);
+  await press(page, "Examples");
+  await page.getByRole("dialog").getByRole("button", { name: id }).click();
+}
+
+export async function openDocument(page: Page, name: string): Promise<void> {
+  await press(page, "Documents");
+  await page.getByRole("dialog").getByText(name, { exact: true }).click();
+}
+
+export function treatment(page: Page, tool: string, name: string, pressed?: true) {
+  return page.getByLabel(`Treatment of ${tool}`).getByRole("button", { name, pressed });
+}
+
+export async function treat(page: Page, tool: string, name: string) {
+  await treatment(page, tool, name).click();
+  await treatment(page, tool, name, true).waitFor();
+}
+
+/** The fragment of the link that Share makes. */
+export async function share(page: Page): Promise<string> {
+  await press(page, "Share");
+  const link = await page.getByRole("dialog").getByRole("textbox").inputValue();
+  await press(page, "Close");
+  return new URL(link).hash;
 }
 
 /** Replaces all that an editor holds, and leaves the cursor at its end. */

@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { positionAfter } from "../../web/playground/editor/position.ts";
-import { compact, indent, members } from "../../web/playground/json.ts";
+import { positionAfter } from "../../web/shared/editor/position.ts";
+import { compact, indent, members } from "../../web/shared/json.ts";
 
 test("the cursor's place is found in unfinished JSON and YAML", () => {
   for (const [before, path, wants] of [

@@ -3,12 +3,12 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
+import { parse } from "yaml";
 import { workspace } from "../support/cli.ts";
 import { expectVerdict, fragmentOf } from "./site.ts";
 import * as user from "./support.ts";
 
-const { expectNotice, goTo, open, policyText, press, write } = user;
+const { expectNotice, goTo, open, policyText, press, treat, treatment, write } = user;
 
 const MAIL = JSON.stringify({
   tools: [
@@ -17,15 +17,6 @@ const MAIL = JSON.stringify({
     { name: "delete_mail", description: "Deletes a message." },
   ],
 });
-
-function treatment(page: Page, tool: string, name: string, pressed?: true) {
-  return page.getByLabel(`Treatment of ${tool}`).getByRole("button", { name, pressed });
-}
-
-async function treat(page: Page, tool: string, name: string) {
-  await treatment(page, tool, name).click();
-  await treatment(page, tool, name, true).waitFor();
-}
 
 test("a pasted list gets the record and the policy that toolweir scan gives it", async (t) => {
   const files = await workspace(t, { "mail.json": MAIL });
@@ -81,11 +72,11 @@ test("a broker's list shows what decided, each operation, a budget and a ready p
   await page.getByLabel("Budget for any 24 hours").fill("5000");
   await page.getByText('"max": 5000').waitFor();
   await press(page, "Use the recommended policy");
-  await expectNotice(page, "Now using the recommended policy.");
+  await expectNotice(page, "Took the recommended policy.");
   assert.equal(JSON.parse(await policyText(page)).tools.place_buy_order.limits[0].max, 5000);
 
   await press(page, "Use the ready policy");
-  await expectNotice(page, "Now using the ready policy.");
+  await expectNotice(page, "Took the ready policy.");
   assert.match(await policyText(page), /kiwoom_quote/);
 });
 
@@ -146,10 +137,11 @@ test("a dropped file is a tool list, or on the editor a policy", async (t) => {
     }, text);
   await drop(".timeline", MAIL);
   await treatment(page, "list_mail", "Deny", true).waitFor();
-  await drop(".policy .cm-content", '\ufeff{"version": 1,\r\n"default": "allow"}');
+  const file = '\ufeff{"version": 1,\r\n"default": "allow"}';
+  await drop(".policy .cm-content", file);
   await treatment(page, "list_mail", "Allow", true).waitFor();
-  assert.equal(await policyText(page), '{"version": 1,\n"default": "allow"}');
-  await press(page, "Undo");
+  assert.equal(await policyText(page), file);
+  await user.openDocument(page, "A trading budget, with approval");
   await treatment(page, "list_mail", "Deny", true).waitFor();
 });
 
@@ -194,4 +186,59 @@ test("a comparison's witness runs in one click, whatever the timeline has used u
   await page.getByText("it is proved that nothing new does").waitFor();
   await write(page, "version: [", "Earlier policy text");
   await page.getByText("The earlier policy has errors").waitFor();
+});
+
+test("one tool's recommended rule is seen and taken, and the others stay", async (t) => {
+  const policy = "# Mine\nversion: 1\ndefault: deny\ntools:\n  list_mail: { rate_limit: 3/hour }\n";
+  const page = await open(t, fragmentOf({ policy, tools: MAIL }));
+  await goTo(page, "Tools");
+  const row = page.getByRole("row", { name: "create_draft" });
+  await row.locator("summary").click();
+  const rule = JSON.parse(await row.getByLabel("The rule recommended for").innerText());
+  await press(page, "Use this rule");
+  await treatment(page, "create_draft", "Limit", true).waitFor();
+  const text = await policyText(page);
+  assert(text.startsWith(policy), text);
+  assert.deepEqual(parse(text).tools, { list_mail: { rate_limit: "3/hour" }, create_draft: rule });
+});
+
+test("a long catalogue goes on, and is searched by part of a name and by tool", async (t) => {
+  const lists = Array.from({ length: 44 }, (_, at) => [
+    `lists/s${at}.json`,
+    [{ name: `get_${at}` }],
+  ]);
+  const files = await workspace(t, {
+    ...Object.fromEntries(lists),
+    "lists/github.json": [{ name: "get_issue" }],
+    "lists/github-enterprise.json": [{ name: "merge_pull_request" }],
+  });
+  await files.toolweir("scan", "lists", "--out", "catalogue");
+  const page = await open(t);
+  await goTo(page, "Tools");
+  const chooser = page.waitForEvent("filechooser");
+  await press(page, "Open a catalogue");
+  await (await chooser).setFiles(files.path("catalogue"));
+  const servers = page.locator(".servers button");
+  await press(page, "Show more");
+  await servers.nth(45).waitFor();
+
+  await page.getByLabel("Find a server").fill("github");
+  await page.getByText("2 servers", { exact: true }).waitFor();
+  assert.deepEqual(await servers.allInnerTexts(), ["github", "github-enterprise"]);
+  await page.getByLabel("Find a server").fill("merge_pull");
+  await page.getByText("1 server", { exact: true }).waitFor();
+  await page.getByLabel("Find a tool").fill("quote");
+  await press(page, "github-enterprise");
+  await page.getByRole("row", { name: "merge_pull_request" }).waitFor();
+  assert.equal(await page.getByLabel("Find a tool").inputValue(), "");
+});
+
+test("a list is read from an event stream", async (t) => {
+  const page = await open(t);
+  await goTo(page, "Tools");
+  await user.pasteTools(
+    page,
+    `event: message\ndata: {"jsonrpc":"2.0","id":1,"result":${MAIL}}\n\n`,
+  );
+  await page.getByRole("row", { name: "delete_mail" }).waitFor();
 });

@@ -1,14 +1,23 @@
-// Chromium, for the tests of the console and the playground.
+// The browsers, for the tests of the console and the playground.
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import axe from "axe-core";
-import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import {
+  type Browser,
+  type BrowserContextOptions,
+  chromium,
+  firefox,
+  type Page,
+} from "playwright-core";
 
-/** Keep in step with `has_chromium` in scripts/setup. */
-const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+/** Keep in step with `has_chromium` and `has_firefox` in scripts/setup. */
+const NAMES = {
+  CHROMIUM: ["chromium", "chromium-browser", "google-chrome"],
+  FIREFOX: ["firefox", "firefox-esr"],
+};
 /** It only ends a hang, so it allows for a busy machine. */
 const PATIENCE_MS = 60_000;
 
@@ -17,18 +26,31 @@ export const PHONE = { viewport: { width: 375, height: 760 }, hasTouch: true, is
 
 /** Starts the browser that CHROMIUM names, or the one on PATH. It can reach only this machine. */
 export function launchBrowser(): Promise<Browser> {
-  const folders = (process.env.PATH ?? "").split(delimiter);
-  const onPath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name)));
-  const executablePath = process.env.CHROMIUM || onPath.find((path) => existsSync(path));
-  assert(executablePath, "these tests need Chromium on PATH, or named by CHROMIUM");
   return chromium.launch({
-    executablePath,
+    executablePath: find("CHROMIUM"),
     args: [
       "--disable-gpu",
       "--disable-quic",
       "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
     ],
   });
+}
+
+/** The same for Firefox, as its makers ship it, which is driven over WebDriver BiDi. */
+export function launchFirefox(): Promise<Browser> {
+  return firefox.launch({
+    channel: "moz-firefox",
+    executablePath: find("FIREFOX"),
+    firefoxUserPrefs: { "network.dns.disabled": true },
+  });
+}
+
+function find(variable: keyof typeof NAMES): string {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const onPath = NAMES[variable].flatMap((name) => folders.map((folder) => join(folder, name)));
+  const path = process.env[variable] || onPath.find((path) => existsSync(path));
+  assert(path, `these tests need ${NAMES[variable][0]} on PATH, or named by ${variable}`);
+  return path;
 }
 
 export interface Tab {
@@ -42,7 +64,8 @@ export async function openTab(
   browser: Browser,
   options: BrowserContextOptions = DESKTOP,
 ): Promise<Tab> {
-  const page = await browser.newPage({ locale: "en-GB", timezoneId: "UTC", ...options });
+  const context = await browser.newContext({ locale: "en-GB", timezoneId: "UTC", ...options });
+  const page = await context.newPage();
   page.setDefaultTimeout(PATIENCE_MS);
   const problems: string[] = [];
   page.on("pageerror", (error) => problems.push(error.message));

@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { resume } from "./state/persistence.ts";
+import { resume } from "./state/documents.ts";
 import { App } from "./views/App.tsx";
 
 await resume();

@@ -1,6 +1,6 @@
 // The text of a JSON-RPC message, seen as a call of a tool.
 
-import { indent, type Members, member, members, object, withMember } from "./json.ts";
+import { indent, type Members, member, members, object, withMember } from "../shared/json.ts";
 
 export interface ToolCall {
   tool: string;

@@ -2,30 +2,31 @@
 
 import * as engine from "../../../wasm/playground/package/engine.ts";
 import type * as T from "../../../wasm/playground/package/types.ts";
+import { isJsonLike } from "../../shared/editor/position.ts";
+import { indent, member, members } from "../../shared/json.ts";
 import { testFile } from "../files/test-file.ts";
-import { indent, member, members } from "../json.ts";
 import { responseBody } from "../message.ts";
-import { type Message, START, type TimelineStep } from "../state/work.ts";
-import { type Playback, play, replay } from "./replay.ts";
+import { START, type TimelineStep, type Work } from "../state/work.ts";
+import { type Playback, Player, play } from "./replay.ts";
+import { TrialFinder } from "./trials.ts";
 
 const LIST_TOOLS = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}';
-const SERVERS_SHOWN = 30;
+const CHANGE_KINDS = ["tools", "resources", "prompts", "methods", "settings"] as const;
+const MAX_CHANGES = 100;
 
 export const jobs = {
-  simulate(input: {
-    policy: string;
-    steps: TimelineStep[];
-    message: Message;
-    ignoresTimeline: boolean;
-  }): {
+  simulate(input: Pick<Work, "policy" | "steps" | "message" | "selected">): {
     diagnostics: T.Diagnostic[];
-    played?: Playback;
+    played?: Playback & { isJson: boolean };
   } {
     const diagnostics = errorsOf(input.policy);
     if (diagnostics) return { diagnostics };
     const simulator = simulatorOf(input.policy);
-    return { diagnostics: simulator.warnings(), played: play(simulator, input) };
+    const isJson = isJsonLike(input.policy) && engine.isJson(input.policy);
+    return { diagnostics: simulator.warnings(), played: { ...play(simulator, input), isJson } };
   },
+
+  decode: ({ name, bytes }: { name: string; bytes: Uint8Array }) => engine.decode(name, bytes),
 
   lint: (input: { policy: string; tools?: string }) => engine.lint(input.policy, input.tools),
 
@@ -46,7 +47,7 @@ export const jobs = {
     const simulator = simulatorOf(policy);
     const standings = names.map((name) => simulator.standing(name));
     const result = list
-      ? resultOf(list)
+      ? resultOf(engine.listJson(list))
       : JSON.stringify({ tools: names.map((name) => ({ name })) });
     const { reply } = simulator.send(LIST_TOOLS);
     const response = reply ?? simulator.answer(responseBody(LIST_TOOLS, result)) ?? "{}";
@@ -59,37 +60,60 @@ export const jobs = {
     };
   },
 
-  treat: (input: { policy: string; tool: string; treatment: T.Treatment }) =>
-    simulatorOf(input.policy).treat(input.tool, input.treatment),
+  treat: (input: { policy: string; tool: string; treatment: T.Treatment; shelf: T.Shelf }) =>
+    simulatorOf(input.policy).treatWith(input.tool, input.treatment, input.shelf),
+
+  setRules: (input: { policy: string; tool: string; rules: string }) =>
+    simulatorOf(input.policy).setRules(input.tool, input.rules),
 
   pin: (input: { policy: string; tools: string }) => simulatorOf(input.policy).pin(input.tools),
 
   compare({ earlier, policy }: { earlier: string; policy: string }) {
     const errors = errorsOf(earlier);
     const isBroken = errorsOf(policy) !== undefined;
-    return { errors, diff: errors || isBroken ? undefined : engine.compare(earlier, policy) };
+    return { errors, diff: errors || isBroken ? undefined : changesBetween(earlier, policy) };
   },
 
-  /** `id` tells one file from the next, so that an index is parsed only once. */
-  async search({ id, index, name }: { id: number; index: Blob; name: string }) {
-    if (catalogue?.id !== id) {
-      const parsed = new engine.Catalogue(await index.text());
-      catalogue?.parsed.free();
-      catalogue = { id, parsed };
-    }
-    return catalogue.parsed.find(name, SERVERS_SHOWN);
+  async catalogue({ index }: { index: Blob }) {
+    const catalogue = new engine.Catalogue(await index.text());
+    const { servers } = catalogue.find("", catalogue.find("", 0).total);
+    catalogue.free();
+    return servers;
   },
 
   export(input: { policy: string; envoy?: T.EnvoyOptions; worker: T.WorkerOptions }) {
     const { policy, envoy, worker } = input;
-    return envoy ? engine.exportEnvoy(policy, envoy) : engine.exportWorker(policy, worker);
+    return envoy ? engine.deployEnvoy(policy, envoy) : engine.deployWorker(policy, worker);
   },
 
-  testFile: ({ policy, steps }: { policy: string; steps: TimelineStep[] }) =>
-    testFile(engine.bundle(policy), steps, replay(simulatorOf(policy), steps).steps),
+  testFile({ policy, steps }: { policy: string; steps: TimelineStep[] }) {
+    const player = new Player(simulatorOf(policy));
+    return testFile(
+      engine.bundle(policy),
+      steps,
+      steps.map((step) => player.step(step)),
+    );
+  },
 };
 
-let catalogue: { id: number; parsed: engine.Catalogue } | undefined;
+/** The first changes, each with the runs that show it, and how many there are in all. */
+function changesBetween(earlier: string, policy: string) {
+  const diff = engine.compare(earlier, policy);
+  const changed = CHANGE_KINDS.flatMap((kind) =>
+    diff[kind].map((entry) => ({ kind, entry })),
+  ).filter(({ entry }) => entry.change !== "same" || entry.limits.length + entry.notes.length > 0);
+  const old = new engine.Simulator(earlier, START);
+  try {
+    const finder = new TrialFinder(old, simulatorOf(policy));
+    const first = changed
+      .slice(0, MAX_CHANGES)
+      .map((it) => ({ ...it, trials: finder.of(it.entry) }));
+    return { change: diff.change, first, total: changed.length };
+  } finally {
+    old.free();
+  }
+}
+
 let latest: { policy: string; simulator: engine.Simulator } | undefined;
 
 /**

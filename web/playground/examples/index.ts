@@ -1,7 +1,7 @@
 // The examples: a policy, its server's tools, and calls that are worth trying on it.
 
 import { callBody } from "../message.ts";
-import { type Message, plainMessage, type TimelineStep, type Work } from "../state/work.ts";
+import { BLANK, type Message, plainMessage, type TimelineStep, type Work } from "../state/work.ts";
 import backtest from "./backtest.jsonc?raw";
 import desk from "./desk.yaml?raw";
 import filesystem from "./filesystem.yaml?raw";
@@ -36,12 +36,14 @@ function example(
   work: Pick<Work, "example" | "policy" | "tools"> & Partial<Work>,
   ...samples: Example["samples"]
 ): Example {
-  const rest = { earlier: work.policy, message: samples[0][1], steps: [] };
+  const rest = { ...BLANK, earlier: work.policy, message: samples[0][1] };
   return { title, work: { ...rest, ...work }, samples };
 }
 
 const order = (type: string, quantity: number) =>
   call("place_order", { symbol: "ACME", type, quantity, price: 42.5 });
+
+export const UNTITLED = { title: "Untitled", work: BLANK };
 
 export const FIRST = example(
   "A trading budget, with approval",

@@ -1,21 +1,21 @@
 // Text into the page and out of it: files, and the clipboard.
 
+import { generalEngine } from "../state/results.ts";
 import { notice, showError } from "../state/store.ts";
 import { MAX_TEXT } from "../state/work.ts";
 
-/** UTF-8, or UTF-16 with a byte order mark, as PowerShell writes it. */
-export async function readText(file: File): Promise<string> {
-  if (file.size > MAX_TEXT) throw new Error(`${file.name} is larger than ${MAX_TEXT >> 20} MiB.`);
+/** A file's bytes, and their text as the command line reads it. */
+export async function readFile(file: File): Promise<{ bytes: Uint8Array; text: string }> {
+  const { name, size } = file;
+  if (size > MAX_TEXT) throw new Error(`The file ${name} is larger than ${MAX_TEXT >> 20} MiB.`);
   const bytes = new Uint8Array(await file.arrayBuffer());
-  const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    throw new Error(`${file.name} is not a text file.`);
-  }
+  const text = await generalEngine.run("decode", { name, bytes }).catch(({ message }: Error) => {
+    throw new Error(`The file was not opened: ${message}`);
+  });
+  return { bytes, text };
 }
 
-export function download(name: string, content: string | Blob): void {
+export function download(name: string, content: BlobPart): void {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   link.download = name;

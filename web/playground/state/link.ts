@@ -1,5 +1,6 @@
 // Work in the fragment of a link, which a browser sends to no server.
 
+import { fromBase64, toBase64 } from "../base64.ts";
 import { readWork, type Work } from "./work.ts";
 
 const PREFIX = "#v1.";
@@ -15,9 +16,7 @@ export async function toFragment(work: Work): Promise<string | undefined> {
   if (json.size > MAX_UNPACKED) return undefined;
   // Gzip has a checksum, so a link that lost a character cannot open as some other policy.
   const packed = new Response(json.stream().pipeThrough(new CompressionStream("gzip")));
-  const bytes = new Uint8Array(await packed.arrayBuffer());
-  const base64 = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
-  const fragment = PREFIX + base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  const fragment = PREFIX + toBase64(new Uint8Array(await packed.arrayBuffer()));
   return fragment.length <= MAX_LINK ? fragment : undefined;
 }
 
@@ -37,8 +36,7 @@ export async function fromFragment(fragment: string): Promise<Work> {
     },
   });
   try {
-    const binary = atob(fragment.slice(PREFIX.length).replaceAll("-", "+").replaceAll("_", "/"));
-    const packed = new Blob([Uint8Array.from(binary, (byte) => byte.charCodeAt(0))]).stream();
+    const packed = new Blob([fromBase64(fragment.slice(PREFIX.length))]).stream();
     const json = packed.pipeThrough(new DecompressionStream("gzip")).pipeThrough(capped);
     return readWork(await new Response(json).json());
   } catch {

@@ -2,13 +2,14 @@
 
 import { computed } from "@preact/signals";
 import { Engine, watchJob } from "../engine/client.ts";
+import { readCall } from "../message.ts";
 import {
   earlier,
   message,
   policy,
   recommendedBudget,
   recommendsApprovals,
-  selectedCall,
+  selected,
   steps,
   tab,
   tools,
@@ -19,23 +20,20 @@ const verdictEngine = new Engine();
 export const generalEngine = new Engine();
 export const analysisEngine = new Engine();
 
-const ignoresTimeline = computed(() => selectedCall.value === "alone");
-
 export const simulation = watchJob(verdictEngine, "simulate", () => ({
   policy: policy.value,
   steps: steps.value,
   message: message.value,
-  ignoresTimeline: ignoresTimeline.value,
+  selected: selected.value,
 }));
 
 export const played = computed(() => simulation.value.output?.played);
 
+/** Whether the form has no tool yet, as on a blank start. */
+export const hasNoCall = computed(() => readCall(message.value.body)?.tool === "");
+
 /** The outcome that the verdict panel shows. */
-export const selectedOutcome = computed(() => {
-  const at = selectedCall.value;
-  if (typeof at === "string") return played.value?.next;
-  return played.value?.steps[at.step]?.runs[at.run]?.outcome ?? played.value?.next;
-});
+export const selectedOutcome = computed(() => (hasNoCall.value ? undefined : played.value?.shown));
 
 export const toolScan = watchJob(generalEngine, "scan", () =>
   tools.value
@@ -76,9 +74,12 @@ const lints = watchJob(
 /** What is wrong with the policy, and the text that this was found in. */
 export const diagnostics = computed(() => {
   const { input, output } = simulation.value;
-  const isLinted = output?.played && lints.value.input?.policy === input?.policy;
+  if (!input?.policy.trim()) return { text: input?.policy, found: [] };
+  const linted = lints.value.input;
+  const isOfList = linted?.tools === undefined || linted.tools === tools.value;
+  const isLinted = output?.played && linted?.policy === input.policy && isOfList;
   const found = (isLinted ? lints.value.output : undefined) ?? output?.diagnostics ?? [];
-  return { text: input?.policy, found };
+  return { text: input.policy, found };
 });
 
 export const comparison = watchJob(

@@ -1,4 +1,7 @@
-// All that a user has made: what a reload keeps, and a link carries.
+// A policy and the calls that are tried on it: what a link carries.
+
+import { callBody } from "../message.ts";
+import { count, fields, text } from "./reading.ts";
 
 /** One message, with who sends it and what the server would answer. An empty string is none. */
 export interface Message {
@@ -9,13 +12,22 @@ export interface Message {
   result: string;
 }
 
-/** As in a file for `toolweir test`, a person decides on the last call that waited. */
 export type TimelineStep =
   | { kind: "send"; message: Message; times: number }
   | { kind: "wait"; seconds: number }
   /** Sets the clock, to a time as `Date.now()` gives it. */
   | { kind: "at"; time: number }
-  | { kind: "person"; approves: boolean };
+  /** A decision on `call`. Release 0.1.0 named none, and meant the last one that waited. */
+  | { kind: "person"; approves: boolean; call?: Message };
+
+/** The call whose verdict is shown. */
+export type Selection =
+  /** The one in the form, if it were sent after the timeline. */
+  | { kind: "next" }
+  /** The one in the form, if it were sent after these steps in place of the timeline's. */
+  | { kind: "apart"; after: TimelineStep[] }
+  /** One of a step's calls. Both count from 0. */
+  | { kind: "sent"; step: number; call: number };
 
 export interface Work {
   /** The example that it started from, or empty. */
@@ -27,7 +39,20 @@ export interface Work {
   tools: string;
   message: Message;
   steps: TimelineStep[];
+  selected: Selection;
 }
+
+export const NEXT: Selection = { kind: "next" };
+
+export const BLANK: Work = {
+  example: "",
+  policy: "",
+  earlier: "",
+  tools: "",
+  message: plainMessage(callBody({ tool: "", args: [] })),
+  steps: [],
+  selected: NEXT,
+};
 
 /** When every timeline starts: a Monday morning, so that a link gives the same result on any day. */
 export const START = Date.UTC(2026, 0, 5, 9);
@@ -50,6 +75,11 @@ export function plainMessage(body: string): Message {
   return { body, caller: "", claims: "", session: "", result: "" };
 }
 
+/** The same for two messages if one sender sends the same text in both. */
+export function keyOf({ body, caller, claims, session }: Message): string {
+  return JSON.stringify([body, caller, claims, session]);
+}
+
 /**
  * The editor ends lines with LF. The engine must get the same text, or its offsets would differ.
  */
@@ -60,24 +90,38 @@ export function withLineFeeds(text: string): string {
 /** Checks what came from a link or from storage, and keeps only what is known. */
 export function readWork(value: unknown): Work {
   const work = fields(value);
-  if (!Array.isArray(work.steps) || work.steps.length > MAX_STEPS) throw new Error("bad steps");
   return {
     example: text(work.example),
     policy: withLineFeeds(text(work.policy)),
     earlier: withLineFeeds(text(work.earlier)),
     tools: text(work.tools),
     message: readMessage(work.message),
-    steps: work.steps.map(readStep),
+    steps: readSteps(work.steps),
+    selected: readSelection(work.selected ?? NEXT),
   };
 }
 
+function readSelection(value: unknown): Selection {
+  const { kind, after, step, call } = fields(value);
+  if (kind === "apart") return { kind, after: readSteps(after) };
+  if (kind !== "sent") return NEXT;
+  return { kind, step: count(step, 0, MAX_STEPS), call: count(call, 0, MAX_TIMES) };
+}
+
+function readSteps(value: unknown): TimelineStep[] {
+  if (!Array.isArray(value) || value.length > MAX_STEPS) throw new Error("not steps");
+  return value.map(readStep);
+}
+
 function readStep(value: unknown): TimelineStep {
-  const { kind, message, times, seconds, time, approves } = fields(value);
+  const { kind, message, times, seconds, time, approves, call } = fields(value);
   if (kind === "send")
-    return { kind, message: readMessage(message), times: count(times, MAX_TIMES) };
-  if (kind === "wait") return { kind, seconds: count(seconds, MAX_WAIT) };
-  if (kind === "at") return { kind, time: count(time, LAST_TIME) };
-  if (kind === "person" && typeof approves === "boolean") return { kind, approves };
+    return { kind, message: readMessage(message), times: count(times, 1, MAX_TIMES) };
+  if (kind === "wait") return { kind, seconds: count(seconds, 1, MAX_WAIT) };
+  if (kind === "at") return { kind, time: count(time, 1, LAST_TIME) };
+  if (kind === "person" && typeof approves === "boolean") {
+    return { kind, approves, call: call === undefined ? undefined : readMessage(call) };
+  }
   throw new Error("not a step");
 }
 
@@ -90,21 +134,4 @@ function readMessage(value: unknown): Message {
     session: text(session),
     result: text(result),
   };
-}
-
-function fields(value: unknown): Record<string, unknown> {
-  if (typeof value !== "object" || value === null) throw new Error("not an object");
-  return value as Record<string, unknown>;
-}
-
-function text(value: unknown): string {
-  if (typeof value !== "string") throw new Error("not text");
-  return value;
-}
-
-function count(value: unknown, most: number): number {
-  if (typeof value === "number" && Number.isInteger(value) && value >= 1 && value <= most) {
-    return value;
-  }
-  throw new Error("not a count");
 }

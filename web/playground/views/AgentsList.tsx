@@ -2,10 +2,10 @@
 
 import { Button } from "../../shared/controls.tsx";
 import { plural } from "../../shared/format.ts";
+import { Json } from "../../shared/Json.tsx";
+import { Text } from "../../shared/parts.tsx";
 import { pin } from "../state/edits.ts";
 import { table } from "../state/results.ts";
-import { Json } from "./Json.tsx";
-import { Text } from "./parts.tsx";
 
 const MAX_LISTED = 200;
 

@@ -3,15 +3,18 @@
 import { useErrorBoundary } from "preact/hooks";
 import { Button } from "../../shared/controls.tsx";
 import icon from "../../shared/icon.svg";
-import { EXAMPLES, FIRST } from "../examples/index.ts";
+import { Failure, Text } from "../../shared/parts.tsx";
+import { FIRST, UNTITLED } from "../examples/index.ts";
 import { openDropped } from "../files/open.ts";
-import { example, notice, replace, setWork, type Tab, tab } from "../state/store.ts";
+import { opened, start } from "../state/documents.ts";
+import { notice, type Tab, tab } from "../state/store.ts";
 import { Call } from "./Call.tsx";
 import { Compare } from "./Compare.tsx";
+import { DialogButton } from "./Dialog.tsx";
+import { Documents, Examples } from "./Documents.tsx";
 import { Export } from "./Export.tsx";
 import { Learn } from "./Learn.tsx";
 import { Policy } from "./Policy.tsx";
-import { Failure, Text } from "./parts.tsx";
 import { Share } from "./Share.tsx";
 import { Timeline } from "./Timeline.tsx";
 import { Tools } from "./Tools.tsx";
@@ -29,13 +32,13 @@ export function App() {
   const [error, recover] = useErrorBoundary();
   if (error) {
     const restart = () => {
-      setWork(FIRST.work);
+      start(FIRST);
       recover();
     };
     return (
       <main class="loading">
         <Failure>{`The page could not show this work: ${error}`}</Failure>
-        <Button onClick={restart}>Start again from an example</Button>
+        <Button onClick={restart}>Open an example instead</Button>
       </main>
     );
   }
@@ -44,7 +47,7 @@ export function App() {
       <Header />
       <main class="workbench" onDragOverCapture={acceptFiles} onDropCapture={openFiles}>
         <Notice />
-        <Policy />
+        <Policy key={opened.value} />
         <Panels />
       </main>
     </>
@@ -65,10 +68,6 @@ function openFiles(event: DragEvent) {
 }
 
 function Header() {
-  function open(id: string) {
-    const chosen = EXAMPLES.find(({ work }) => work.example === id);
-    if (chosen) replace(chosen.work, `Opened the example “${chosen.title}”.`);
-  }
   return (
     <header class="top">
       <h1>
@@ -76,25 +75,12 @@ function Header() {
         Toolweir <span>playground</span>
       </h1>
       <p class="muted pitch">The production engine, in your browser. Nothing you type leaves it.</p>
-      <select
-        aria-label="Open an example"
-        onChange={({ currentTarget }) => {
-          open(currentTarget.value);
-          // It is a menu, so that the same example can be opened again.
-          currentTarget.value = "";
-        }}
-      >
-        <option value="" hidden>
-          Examples
-        </option>
-        {EXAMPLES.map(({ title, work }) => (
-          <option key={title} value={work.example}>
-            {title}
-            {work.example === example.value ? " ✓" : ""}
-          </option>
-        ))}
-      </select>
-      <Share />
+      <nav aria-label="Documents">
+        <Button onClick={() => start(UNTITLED)}>New</Button>
+        <DialogButton title="Documents">{(close) => <Documents close={close} />}</DialogButton>
+        <DialogButton title="Examples">{(close) => <Examples close={close} />}</DialogButton>
+        <Share />
+      </nav>
     </header>
   );
 }
@@ -158,7 +144,7 @@ function Panels() {
         ))}
       </div>
       <div key={tab.value} role="tabpanel" aria-labelledby={`tab-${tab.value}`} class={tab.value}>
-        <Panel />
+        <Panel key={opened.value} />
       </div>
     </div>
   );

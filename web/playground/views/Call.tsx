@@ -2,22 +2,22 @@
 
 import { signal } from "@preact/signals";
 import { Button, TextField } from "../../shared/controls.tsx";
-import { Editor } from "../editor/Editor.tsx";
-import { EXAMPLES } from "../examples/index.ts";
-import { members, syntaxErrorOf } from "../json.ts";
+import { Editor } from "../../shared/editor/Editor.tsx";
+import { members, syntaxErrorOf } from "../../shared/json.ts";
+import { Switch } from "../../shared/parts.tsx";
 import { readCall } from "../message.ts";
-import { editMessage, example, message, setSteps, steps, tryMessage } from "../state/store.ts";
+import { editMessage, samples, send, tryMessage } from "../state/calls.ts";
+import { hasNoCall, selectedOutcome, simulation } from "../state/results.ts";
+import { message } from "../state/store.ts";
 import { MAX_TIMES } from "../state/work.ts";
 import { CallForm } from "./CallForm.tsx";
-import { Switch } from "./parts.tsx";
+import { Badge } from "./ruling.tsx";
 
 const view = signal<"form" | "raw">("form");
 
 export function Call() {
   const { body } = message.value;
   const call = view.value === "form" ? readCall(body) : undefined;
-  const send = (times: number) =>
-    setSteps([...steps.value, { kind: "send", message: message.value, times }]);
   return (
     <section class="card call" aria-labelledby="call-title">
       <div class="bar">
@@ -34,13 +34,14 @@ export function Call() {
           }}
         />
         <div class="row sending">
-          <Button look="small" onClick={() => send(MAX_TIMES)}>
+          <Button look="small" disabled={hasNoCall.value} onClick={() => send(MAX_TIMES)}>
             Send {MAX_TIMES} times
           </Button>
-          <Button look="primary small" onClick={() => send(1)}>
+          <Button look="primary small" disabled={hasNoCall.value} onClick={() => send(1)}>
             Send
           </Button>
         </div>
+        <Brief />
       </div>
       <div class="body">
         <Samples />
@@ -59,13 +60,30 @@ export function Call() {
   );
 }
 
+/** On a phone the verdict is out of view of the buttons, so it is repeated beside them. */
+function Brief() {
+  const outcome = selectedOutcome.value;
+  const at = simulation.value.input?.selected;
+  return (
+    <p class="row brief narrow-only">
+      {outcome && (
+        <>
+          <span class="muted">
+            {at?.kind === "sent" ? `Sent as step ${at.step + 1}` : "Not sent yet"}
+          </span>
+          <Badge ruling={outcome} />
+        </>
+      )}
+    </p>
+  );
+}
+
 function Samples() {
-  const samples = EXAMPLES.find(({ work }) => work.example === example.value)?.samples;
-  if (!samples?.length) return null;
+  if (!samples.value.length) return null;
   const current = JSON.stringify(message.value);
   return (
     <fieldset class="chips" aria-label="Calls to try">
-      {samples.map(([title, sample]) => (
+      {samples.value.map(([title, sample]) => (
         <button
           key={title}
           type="button"

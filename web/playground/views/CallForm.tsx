@@ -3,20 +3,22 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Field } from "../../../wasm/playground/package/types.ts";
 import { Button, TextField } from "../../shared/controls.tsx";
-import { compact, isJson, member, withMember } from "../json.ts";
+import { compact, isJson, member, withMember } from "../../shared/json.ts";
+import { Text } from "../../shared/parts.tsx";
 import { callBody, type ToolCall, withArguments } from "../message.ts";
+import { editMessage, tryMessage } from "../state/calls.ts";
 import { knownTools, selectedOutcome, toolNames } from "../state/results.ts";
-import { editMessage, message } from "../state/store.ts";
-import { Text } from "./parts.tsx";
+import { message } from "../state/store.ts";
 
 /** A longer menu is of no use. The table of tools has a search, and reaches them all. */
 const MAX_TOOLS = 300;
 const MAX_FIELDS = 60;
 
-/** A call of this tool, with a value for each argument that its schema requires. */
-export function firstCall(tool: string): string {
+/** Puts a call of this tool in the form, with a value for each argument that its schema requires. */
+export function tryTool(tool: string): void {
   const required = knownTools.value.get(tool)?.fields.filter((field) => field.required) ?? [];
-  return callBody({ tool, args: required.map(({ name, example }) => [name, example]) });
+  const body = callBody({ tool, args: required.map(({ name, example }) => [name, example]) });
+  tryMessage({ ...message.value, body });
 }
 
 export function CallForm({ call }: { call: ToolCall | undefined }) {
@@ -57,7 +59,7 @@ function ToolChoice({ call }: { call: ToolCall | undefined }) {
         <select
           aria-label="Tool"
           value={call?.tool ?? ""}
-          onChange={(event) => editMessage({ body: firstCall(event.currentTarget.value) })}
+          onChange={(event) => tryTool(event.currentTarget.value)}
         >
           {options}
         </select>

@@ -1,27 +1,22 @@
 // Search in a catalogue from `toolweir scan --out`.
 
-import { signal } from "@preact/signals";
-import type { CatalogueEntry } from "../../../wasm/playground/package/types.ts";
+import { useState } from "preact/hooks";
 import { Button } from "../../shared/controls.tsx";
 import { plural } from "../../shared/format.ts";
-import { watchJob } from "../engine/client.ts";
-import { catalogue, openToolsFile } from "../files/open.ts";
-import { generalEngine } from "../state/results.ts";
+import { ShowMore, Text } from "../../shared/parts.tsx";
+import { openToolsFile } from "../files/open.ts";
+import { catalogue, type Match, matches, search } from "../state/catalogue.ts";
 import { showError } from "../state/store.ts";
-import { Failure, Text } from "./parts.tsx";
 
 export const GRADE_TONES = { A: "allow", B: "allow", C: "approve", D: "deny", F: "deny" };
 
-const name = signal("");
-
-const search = watchJob(generalEngine, "search", () => {
-  const open = catalogue.value;
-  return open && { id: open.id, index: open.index, name: name.value.trim() };
-});
+const PAGE = 30;
 
 export function Catalogue() {
+  const [most, setMost] = useState(PAGE);
   if (!catalogue.value) return null;
-  const { output, error } = search.value;
+  const found = matches.value;
+  const total = plural(found.length, "server");
   const close = () => {
     catalogue.value = undefined;
   };
@@ -29,43 +24,55 @@ export function Catalogue() {
     <section class="card" aria-labelledby="catalogue-title">
       <div class="bar">
         <h2 id="catalogue-title">Catalogue</h2>
-        <span class="muted">{output && plural(output.total, "server")}</span>
+        <span class="muted">{total}</span>
         <span class="gap" />
         <input
           type="search"
           aria-label="Find a server"
-          placeholder="Find a server"
-          value={name.value}
+          placeholder="Server or tool"
+          value={search.value}
           onInput={(event) => {
-            name.value = event.currentTarget.value;
+            search.value = event.currentTarget.value;
           }}
         />
         <Button look="quiet small" label="Close the catalogue" onClick={close}>
           ✕
         </Button>
       </div>
-      {error && <Failure>{error}</Failure>}
       <ul class="servers">
-        {output?.servers.map((server) => (
-          <li key={server.record} class="row">
-            <span class={`badge ${GRADE_TONES[server.grade]}`}>{server.grade}</span>
-            <Button look="link" onClick={() => open(server)}>
-              <Text most={80}>{server.name}</Text>
-            </Button>
-            <span class="gap" />
-            <span class="muted">
-              {plural(server.tools, "tool")}, {server.critical} critical
-              {server.flagged > 0 && `, ${server.flagged} flagged`}
-            </span>
-          </li>
+        {found.slice(0, most).map((match) => (
+          <Server key={match.entry.record} {...match} />
         ))}
       </ul>
+      {search.value && !catalogue.value.toolNames && (
+        <p class="body muted">Reading the names of tools…</p>
+      )}
+      {found.length > most && (
+        <ShowMore shown={most} of={total} onClick={() => setMost(most + PAGE)} />
+      )}
     </section>
   );
 }
 
-function open({ record }: CatalogueEntry) {
-  const file = catalogue.value?.records.get(record.slice(record.lastIndexOf("/") + 1));
-  if (file) void openToolsFile([file]);
-  else showError(`${record} is not among the files. Open the catalogue’s whole folder.`);
+function Server({ entry, record, tools }: Match) {
+  function open() {
+    if (record) void openToolsFile([record]);
+    else showError(`${entry.record} is not among the files. Open the catalogue’s whole folder.`);
+  }
+  return (
+    <li class="row">
+      <span class={`badge ${GRADE_TONES[entry.grade]}`}>{entry.grade}</span>
+      <Button look="link" onClick={open}>
+        <Text most={80}>{entry.name}</Text>
+      </Button>
+      <code class="muted">
+        <Text most={60}>{tools.join(", ")}</Text>
+      </code>
+      <span class="gap" />
+      <span class="muted">
+        {plural(entry.tools, "tool")}, {entry.critical} critical
+        {entry.flagged > 0 && `, ${entry.flagged} flagged`}
+      </span>
+    </li>
+  );
 }

@@ -1,16 +1,24 @@
 // What the policy in the editor lets through that an earlier one stopped, and the reverse.
 
-import type { Change, Diff, DiffEntry, Witness } from "../../../wasm/playground/package/types.ts";
+import type { ComponentChildren } from "preact";
+import type { Change, Decision, Witness } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
-import { Editor } from "../editor/Editor.tsx";
-import { openPolicy } from "../files/open.ts";
-import { compact, indent, member, members } from "../json.ts";
+import { Editor } from "../../shared/editor/Editor.tsx";
+import { compact, member, members } from "../../shared/json.ts";
+import { Failure, FileButton, Problems, Text } from "../../shared/parts.tsx";
+import type { Output } from "../engine/protocol.ts";
+import type { Ruling } from "../engine/replay.ts";
+import type { Trial } from "../engine/trials.ts";
+import { openEarlier } from "../files/open.ts";
+import { tryMessage } from "../state/calls.ts";
+import { replace, type } from "../state/history.ts";
 import { comparison } from "../state/results.ts";
-import { earlier, policy, replace, tryMessage } from "../state/store.ts";
-import { plainMessage } from "../state/work.ts";
-import { Badge, Failure, FileButton, Problems, Text } from "./parts.tsx";
+import { earlier, policy } from "../state/store.ts";
+import { historyOf } from "../words.ts";
+import { Badge } from "./ruling.tsx";
 
-const MAX_ENTRIES = 100;
+type Diff = NonNullable<Output<"compare">["diff"]>;
+
 const CHANGES: Record<Change, [tone: string, title: string, meaning: string]> = {
   same: ["", "Same", "Every call is decided as before."],
   stricter: ["allow", "Stricter", "Less gets through, and it is proved that nothing new does."],
@@ -22,22 +30,28 @@ const CHANGES: Record<Change, [tone: string, title: string, meaning: string]> = 
 export function Compare() {
   const { input, output, error } = comparison.value;
   const isStale = input?.policy !== policy.value || input.earlier !== earlier.value;
-  const pin = () => replace({ earlier: policy.value }, "Edits are now compared with this version.");
+  const hasEarlier = earlier.value.trim() !== "";
+  const pin = () => replace({ earlier: policy.value }, "Made the current policy the earlier one");
   return (
     <>
       <section class="card" aria-label="Comparison" aria-busy={isStale}>
         {error && <Failure>{error}</Failure>}
         {output?.diff && <Changes diff={output.diff} />}
-        {output && !output.diff && (
+        {!hasEarlier && (
+          <p class="body muted">
+            Give an earlier policy below, or use the current one and then edit it.
+          </p>
+        )}
+        {hasEarlier && output && !output.diff && (
           <Failure>{`The ${output.errors ? "earlier " : ""}policy has errors: mend them first.`}</Failure>
         )}
-        {!input && <p class="body muted">Comparing…</p>}
+        {hasEarlier && !input && <p class="body muted">Comparing…</p>}
       </section>
       <section class="card earlier" aria-labelledby="earlier-title" data-drop="earlier">
         <div class="bar">
           <h2 id="earlier-title">Earlier policy</h2>
           <span class="gap" />
-          <FileButton onFiles={(files) => openPolicy(files, "earlier")}>Open</FileButton>
+          <FileButton onFiles={openEarlier}>Open</FileButton>
           <Button look="small" disabled={earlier.value === policy.value} onClick={pin}>
             Use the current one
           </Button>
@@ -45,11 +59,9 @@ export function Compare() {
         <Editor
           label="Earlier policy text"
           text={earlier.value}
-          onChange={(text) => {
-            earlier.value = text;
-          }}
+          onChange={(text) => type("earlier", text)}
         />
-        {output?.errors && <Problems found={output.errors} />}
+        {hasEarlier && output?.errors && <Problems found={output.errors} />}
       </section>
     </>
   );
@@ -57,10 +69,6 @@ export function Compare() {
 
 function Changes({ diff }: { diff: Diff }) {
   const [tone, title, meaning] = CHANGES[diff.change];
-  const kinds = ["tools", "resources", "prompts", "methods", "settings"] as const;
-  const changed = kinds
-    .flatMap((kind) => diff[kind].map((entry) => ({ kind, entry })))
-    .filter(({ entry }) => entry.change !== "same" || entry.limits.length + entry.notes.length > 0);
   return (
     <>
       <div class={`headline ${tone}`}>
@@ -68,18 +76,20 @@ function Changes({ diff }: { diff: Diff }) {
         <p>{meaning}</p>
       </div>
       <ul class="changes">
-        {changed.slice(0, MAX_ENTRIES).map(({ kind, entry }) => (
-          <Entry key={`${kind} ${entry.name}`} kind={kind} entry={entry} />
+        {diff.first.map((change) => (
+          <Entry key={`${change.kind} ${change.entry.name}`} {...change} />
         ))}
-        {changed.length > MAX_ENTRIES && (
-          <li class="muted">and {changed.length - MAX_ENTRIES} more, which toolweir diff lists</li>
+        {diff.total > diff.first.length && (
+          <li class="muted">
+            and {diff.total - diff.first.length} more, which toolweir diff lists
+          </li>
         )}
       </ul>
     </>
   );
 }
 
-function Entry({ kind, entry }: { kind: string; entry: DiffEntry }) {
+function Entry({ kind, entry, trials }: Diff["first"][number]) {
   const [tone, title] = CHANGES[entry.change];
   const limits = entry.limits.map(({ old, new: now, restarts }) => {
     const change = old && now ? `${old} → ${now}` : old ? `${old} is gone` : `${now} is new`;
@@ -99,38 +109,56 @@ function Entry({ kind, entry }: { kind: string; entry: DiffEntry }) {
           <Text>{note}</Text>
         </p>
       ))}
-      {entry.witnesses.map((witness, index) => (
-        <WitnessCall key={index} witness={witness} />
+      {trials.found.map((trial, index) => (
+        <TrialCall key={index} {...trial} />
+      ))}
+      {trials.unplayed.map((witness, index) => (
+        <WitnessCall key={index} {...witness} />
       ))}
     </li>
   );
 }
 
-function WitnessCall({ witness }: { witness: Witness }) {
-  const { message, caller, claims, time, notes = [] } = witness;
-  const params = member(members(message), "params") ?? message;
-  const sender = { caller: caller ?? "", claims: claims ?? "" };
-  const run = () => tryMessage({ ...plainMessage(indent(message)), ...sender }, "alone");
+function TrialCall({ after, message, old, new: now }: Trial) {
+  const about = [message.caller, message.claims, after.length > 0 && historyOf(after)];
+  return (
+    <Example body={message.body} about={about} old={old} now={now}>
+      <Button look="small" onClick={() => tryMessage(message, { kind: "apart", after })}>
+        Run
+      </Button>
+    </Example>
+  );
+}
+
+/** It has no Run, since no calls were found that lead up to it. */
+function WitnessCall({ message, caller, claims, time, notes = [], old, new: now }: Witness) {
+  const plain = (decision: Decision) => ({ decision, enforced: decision });
+  const about = [caller, claims, time, ...notes];
+  return <Example body={message} about={about} old={plain(old)} now={plain(now)} />;
+}
+
+interface ExampleProps {
+  body: string;
+  about: (string | false | null | undefined)[];
+  old: Ruling;
+  now: Ruling;
+  children?: ComponentChildren;
+}
+
+function Example({ body, about, old, now, children }: ExampleProps) {
+  const params = member(members(body), "params") ?? body;
+  const args = compact(member(members(params), "arguments") ?? params);
   return (
     <div class="witness">
       <code>
-        <Text most={240}>
-          {[compact(member(members(params), "arguments") ?? params), caller, claims, time, ...notes]
-            .filter(Boolean)
-            .join(" · ")}
-        </Text>
+        <Text most={240}>{[args, ...about].filter(Boolean).join(" · ")}</Text>
       </code>
       <span class="row">
-        <Badge decision={witness.old} />
+        <Badge ruling={old} />
         <span aria-hidden="true">→</span>
         <span class="offscreen">before, and now</span>
-        <Badge decision={witness.new} />
-        {/* A call that runs alone has no notes, and the time at which timelines start. */}
-        {time === undefined && notes.length === 0 && (
-          <Button look="small" onClick={run}>
-            Run
-          </Button>
-        )}
+        <Badge ruling={now} />
+        {children}
       </span>
     </div>
   );

@@ -1,48 +1,46 @@
 // The files that put the policy in front of a server.
 
-import { signal } from "@preact/signals";
-import { Button } from "../../shared/controls.tsx";
+import { computed } from "@preact/signals";
+import type { Deployment } from "../../../wasm/playground/package/types.ts";
+import { Button, TextField } from "../../shared/controls.tsx";
+import { Code, Failure, Switch, Text } from "../../shared/parts.tsx";
 import { watchJob } from "../engine/client.ts";
+import type { Input } from "../engine/protocol.ts";
+import { type Instruction, instructions, readme, type Target } from "../files/instructions.ts";
+import { usualName } from "../files/save.ts";
 import { copyWithNotice, download } from "../files/transfer.ts";
 import { zip } from "../files/zip.ts";
+import type { DeployOptions } from "../state/document.ts";
 import { generalEngine, played } from "../state/results.ts";
-import { policy, tab } from "../state/store.ts";
-import { policyFile } from "./Policy.tsx";
-import { Code, Failure, SignalField, Switch } from "./parts.tsx";
+import { doc, editDocument, policy, tab } from "../state/store.ts";
 
 const LOCAL_LEDGER = "http://127.0.0.1:8470";
 
-const host = signal<"worker" | "envoy">("worker");
-const upstream = signal("https://mcp.example.com/mcp");
-const name = signal("toolweir");
-const port = signal("8080");
-const ledger = signal("");
+const options = computed(() => doc.value.deploy);
+
+function set(change: Partial<DeployOptions>) {
+  editDocument({ deploy: { ...options.value, ...change } });
+}
 
 const exported = watchJob(generalEngine, "export", () => {
   if (tab.value !== "export") return undefined;
-  const server = { upstream: upstream.value.trim() };
-  const envoy = { ...server, port: Number(port.value), ledger: ledger.value.trim() || undefined };
+  const { host, upstream, name, port, ledger } = options.value;
+  const server = { upstream: upstream.trim() };
+  const envoy = { ...server, port: Number(port), ledger: ledger.trim() || undefined };
   return {
     policy: policy.value,
-    envoy: host.value === "envoy" ? envoy : undefined,
-    worker: { ...server, name: name.value },
+    envoy: host === "envoy" ? envoy : undefined,
+    worker: { ...server, name },
   };
 });
 
 export function Export() {
-  const { input, output: files, error } = exported.value;
-  const isEnvoy = host.value === "envoy";
-  const folder = `toolweir-${input?.envoy ? "envoy" : "worker"}`;
-  const commands = [
-    `unzip ${folder}.zip -d ${folder}`,
-    isEnvoy ? `cp dist/toolweir-envoy.wasm ${folder}/` : `cp dist/worker/* ${folder}/src/`,
-    `cd ${folder}`,
-    isEnvoy ? "envoy --config-path envoy.yaml" : "npx wrangler deploy",
-  ];
-  const source = { path: policyFile.value, text: input?.policy ?? "" };
-  const addLedger = () => {
-    ledger.value = LOCAL_LEDGER;
-  };
+  const { input, output, error } = exported.value;
+  const isEnvoy = options.value.host === "envoy";
+  const files = output?.files;
+  const flaw = policy.value.trim()
+    ? "The policy has errors: mend them first."
+    : "There is no policy yet.";
   return (
     <>
       <section class="card" aria-labelledby="export-title">
@@ -54,48 +52,26 @@ export function Export() {
               ["worker", "Cloudflare Worker"],
               ["envoy", "Envoy"],
             ]}
-            value={host.value}
-            onChange={(next) => {
-              host.value = next;
-            }}
+            value={options.value.host}
+            onChange={(host) => set({ host })}
           />
         </div>
         <div class="body">
           <div class="fields options">
-            <SignalField label="URL of the MCP server" value={upstream} />
-            {!isEnvoy && <SignalField label="Name of the Worker" value={name} />}
-            {isEnvoy && <SignalField label="Port" value={port} />}
-            {isEnvoy && <SignalField label="URL of a ledger" value={ledger} placeholder="none" />}
+            <Option name="upstream" label="URL of the MCP server" />
+            {!isEnvoy && <Option name="name" label="Name of the Worker" />}
+            {isEnvoy && <Option name="port" label="Port" />}
+            {isEnvoy && <Option name="ledger" label="URL of a ledger" placeholder="none" />}
           </div>
-          {error && (
-            <Failure>{played.value ? error : "The policy has errors: mend them first."}</Failure>
-          )}
+          {error && <Failure>{played.value ? error : flaw}</Failure>}
           {error?.includes("--ledger") && (
             <div class="row">
-              <Button onClick={addLedger}>Use a ledger at {LOCAL_LEDGER}</Button>
+              <Button onClick={() => set({ ledger: LOCAL_LEDGER })}>
+                Use a ledger at {LOCAL_LEDGER}
+              </Button>
             </div>
           )}
-          {files && (
-            <>
-              <div class="row">
-                <Button
-                  look="primary"
-                  onClick={() => download(`${folder}.zip`, zip([...files, source]))}
-                >
-                  Download {folder}.zip
-                </Button>
-              </div>
-              <p class="muted">
-                Then, in a checkout of Toolweir after <code>make build</code>
-                {input?.envoy?.ledger && ", with toolweir ledger running and its token exported"}:
-              </p>
-              <Code label="Commands" text={commands.join("\n")} />
-              <p class="muted">
-                Every caller shares this policy, and none needs a token. To give each its own, see{" "}
-                <code>toolweir init</code>.
-              </p>
-            </>
-          )}
+          {input && output && <Download input={input} deployment={output} />}
         </div>
       </section>
       {files?.map(({ path, text }) => (
@@ -113,5 +89,57 @@ export function Export() {
         </section>
       ))}
     </>
+  );
+}
+
+function Option({
+  name,
+  ...field
+}: {
+  name: keyof DeployOptions;
+  label: string;
+  placeholder?: string;
+}) {
+  return (
+    <TextField {...field} value={options.value[name]} onInput={(text) => set({ [name]: text })} />
+  );
+}
+
+function Download({ input, deployment }: { input: Input<"export">; deployment: Deployment }) {
+  const { files, secrets, warnings } = deployment;
+  const folder = `toolweir-${input.envoy ? "envoy" : "worker"}`;
+  const target: Target = { ...input, folder, policyFile: usualName.value, secrets };
+  function save() {
+    const source = { path: target.policyFile, text: input.policy };
+    download(`${folder}.zip`, zip([...files, source, { path: "README.md", text: readme(target) }]));
+  }
+  return (
+    <>
+      {warnings.map((warning) => (
+        <p key={warning} class="note approve">
+          <Text>{`Before you deploy: ${warning}.`}</Text>
+        </p>
+      ))}
+      <div class="row">
+        <Button look="primary" onClick={save}>
+          Download {folder}.zip
+        </Button>
+        <span class="muted">Its README has these steps.</span>
+      </div>
+      <ol class="instructions">
+        {instructions(target).map((step, index) => (
+          <Step key={index} number={index + 1} {...step} />
+        ))}
+      </ol>
+    </>
+  );
+}
+
+function Step({ number, text, commands }: Instruction & { number: number }) {
+  return (
+    <li>
+      <p>{text.split("`").map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}</p>
+      {commands && <Code label={`The commands of step ${number}`} text={commands.join("\n")} />}
+    </li>
   );
 }

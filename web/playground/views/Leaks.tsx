@@ -2,13 +2,13 @@
 
 import type { Leaks as Found } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
+import { indent, member, members, object } from "../../shared/json.ts";
+import { Checkbox, Code, Failure, FileButton, Text } from "../../shared/parts.tsx";
 import { addServerFiles } from "../files/open.ts";
 import { download } from "../files/transfer.ts";
-import { indent, member, members, object } from "../json.ts";
 import { toolScan } from "../state/results.ts";
 import { recommendsApprovals } from "../state/store.ts";
 import { addServer, leaks, removeServer, servers, token } from "../state/together.ts";
-import { Checkbox, Code, Failure, FileButton, Text } from "./parts.tsx";
 
 const CONFIG = "toolweir.json";
 const ROLES = [

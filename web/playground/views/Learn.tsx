@@ -3,9 +3,10 @@
 import type { Learned } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
 import { amount, plural } from "../../shared/format.ts";
+import { Code, Failure, FileButton, SignalField, Text } from "../../shared/parts.tsx";
+import { adopt } from "../state/edits.ts";
 import { grant, headroom, learning, log, openLog, server } from "../state/learning.ts";
-import { policy, replace } from "../state/store.ts";
-import { Code, Failure, FileButton, SignalField, Text } from "./parts.tsx";
+import { policy } from "../state/store.ts";
 
 const MAX_LEFT_OUT = 10;
 
@@ -47,8 +48,6 @@ export function Learn() {
 
 function Result({ learned }: { learned: Learned }) {
   const { allowed, ignored, sources, left_out } = learned;
-  const adopt = () =>
-    replace({ policy: learned.policy, earlier: policy.value }, "Now using the learnt policy.");
   return (
     <>
       <div class="row">
@@ -57,7 +56,11 @@ function Result({ learned }: { learned: Learned }) {
           allowed.
         </p>
         <span class="gap" />
-        <Button look="primary" disabled={policy.value === learned.policy} onClick={adopt}>
+        <Button
+          look="primary"
+          disabled={policy.value === learned.policy}
+          onClick={() => adopt(learned.policy, "learnt policy")}
+        >
           Use the learnt policy
         </Button>
       </div>

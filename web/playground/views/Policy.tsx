@@ -1,32 +1,56 @@
 // The policy's editor, and what is wrong with it.
 
-import { autocompletion } from "@codemirror/autocomplete";
 import { computed } from "@preact/signals";
 import { Button } from "../../shared/controls.tsx";
+import { PolicyEditor } from "../../shared/editor/PolicyEditor.tsx";
 import { plural } from "../../shared/format.ts";
-import { complete } from "../editor/completion.ts";
-import { Editor } from "../editor/Editor.tsx";
-import { drawMarks, marks } from "../editor/marks.ts";
-import { isJsonLike } from "../editor/position.ts";
-import { openPolicy } from "../files/open.ts";
-import { download } from "../files/transfer.ts";
-import { diagnostics, selectedOutcome } from "../state/results.ts";
-import { policy } from "../state/store.ts";
-import { Badge, FileButton, Problems } from "./parts.tsx";
+import { FileButton, Problems, Text } from "../../shared/parts.tsx";
+import { openPolicy, removeTools } from "../files/open.ts";
+import { savePolicy } from "../files/save.ts";
+import { type } from "../state/history.ts";
+import * as results from "../state/results.ts";
+import { doc, editDocument, policy, reveal, revealed } from "../state/store.ts";
+import { DialogButton } from "./Dialog.tsx";
+import { History } from "./Documents.tsx";
+import { Badge, toneOf } from "./ruling.tsx";
 
-const EXTENSIONS = [marks, autocompletion({ override: [complete], icons: false })];
+const name = computed(() => doc.value.name);
 
-export const policyFile = computed(() => `policy.${isJsonLike(policy.value) ? "json" : "yaml"}`);
+const vocabulary = computed(() => ({
+  schema: results.schema.value.output,
+  toolNames: results.toolNames.value,
+  tools: results.knownTools.value,
+}));
+
+const deciding = computed(() => {
+  const outcome = results.selectedOutcome.value;
+  const rule = outcome?.rule ?? "";
+  return {
+    text: results.simulation.value.input?.policy,
+    rule,
+    span: results.played.value?.spans.get(rule) ?? undefined,
+    tone: outcome ? toneOf(outcome) : "",
+  };
+});
 
 export function Policy() {
   return (
-    <section class="card policy" aria-labelledby="policy-title" data-drop="policy">
+    <section class="card policy" aria-label="Policy" data-drop="policy">
       <div class="bar">
-        <h2 id="policy-title">Policy</h2>
-        <code class="muted">{policyFile}</code>
-        <span class="gap" />
-        <FileButton onFiles={(files) => openPolicy(files, "policy")}>Open</FileButton>
-        <Button look="small" onClick={() => download(policyFile.value, policy.value)}>
+        <input
+          class="name"
+          aria-label="Name of the document"
+          value={name.value}
+          placeholder="Untitled"
+          spellcheck={false}
+          autocapitalize="off"
+          onInput={(event) => editDocument({ name: event.currentTarget.value })}
+        />
+        <DialogButton title="History" look="small quiet">
+          {(close) => <History close={close} />}
+        </DialogButton>
+        <FileButton onFiles={openPolicy}>Open</FileButton>
+        <Button look="small" onClick={savePolicy}>
           Save
         </Button>
       </div>
@@ -38,20 +62,20 @@ export function Policy() {
 
 function Source() {
   return (
-    <Editor
-      label="Policy text"
+    <PolicyEditor
       text={policy.value}
-      onChange={(text) => {
-        policy.value = text;
-      }}
-      extensions={EXTENSIONS}
-      onReady={drawMarks}
+      onChange={(text) => type("policy", text)}
+      vocabulary={vocabulary.value}
+      problems={results.diagnostics.value}
+      deciding={deciding.value}
+      revealed={revealed.value}
     />
   );
 }
 
 function Status() {
-  const { text, found } = diagnostics.value;
+  const { text, found } = results.diagnostics.value;
+  const outcome = results.selectedOutcome.value;
   const errors = found.filter(({ severity }) => severity === "error").length;
   const warnings = found.length - errors;
   let tone = "allow";
@@ -60,15 +84,30 @@ function Status() {
   if (errors) [tone, summary] = ["deny", plural(errors, "error")];
   return (
     <div class="status">
-      {found.length > 0 && <Problems found={found} isOfPolicy />}
+      {found.length > 0 && <Problems found={found} onReveal={reveal} />}
+      {warnings > 0 && !errors && <CheckedAgainst />}
       <p>
-        {text !== undefined && <span class={`dot ${tone}`}>{summary}</span>}
+        {text?.trim() && <span class={`dot ${tone}`}>{summary}</span>}
         <span class="gap" />
-        <span class="muted wide-only">Ctrl+Space completes</span>
-        <span class="narrow-only">
-          {selectedOutcome.value && <Badge decision={selectedOutcome.value.decision} />}
-        </span>
+        <span class="muted wide-only">Tab completes · Esc, Tab leaves</span>
+        <span class="narrow-only">{outcome && <Badge ruling={outcome} />}</span>
       </p>
     </div>
+  );
+}
+
+/** A warning may only mean that the tool list is of some other server. */
+function CheckedAgainst() {
+  const scan = results.toolScan.value.output;
+  if (!scan || scan.is_record) return null;
+  return (
+    <p class="against">
+      <span class="muted">
+        Checked against the tools of <Text most={40}>{scan.server.name}</Text>.
+      </span>
+      <Button look="link" onClick={removeTools}>
+        Remove that list
+      </Button>
+    </p>
   );
 }

@@ -1,17 +1,16 @@
 // Makes a link, and says what is in it.
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { Button } from "../../shared/controls.tsx";
 import { copy } from "../files/transfer.ts";
 import { toFragment } from "../state/link.ts";
 import { showError, work } from "../state/store.ts";
+import { Dialog } from "./Dialog.tsx";
 
 export function Share() {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const [link, setLink] = useState({ url: "", isCopied: false, isWhole: true });
-  useLayoutEffect(() => {
-    if (link.url) dialog.current?.showModal();
-  }, [link]);
+  const [link, setLink] = useState<{ url: string; isCopied: boolean; isWhole: boolean } | null>(
+    null,
+  );
 
   async function share() {
     const whole = await toFragment(work.value);
@@ -26,21 +25,24 @@ export function Share() {
       <Button look="primary" onClick={share}>
         Share
       </Button>
-      <dialog ref={dialog} class="card" aria-labelledby="share-title">
-        <h2 id="share-title">{link.isCopied ? "Link copied" : "Copy this link"}</h2>
-        <input
-          aria-label="Link"
-          readOnly
-          value={link.url}
-          onFocus={(event) => event.currentTarget.select()}
-        />
-        <p class="muted">
-          The link itself holds both policies, the call and the timeline
-          {link.isWhole ? ", and the tool list" : ". The tool list is too large, and is left out"}.
-          No server stores them, and anyone who has the link can read them.
-        </p>
-        <Button onClick={() => dialog.current?.close()}>Close</Button>
-      </dialog>
+      {link && (
+        <Dialog
+          title={link.isCopied ? "Link copied" : "Copy this link"}
+          onClose={() => setLink(null)}
+        >
+          <input
+            aria-label="Link"
+            readOnly
+            value={link.url}
+            onFocus={(event) => event.currentTarget.select()}
+          />
+          <p class="muted">
+            The link itself holds both policies, the call and the timeline
+            {link.isWhole ? ", and the tool list" : ". The tool list is too large, and is left out"}
+            . No server stores them, and anyone who has the link can read them.
+          </p>
+        </Dialog>
+      )}
     </>
   );
 }

@@ -1,35 +1,22 @@
-// The calls so far, the clock, the quotas that are in use, the notes, and the calls that wait for a person.
+// The calls so far, those that wait for a person, the quotas that are in use, and the notes.
 
-import { batch } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Gauge, Note } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
+import { members } from "../../shared/json.ts";
+import { RowButton, Text } from "../../shared/parts.tsx";
 import type { PendingApproval, PlayedStep } from "../engine/replay.ts";
 import { download } from "../files/transfer.ts";
-import { members } from "../json.ts";
 import { readCall } from "../message.ts";
+import { clearTimeline, decide, removeStep, tryMessage } from "../state/calls.ts";
 import { generalEngine, played, simulation } from "../state/results.ts";
 import * as store from "../state/store.ts";
-import { LAST_TIME, START, type TimelineStep, timeAfter } from "../state/work.ts";
-import { Badge, duration, Text } from "./parts.tsx";
+import { type Message, START, type TimelineStep } from "../state/work.ts";
+import { duration, minuteOf, toolOf, valuesOf } from "../words.ts";
+import { Clock } from "./Clock.tsx";
+import { Badge } from "./ruling.tsx";
 
-const MINUTE = 60;
-const HOUR = 3600;
-const DAY = 86_400;
-/** The slider's stops, which lie closest around the usual windows. */
-const STOPS = [
-  ...[0, 1, 2, 5, 10, 20, 30, 45, 59, 61],
-  ...[2, 5, 10, 15, 30, 45, 59, 61].map((minutes) => minutes * MINUTE),
-  ...[2, 4, 8, 12, 18, 23, 25].map((hours) => hours * HOUR),
-  ...[2, 7, 14, 31].map((days) => days * DAY),
-];
 const MAX_SHOWN = 20;
-const DATES = new Intl.DateTimeFormat("en-GB", {
-  timeZone: "UTC",
-  weekday: "short",
-  day: "numeric",
-  month: "short",
-});
 
 export function Timeline() {
   const { gauges = [], notes = [], waiting = [], now = START } = played.value ?? {};
@@ -42,18 +29,17 @@ export function Timeline() {
         <Button look="small" disabled={!hasCalls || !played.value} onClick={saveTest}>
           Save as test
         </Button>
-        <Button
-          look="small quiet"
-          disabled={!store.steps.value.length}
-          onClick={() => store.replace({ steps: [] }, "Cleared the timeline.")}
-        >
+        <Button look="small quiet" disabled={!store.steps.value.length} onClick={clearTimeline}>
           Clear
         </Button>
       </div>
       <Steps />
-      {waiting.slice(-MAX_SHOWN).map((each) => (
+      {waiting.slice(0, MAX_SHOWN).map((each) => (
         <WaitingCall key={each.approval.id} {...each} />
       ))}
+      {waiting.length > MAX_SHOWN && (
+        <p class="body muted">and {waiting.length - MAX_SHOWN} more waiting</p>
+      )}
       {gauges.length > 0 && (
         <ul class="gauges" aria-label="Quotas">
           {gauges.slice(0, MAX_SHOWN).map((gauge, index) => (
@@ -95,13 +81,13 @@ function Steps() {
             <div>
               <StepSummary step={step} index={index} result={result} />
             </div>
-            <Button
+            <RowButton
               look="quiet small"
               label={`Remove step ${index + 1}`}
-              onClick={() => store.setSteps(steps.toSpliced(index, 1))}
+              onClick={() => removeStep(index)}
             >
               ✕
-            </Button>
+            </RowButton>
           </li>
         );
       })}
@@ -120,23 +106,24 @@ function StepSummary({
 }) {
   if (step.kind === "wait") return <span class="muted">{duration(step.seconds)} later</span>;
   if (step.kind === "at") {
-    return <span class="muted">At {inputValue(step.time).replace("T", " ")} UTC</span>;
+    return <span class="muted">At {minuteOf(step.time).replace("T", " ")} UTC</span>;
   }
   if (step.kind === "person") {
+    const { call } = step;
     return (
-      <span class="muted">
-        A person {step.approves ? "approves" : "refuses"}
-        {result?.hasDecided === false && ", but no call is waiting"}
-      </span>
+      <>
+        <span class="muted">
+          A person {step.approves ? "approves" : "refuses"}{" "}
+          <Text most={80}>{call ? toolOf(call) : "a call"}</Text>
+          {result && !result.decided && ", but it is not waiting"}
+        </span>
+        {call && <Values message={call} />}
+      </>
     );
   }
   const call = readCall(step.message.body);
-  const at = store.selectedCall.value;
-  const inspect = (run: number) =>
-    batch(() => {
-      store.message.value = step.message;
-      store.selectedCall.value = { step: index, run };
-    });
+  const at = store.selected.value;
+  const shown = at.kind === "sent" && at.step === index ? at.call : -1;
   return (
     <>
       <p class="subject">
@@ -145,54 +132,50 @@ function StepSummary({
         </code>
         {result && <time class="muted">{new Date(result.at).toISOString().slice(11, 19)}</time>}
       </p>
-      <p class="muted summary">
-        <Text most={120}>
-          {[step.message.caller, ...(call?.args ?? []).map(([, json]) => json.replace(/\s+/g, " "))]
-            .filter(Boolean)
-            .join(" · ")}
-        </Text>
-      </p>
-      {result?.runs.map(({ outcome, count }, run) => (
+      <Values message={step.message} />
+      {result?.runs.map(({ outcome, first, count }) => (
         <button
-          key={run}
+          key={first}
           type="button"
           class="run"
           title="Show why"
-          aria-pressed={typeof at === "object" && at.step === index && at.run === run}
-          onClick={() => inspect(run)}
+          aria-pressed={shown >= first && shown < first + count}
+          onClick={() => tryMessage(step.message, { kind: "sent", step: index, call: first })}
         >
-          <Badge decision={outcome.decision} count={count} />
+          <Badge ruling={outcome} count={count} />
         </button>
       ))}
     </>
   );
 }
 
-function WaitingCall({ approval, message, isLast }: PendingApproval) {
-  function decide(approves: boolean) {
-    // A person's step is about the last call that waited, so an older one must ask again first.
-    const again: TimelineStep[] = isLast ? [] : [{ kind: "send", message, times: 1 }];
-    store.setSteps([...store.steps.value, ...again, { kind: "person", approves }]);
-    store.editMessage(message);
-  }
+function Values({ message }: { message: Message }) {
+  return (
+    <p class="muted summary">
+      <Text most={120}>{valuesOf(message)}</Text>
+    </p>
+  );
+}
+
+function WaitingCall({ approval, message }: PendingApproval) {
   return (
     <div class="request approve">
       <p>
         <code>
           <Text most={80}>{approval.tool}</Text>
         </code>{" "}
-        waits for you
+        from <Text most={80}>{approval.caller}</Text> waits for you
       </p>
       <p class="muted">
         <Text most={200}>{spaced(approval.arguments)}</Text>
       </p>
       <div class="row">
-        <Button look="primary small" onClick={() => decide(true)}>
+        <RowButton look="primary small" onClick={() => decide(message, true)}>
           Approve
-        </Button>
-        <Button look="danger small" onClick={() => decide(false)}>
+        </RowButton>
+        <RowButton look="danger small" onClick={() => decide(message, false)}>
           Refuse
-        </Button>
+        </RowButton>
       </div>
     </div>
   );
@@ -204,10 +187,11 @@ function spaced(args: string): string {
 
 function Quota({ gauge, now }: { gauge: Gauge; now: number }) {
   const share = Math.min(Number(gauge.used) / Number(gauge.max), 1) || 0;
+  const tone = share >= 1 ? "deny" : share >= 0.8 ? "approve" : "";
   const grouped = (amount: string) =>
     amount.replace(/^\d+/, (whole) => BigInt(whole).toLocaleString("en"));
   return (
-    <li class={share >= 1 ? "deny" : share >= 0.8 ? "approve" : ""}>
+    <li class={gauge.shadow ? "shadow" : tone}>
       <p class="row">
         <code>
           <Text most={60}>
@@ -225,7 +209,8 @@ function Quota({ gauge, now }: { gauge: Gauge; now: number }) {
       <p class="muted">
         per {gauge.window}
         {gauge.scope !== "grant" && `, ${gauge.scope} scope`}
-        {gauge.shadow && ", shadow"} · eases in {duration(Math.ceil((gauge.frees_at - now) / 1000))}
+        {gauge.shadow && ", not enforced"} · eases in{" "}
+        {duration(Math.ceil((gauge.frees_at - now) / 1000))}
       </p>
     </li>
   );
@@ -247,48 +232,5 @@ function Notes({ notes }: { notes: Note[] }) {
       ))}
       {notes.length > MAX_SHOWN && <li class="muted">and {notes.length - MAX_SHOWN} more</li>}
     </ul>
-  );
-}
-
-/** A time in UTC, to the minute, as a `datetime-local` field has it. */
-function inputValue(time: number): string {
-  return new Date(time).toISOString().slice(0, 16);
-}
-
-function Clock() {
-  const waited = store.waited.value;
-  const now = new Date(timeAfter(store.steps.value));
-  function setTime(time: number) {
-    if (time >= 1 && time <= LAST_TIME) store.setTime(time);
-  }
-  return (
-    <div class="clock">
-      <p class="row">
-        <time>{now.toISOString().slice(11, 19)}</time>
-        <span class="muted">{DATES.format(now)}, UTC</span>
-      </p>
-      <input
-        type="datetime-local"
-        aria-label="Date and time, in UTC"
-        max={inputValue(LAST_TIME)}
-        value={inputValue(now.getTime())}
-        onChange={(event) => setTime(event.currentTarget.valueAsNumber)}
-      />
-      <input
-        type="range"
-        aria-label="Time since the last step"
-        aria-valuetext={duration(waited)}
-        max={STOPS.length - 1}
-        value={STOPS.findLastIndex((stop) => stop <= waited)}
-        onInput={(event) => store.setWaited(STOPS[event.currentTarget.valueAsNumber] ?? 0)}
-      />
-      <div class="row">
-        {[1, MINUTE, HOUR, DAY].map((more) => (
-          <Button key={more} look="small" onClick={() => store.setWaited(waited + more)}>
-            +{duration(more)}
-          </Button>
-        ))}
-      </div>
-    </div>
   );
 }

@@ -1,20 +1,31 @@
 // A server's tools: where they come from, how risky they are, and a policy to start from.
 
-import { useState } from "preact/hooks";
+import { computed, signal } from "@preact/signals";
 import type { Grade, Scan } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
 import { plural } from "../../shared/format.ts";
-import { isScanning, openCatalogue, openTools, openToolsFile } from "../files/open.ts";
-import { toolScan } from "../state/results.ts";
-import { policy, recommendedBudget, recommendsApprovals, replace } from "../state/store.ts";
+import { member, members } from "../../shared/json.ts";
+import { Checkbox, Code, Failure, FileButton, SignalField, Text } from "../../shared/parts.tsx";
+import { ToolTable } from "../../shared/tools/ToolTable.tsx";
+import { isScanning, openTools, openToolsFile, removeTools } from "../files/open.ts";
+import { openCatalogue } from "../state/catalogue.ts";
+import { adopt, setRules, treat } from "../state/edits.ts";
+import { played, table, toolScan } from "../state/results.ts";
+import { policy, recommendedBudget, recommendsApprovals, tools } from "../state/store.ts";
 import { AgentsList } from "./AgentsList.tsx";
+import { tryTool } from "./CallForm.tsx";
 import { Catalogue, GRADE_TONES } from "./Catalogue.tsx";
 import { Leaks } from "./Leaks.tsx";
-import { Checkbox, Code, Failure, FileButton, SignalField, Text } from "./parts.tsx";
-import { ToolTable } from "./ToolTable.tsx";
 
 const CATEGORIES = ["Read", "Write", "Execute", "Destructive", "Financial", "Other"];
 const MAX_NOTES = 5;
+
+/** It is kept here so that it outlasts a visit to another tab. */
+const typedList = signal("");
+
+const recommended = computed(
+  () => new Map(members(member(members(toolScan.value.output?.policy), "tools"))),
+);
 
 export function Tools() {
   const { output: scan, error } = toolScan.value;
@@ -24,17 +35,40 @@ export function Tools() {
       <Catalogue />
       {error && <Failure>{`The tool list cannot be read: ${error}`}</Failure>}
       {scan && <ScanSummary scan={scan} />}
-      {scan && <ToolTable tools={scan.tools} />}
+      {scan && <Table scan={scan} />}
       {scan && <AgentsList total={scan.tools.length} />}
       <Leaks />
     </>
   );
 }
 
+function Table({ scan }: { scan: Scan }) {
+  const { input, output, error } = table.value;
+  const rows = scan.tools.map((tool, index) => ({
+    tool,
+    standing: input?.names[index] === tool.name ? output?.standings[index] : undefined,
+    drift: output?.drift?.get(tool.name),
+    recommended: recommended.value.get(tool.name),
+  }));
+  const flaw = policy.value.trim()
+    ? "The policy has errors: mend them first."
+    : "There is no policy yet. Type one, or use the recommended one.";
+  return (
+    <ToolTable
+      key={toolScan.value.input?.tools}
+      rows={rows}
+      error={error && (played.value ? error : flaw)}
+      onTreat={treat}
+      onSetRules={setRules}
+      onTry={tryTool}
+    />
+  );
+}
+
 function Source() {
-  const [typed, setTyped] = useState("");
+  const typed = typedList.value;
   async function load(text: string) {
-    if (await openTools(text)) setTyped("");
+    if (await openTools(text)) typedList.value = "";
   }
   function onPaste(event: ClipboardEvent) {
     if (typed) return;
@@ -51,7 +85,9 @@ function Source() {
         spellcheck={false}
         value={typed}
         onPaste={onPaste}
-        onInput={(event) => setTyped(event.currentTarget.value)}
+        onInput={(event) => {
+          typedList.value = event.currentTarget.value;
+        }}
       />
       <div class="row">
         {typed && (
@@ -63,6 +99,11 @@ function Source() {
         <FileButton onFiles={openCatalogue} isFolder>
           Open a catalogue
         </FileButton>
+        {tools.value && (
+          <Button look="small quiet" onClick={removeTools}>
+            Remove the list
+          </Button>
+        )}
       </div>
     </section>
   );
@@ -75,8 +116,6 @@ function ScanSummary({ scan }: { scan: Scan }) {
   }).filter(({ count }) => count > 0);
   const flagged = scan.tools.filter((tool) => tool.flags.length > 0).length;
   const remarks = [...flags, ...notes];
-  const adopt = () =>
-    replace({ policy: scan.policy, earlier: policy.value }, "Now using the recommended policy.");
   return (
     <section class="card body record" aria-label="Risk record">
       <div class="row">
@@ -93,7 +132,11 @@ function ScanSummary({ scan }: { scan: Scan }) {
           </p>
         </div>
         <span class="gap" />
-        <Button look="primary" disabled={policy.value === scan.policy} onClick={adopt}>
+        <Button
+          look="primary"
+          disabled={policy.value === scan.policy}
+          onClick={() => adopt(scan.policy, "recommended policy")}
+        >
           Use the recommended policy
         </Button>
       </div>
@@ -125,12 +168,14 @@ function ScanSummary({ scan }: { scan: Scan }) {
 }
 
 function ReadyPolicy({ text }: { text: string }) {
-  const adopt = () =>
-    replace({ policy: text, earlier: policy.value }, "Now using the ready policy.");
   return (
     <div class="row">
       <span class="muted">A policy was written for this very server.</span>
-      <Button look="small" disabled={policy.value === text} onClick={adopt}>
+      <Button
+        look="small"
+        disabled={policy.value === text}
+        onClick={() => adopt(text, "ready policy")}
+      >
         Use the ready policy
       </Button>
     </div>

@@ -2,13 +2,17 @@
 
 import type { ConditionTrace, RuleTrace } from "../../../wasm/playground/package/types.ts";
 import { Button } from "../../shared/controls.tsx";
+import { Json } from "../../shared/Json.tsx";
+import { indent } from "../../shared/json.ts";
+import { Failure, Text } from "../../shared/parts.tsx";
 import type { Outcome } from "../engine/replay.ts";
 import { copyWithNotice } from "../files/transfer.ts";
-import { indent } from "../json.ts";
-import { played, selectedOutcome, simulation } from "../state/results.ts";
-import { revealed, selectedCall, steps } from "../state/store.ts";
-import { Json } from "./Json.tsx";
-import { DECISIONS, duration, Failure, Text } from "./parts.tsx";
+import { select } from "../state/calls.ts";
+import { hasNoCall, played, selectedOutcome, simulation } from "../state/results.ts";
+import { reveal } from "../state/store.ts";
+import { NEXT } from "../state/work.ts";
+import { duration, historyOf } from "../words.ts";
+import { toneOf, wordsFor } from "./ruling.tsx";
 
 const MAX_RULES = 50;
 const ICONS = { allow: "✓", approve: "?", deny: "✕", refuse: "!" };
@@ -18,28 +22,45 @@ const EFFECTS = {
   deny: ["deny", "denied"],
   approve: ["approve", "asks a person"],
 };
+const SHADOW_EFFECTS = {
+  pass: "passed",
+  skip: "did not apply",
+  deny: "would deny",
+  approve: "would ask a person",
+};
 
 export function Verdict() {
   const outcome = selectedOutcome.value;
   if (!outcome) return <NoVerdict />;
-  const { decision, rule, message, question, shadow, retry_after, trace } = outcome;
+  const { enforced, rule, message, question, shadow, retry_after, trace } = outcome;
   return (
-    <section class={`card verdict ${decision}`} aria-label="Verdict" data-decision={decision}>
+    <section
+      class={`card verdict ${toneOf(outcome)}`}
+      aria-label="Verdict"
+      data-decision={enforced}
+    >
       <div class="ruling">
         <span class="icon" aria-hidden="true">
-          {ICONS[decision]}
+          {ICONS[enforced]}
         </span>
         <div>
           <div class="row">
-            <h2 aria-live="polite">{DECISIONS[decision]}</h2>
+            <h2 aria-live="polite">{wordsFor(outcome)}</h2>
             <span class="gap" />
             <CallPosition />
           </div>
+          {shadow && (
+            <p>
+              The call {enforced === "allow" ? "goes through" : "waits for a person"}. Shadow mode
+              only records this:
+            </p>
+          )}
           <p>
             <Text>{question || message || "The call goes on to the server."}</Text>
           </p>
-          {shadow && <p>In shadow mode this is only recorded, and the call goes through.</p>}
-          {retry_after !== null && <p class="muted">It would pass in {duration(retry_after)}.</p>}
+          {retry_after !== null && !shadow && (
+            <p class="muted">It would pass in {duration(retry_after)}.</p>
+          )}
           {rule && <Rule pointer={rule} />}
         </div>
       </div>
@@ -57,30 +78,55 @@ export function Verdict() {
 }
 
 function NoVerdict() {
-  const { output, error } = simulation.value;
+  const { input, output, error } = simulation.value;
+  let [title, advice] = ["", "Starting the engine…"];
+  if (output?.played) {
+    if (hasNoCall.value)
+      [title, advice] = ["No call yet", "Choose a tool above, to see what the policy makes of it."];
+  } else if (input && !input.policy.trim()) {
+    title = "No policy yet";
+    advice =
+      "Type one in the editor, or paste your server’s tools under Tools to have one recommended.";
+  } else if (output) {
+    title = "The policy does not load";
+    advice = "Mend the errors under the editor, and the verdict comes back.";
+  }
   return (
     <section class="card body" aria-label="Verdict">
-      {error && <Failure>{error}</Failure>}
-      {output && <h2>The policy does not load</h2>}
-      {output && <p class="muted">Mend the errors under the editor, and the verdict comes back.</p>}
-      {!output && !error && <p class="muted">Starting the engine…</p>}
+      {error ? (
+        <Failure>{error}</Failure>
+      ) : (
+        <>
+          {title && <h2>{title}</h2>}
+          <p class="muted">{advice}</p>
+        </>
+      )}
     </section>
   );
 }
 
+/** Which call the verdict is of. It follows what the engine has answered, as the verdict does. */
 function CallPosition() {
-  const at = selectedCall.value;
-  if (!steps.value.length) return null;
-  if (at === "next") return <span class="muted small">if sent next</span>;
-  const back = () => {
-    selectedCall.value = "next";
-  };
+  const { selected, steps = [] } = simulation.value.input ?? {};
+  if (!selected || !played.value) return null;
+  let position = "if sent next";
+  if (selected.kind === "apart") position = `apart from the timeline, ${historyOf(selected.after)}`;
+  if (selected.kind === "sent") {
+    const step = steps[selected.step];
+    const times = step?.kind === "send" ? step.times : 0;
+    position = `sent as step ${selected.step + 1}${times > 1 ? `, call ${selected.call + 1} of ${times}` : ""}`;
+  }
   return (
     <span class="muted small">
-      {at === "alone" ? "with no earlier calls" : "as it was in the timeline"} ·{" "}
-      <Button look="link" onClick={back}>
-        If sent next
-      </Button>
+      <Text>{position}</Text>
+      {selected.kind !== "next" && (
+        <>
+          {" · "}
+          <Button look="link" onClick={() => select(NEXT)}>
+            If sent next
+          </Button>
+        </>
+      )}
     </span>
   );
 }
@@ -89,18 +135,15 @@ function Rule({ pointer }: { pointer: string }) {
   const span = played.value?.spans.get(pointer);
   const text = <Text most={160}>{pointer}</Text>;
   if (!span) return <span class="pointer">{text}</span>;
-  const reveal = () => {
-    revealed.value = { ...span };
-  };
   return (
-    <Button look="link pointer" onClick={reveal}>
+    <Button look="link pointer" onClick={() => reveal(span)}>
       {text}
     </Button>
   );
 }
 
 function RuleOutcome({ rule, effect, shadow, note, conditions }: RuleTrace) {
-  const [tone, words] = EFFECTS[effect];
+  const [tone, words] = shadow ? ["", SHADOW_EFFECTS[effect]] : EFFECTS[effect];
   const isBrief = rule.length + (note ?? "").length < 40;
   return (
     <li>

@@ -1,6 +1,5 @@
 // CodeMirror, for JSON or YAML, as a controlled component.
 
-import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { yaml } from "@codemirror/lang-yaml";
 import {
@@ -16,9 +15,11 @@ import { Annotation, Compartment, EditorState, type Extension } from "@codemirro
 import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { difference } from "./difference.ts";
+import { tabIndentation, yamlIndentation } from "./indentation.ts";
 import { isJsonLike } from "./position.ts";
 
-const LANGUAGES = { json: StreamLanguage.define(json), yaml: yaml() };
+const LANGUAGES = { json: StreamLanguage.define(json), yaml: [yaml(), yamlIndentation] };
 const language = new Compartment();
 const fromOutside = Annotation.define<boolean>();
 
@@ -29,17 +30,17 @@ const colours = HighlightStyle.define([
   { tag: tags.comment, class: "code-comment" },
 ]);
 
+/** Brackets and quotes are not closed for the typist, so a text that is typed out arrives as it is. */
 const BASICS = [
   lineNumbers(),
   history(),
   highlightSpecialChars(),
   indentOnInput(),
   bracketMatching(),
-  closeBrackets(),
   search({ top: true }),
   syntaxHighlighting(colours),
-  // Tab is left to the browser, so that the keyboard can leave the editor.
-  keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...searchKeymap, ...historyKeymap]),
+  tabIndentation,
+  keymap.of([...defaultKeymap, ...searchKeymap, ...historyKeymap]),
 ];
 
 interface Props {
@@ -48,13 +49,15 @@ interface Props {
   onChange(text: string): void;
   /** Only the first value of this is used. */
   extensions?: Extension;
-  /** Called once; the function that it returns is called when the editor is removed. */
-  onReady?(view: EditorView): () => void;
+  viewRef?: { current: EditorView | undefined };
 }
 
-export function Editor({ label, text, onChange, extensions = [], onReady }: Props) {
+export function Editor({ label, text, onChange, extensions = [], viewRef }: Props) {
   const parent = useRef<HTMLDivElement>(null);
-  const view = useRef<EditorView | undefined>(undefined);
+  const ownRef = useRef<EditorView | undefined>(undefined);
+  const view = viewRef ?? ownRef;
+  const report = useRef(onChange);
+  report.current = onChange;
   const held = useRef(text);
 
   useLayoutEffect(() => {
@@ -62,8 +65,8 @@ export function Editor({ label, text, onChange, extensions = [], onReady }: Prop
       parent: parent.current ?? undefined,
       doc: text,
       extensions: [
-        BASICS,
         extensions,
+        BASICS,
         language.of(languageOf(text)),
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
         EditorState.transactionExtender.of(({ startState, newDoc }) => {
@@ -74,20 +77,17 @@ export function Editor({ label, text, onChange, extensions = [], onReady }: Prop
         EditorView.updateListener.of(({ docChanged, transactions, state }) => {
           if (!docChanged || transactions.some((it) => it.annotation(fromOutside))) return;
           held.current = state.doc.toString();
-          onChange(held.current);
+          report.current(held.current);
         }),
       ],
     });
     view.current = editor;
-    const leave = onReady?.(editor);
-    return () => {
-      leave?.();
-      editor.destroy();
-    };
+    return () => editor.destroy();
   }, []);
 
   useLayoutEffect(() => {
     if (text === held.current) return;
+    // Only what differs is replaced, so that the cursor stays, and undo takes back just that.
     const changes = difference(held.current, text);
     held.current = text;
     view.current?.dispatch({
@@ -102,14 +102,4 @@ export function Editor({ label, text, onChange, extensions = [], onReady }: Prop
 
 function languageOf(text: string) {
   return LANGUAGES[isJsonLike(text) ? "json" : "yaml"];
-}
-
-/** Only what differs is replaced, so that the cursor stays, and undo takes back just that. */
-function difference(old: string, text: string) {
-  const most = Math.min(old.length, text.length);
-  let from = 0;
-  let tail = 0;
-  while (from < most && old[from] === text[from]) from++;
-  while (tail < most - from && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
-  return { from, to: old.length - tail, insert: text.slice(from, text.length - tail) };
 }

@@ -1,7 +1,7 @@
 // JSON handled as text. Parsing it would round numbers and drop repeated keys, and so change the
 // very things that a policy is tried on.
 
-import { JSON_TOKEN, jsonLines } from "../shared/format.ts";
+import { JSON_TOKEN, jsonLines } from "./format.ts";
 
 /** Indentation stops here, or a deep value would grow with the square of its length. */
 const MAX_INDENT = 24;

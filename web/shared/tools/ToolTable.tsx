@@ -1,4 +1,4 @@
-// How the policy treats each tool. A change here is an edit of the policy's text.
+// How the policy treats each tool. All that it shows comes in as props, and a change goes out as one.
 
 import { useState } from "preact/hooks";
 import type {
@@ -7,13 +7,11 @@ import type {
   Standing,
   Treatment,
 } from "../../../wasm/playground/package/types.ts";
-import { Button } from "../../shared/controls.tsx";
-import { plural } from "../../shared/format.ts";
-import { treat } from "../state/edits.ts";
-import { played, table } from "../state/results.ts";
-import { message, tryMessage } from "../state/store.ts";
-import { firstCall } from "./CallForm.tsx";
-import { Failure, Switch, Text } from "./parts.tsx";
+import { Button } from "../controls.tsx";
+import { plural } from "../format.ts";
+import { Json } from "../Json.tsx";
+import { indent } from "../json.ts";
+import { Failure, ShowMore, Switch, Text } from "../parts.tsx";
 
 const PAGE = 50;
 const TREATMENTS: [Treatment, string][] = [
@@ -35,12 +33,36 @@ const ROLES = {
   way_out: "it is a way out",
 };
 
-export function ToolTable({ tools }: { tools: ScannedTool[] }) {
+/** One tool, and what is known of it under the policy. */
+export interface ToolRow {
+  tool: ScannedTool;
+  standing?: Standing;
+  drift?: Drift;
+  /** Its entry in the recommended policy, as JSON. */
+  recommended?: string;
+}
+
+interface Actions {
+  onTreat(tool: string, treatment: Treatment): void;
+  /** The tool is to have these rules in place of its own entry. */
+  onSetRules(tool: string, rules: string): void;
+  onTry?(tool: string): void;
+}
+
+interface Props extends Actions {
+  rows: ToolRow[];
+  /** Why the rows have no standing. */
+  error?: string;
+}
+
+/** It keeps the search's text, so give it a `key` that changes with the server. */
+export function ToolTable({ rows, error, ...actions }: Props) {
   const [search, setSearch] = useState("");
   const [most, setMost] = useState(PAGE);
-  const { input, output, error } = table.value;
   const wanted = search.trim().toLowerCase();
-  const found = [...tools.entries()].filter(([, { name }]) => name.toLowerCase().includes(wanted));
+  const found = [...rows.entries()].filter(([, { tool }]) =>
+    tool.name.toLowerCase().includes(wanted),
+  );
   return (
     <section class="card" aria-labelledby="table-title">
       <div class="bar">
@@ -54,8 +76,12 @@ export function ToolTable({ tools }: { tools: ScannedTool[] }) {
           onInput={(event) => setSearch(event.currentTarget.value)}
         />
       </div>
-      {error && (
-        <Failure>{played.value ? error : "The policy has errors: mend them first."}</Failure>
+      {error && <Failure>{error}</Failure>}
+      {rows[0]?.standing?.shadow && (
+        <p class="note shadow">
+          The policy is in shadow mode, so every call goes through. This is what it would do if it
+          were enforced.
+        </p>
       )}
       <table class="tool-table">
         <thead class="offscreen">
@@ -66,26 +92,18 @@ export function ToolTable({ tools }: { tools: ScannedTool[] }) {
           </tr>
         </thead>
         <tbody>
-          {found.slice(0, most).map(([index, tool]) => (
-            <Row
-              key={`${index} ${tool.name}`}
-              tool={tool}
-              standing={input?.names[index] === tool.name ? output?.standings[index] : undefined}
-              drift={output?.drift?.get(tool.name)}
-            />
+          {found.slice(0, most).map(([index, row]) => (
+            <Row key={`${index} ${row.tool.name}`} {...row} {...actions} />
           ))}
         </tbody>
       </table>
       {!found.length && <p class="body muted">No tool has such a name.</p>}
       {found.length > most && (
-        <div class="body row">
-          <span class="muted">
-            {most} of {plural(found.length, "tool")}
-          </span>
-          <Button look="small" onClick={() => setMost(most + PAGE)}>
-            Show more
-          </Button>
-        </div>
+        <ShowMore
+          shown={most}
+          of={plural(found.length, "tool")}
+          onClick={() => setMost(most + PAGE)}
+        />
       )}
     </section>
   );
@@ -107,15 +125,28 @@ function OperationList({ operations }: { operations: NonNullable<ScannedTool["op
   );
 }
 
-function Row({ tool, standing, drift }: { tool: ScannedTool; standing?: Standing; drift?: Drift }) {
+function Row({
+  tool,
+  standing,
+  drift,
+  recommended,
+  onTreat,
+  onSetRules,
+  onTry,
+}: ToolRow & Actions) {
   const { name, description, category, severity, reasons, attacks, flags, roles, operations, cap } =
     tool;
-  const { rate, other_rules } = standing ?? {};
-  const extras = [rate, other_rules && plural(other_rules, "other rule")].filter(Boolean);
+  const [isOpen, setOpen] = useState(false);
+  const { rate, other_rules, shadow_rules, shadow } = standing ?? {};
+  const extras = [
+    rate,
+    other_rules && plural(other_rules, "other rule"),
+    shadow ? "not enforced" : shadow_rules && `${plural(shadow_rules, "rule")} in shadow mode`,
+  ].filter(Boolean);
   return (
-    <tr>
+    <tr class={shadow ? "unenforced" : undefined}>
       <th scope="row">
-        <details>
+        <details onToggle={(event) => setOpen(event.currentTarget.open)}>
           <summary>
             <code>
               <Text most={100}>{name}</Text>
@@ -132,12 +163,23 @@ function Row({ tool, standing, drift }: { tool: ScannedTool; standing?: Standing
             <p class="muted">In a leak: {roles.map((role) => ROLES[role]).join(", ")}.</p>
           )}
           {operations && <OperationList operations={operations} />}
-          <Button
-            look="link"
-            onClick={() => tryMessage({ ...message.value, body: firstCall(name) })}
-          >
-            Try a call
-          </Button>
+          {isOpen && recommended && (
+            <>
+              <p class="muted">Recommended:</p>
+              <Json
+                label={`The rule recommended for ${name.slice(0, 100)}`}
+                text={indent(recommended)}
+              />
+              <Button look="link" onClick={() => onSetRules(name, recommended)}>
+                Use this rule
+              </Button>
+            </>
+          )}
+          {onTry && (
+            <Button look="link" onClick={() => onTry(name)}>
+              Try a call
+            </Button>
+          )}
         </details>
         {STOPPED.includes(category) && (
           <p class="muted extras">
@@ -168,7 +210,7 @@ function Row({ tool, standing, drift }: { tool: ScannedTool; standing?: Standing
             label={`Treatment of ${name.slice(0, 100)}`}
             options={TREATMENTS}
             value={standing.treatment}
-            onChange={(treatment) => treat(name, treatment)}
+            onChange={(treatment) => onTreat(name, treatment)}
           />
         )}
       </td>

@@ -1,7 +1,7 @@
 // JSON to read: coloured, with what wraps hanging under its key.
 
-import { JsonTokens } from "../../shared/JsonTokens.tsx";
-import { tokens } from "../json.ts";
+import { JsonTokens } from "./JsonTokens.tsx";
+import { tokens } from "./json.ts";
 import { Code } from "./parts.tsx";
 
 /** Longer text is shown plain, because an element for each token would slow every keystroke. */

@@ -2,19 +2,12 @@
 
 import type { Signal } from "@preact/signals";
 import { useRef } from "preact/hooks";
-import type { Decision, Diagnostic } from "../../../wasm/playground/package/types.ts";
-import { Button, TextField } from "../../shared/controls.tsx";
-import { Visible } from "../../shared/Visible.tsx";
-import { revealed } from "../state/store.ts";
+import type { Diagnostic, Span } from "../../wasm/playground/package/types.ts";
+import { Button, TextField } from "./controls.tsx";
+import { amount } from "./format.ts";
+import { Visible } from "./Visible.tsx";
 
 const MAX_PROBLEMS = 20;
-
-export const DECISIONS: Record<Decision, string> = {
-  allow: "Allowed",
-  approve: "Needs approval",
-  deny: "Denied",
-  refuse: "Refused",
-};
 
 /** Text that someone else may have written: cut short, and with its invisible characters marked. */
 export function Text({ children, most = 600 }: { children: string; most?: number }) {
@@ -33,12 +26,41 @@ export function Code({ label, text }: { label: string; text: string }) {
   );
 }
 
-export function Badge({ decision, count = 1 }: { decision: Decision; count?: number }) {
+interface RowButtonProps {
+  children: string;
+  onClick(): void;
+  look: string;
+  label?: string;
+}
+
+/**
+ * A button that takes its own row away. The next row then moves under the pointer, so the second
+ * click of a double click is ignored.
+ */
+export function RowButton({ children, onClick, look, label }: RowButtonProps) {
   return (
-    <span class={`badge ${decision}`}>
-      {DECISIONS[decision]}
-      {count > 1 && ` × ${count}`}
-    </span>
+    <button
+      type="button"
+      class={look}
+      aria-label={label}
+      onClick={({ detail }) => detail < 2 && onClick()}
+    >
+      {children}
+    </button>
+  );
+}
+
+/** The end of a list that is shown a page at a time. */
+export function ShowMore(props: { shown: number; of: string; onClick(): void }) {
+  return (
+    <div class="body row">
+      <span class="muted">
+        {amount(props.shown)} of {props.of}
+      </span>
+      <Button look="small" onClick={props.onClick}>
+        Show more
+      </Button>
+    </div>
   );
 }
 
@@ -129,8 +151,8 @@ export function Failure({ children }: { children: string }) {
   );
 }
 
-/** A list of diagnostics. With `isOfPolicy`, each links to its place in the policy's editor. */
-export function Problems({ found, isOfPolicy }: { found: Diagnostic[]; isOfPolicy?: boolean }) {
+/** A list of diagnostics. With `onReveal`, each links to its place in the text. */
+export function Problems({ found, onReveal }: { found: Diagnostic[]; onReveal?(at: Span): void }) {
   return (
     <ul class="problems">
       {found.slice(0, MAX_PROBLEMS).map(({ severity, line, column, span, message, help }) => (
@@ -138,10 +160,8 @@ export function Problems({ found, isOfPolicy }: { found: Diagnostic[]; isOfPolic
           <Button
             look="link"
             label={`${severity} at line ${line}, column ${column}`}
-            disabled={!isOfPolicy}
-            onClick={() => {
-              revealed.value = { ...span };
-            }}
+            disabled={!onReveal}
+            onClick={() => onReveal?.(span)}
           >
             line {line}
           </Button>
@@ -156,15 +176,4 @@ export function Problems({ found, isOfPolicy }: { found: Diagnostic[]; isOfPolic
       {found.length > MAX_PROBLEMS && <li class="muted">and {found.length - MAX_PROBLEMS} more</li>}
     </ul>
   );
-}
-
-/** Such as "1 h 5 min". */
-export function duration(seconds: number): string {
-  const parts = [
-    [Math.floor(seconds / 86_400), "d"],
-    [Math.floor(seconds / 3600) % 24, "h"],
-    [Math.floor(seconds / 60) % 60, "min"],
-    [Math.ceil(seconds % 60), "s"],
-  ] as const;
-  return parts.flatMap(([count, unit]) => (count ? `${count} ${unit}` : [])).join(" ") || "0 s";
 }

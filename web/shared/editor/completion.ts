@@ -1,9 +1,26 @@
 // Completion, from the engine's JSON Schema and the tools that are loaded.
 
-import type { Completion, CompletionContext, CompletionResult } from "@codemirror/autocomplete";
-import type { EditorView } from "@codemirror/view";
-import { knownTools, schema, toolNames } from "../state/results.ts";
+import {
+  acceptCompletion,
+  autocompletion,
+  type Completion,
+  type CompletionContext,
+  type CompletionResult,
+  moveCompletionSelection,
+} from "@codemirror/autocomplete";
+import type { Extension } from "@codemirror/state";
+import { type EditorView, keymap } from "@codemirror/view";
+import type { ScannedTool } from "../../../wasm/playground/package/types.ts";
 import { isJsonLike, type Position, positionAfter } from "./position.ts";
+
+/** What there is to suggest. */
+export interface Vocabulary {
+  /** The JSON Schema of a policy, once it is known. */
+  schema: object | undefined;
+  toolNames: string[];
+  /** The tools whose descriptions and arguments are known, by name. */
+  tools: Map<string, ScannedTool>;
+}
 
 interface Schema {
   $ref?: string;
@@ -32,9 +49,27 @@ interface Suggestion {
 const TOOL_LISTS = ["hide", "except", "tools", "void_after"];
 const PATHS = ["path", "value_from", "increment_from", "per", "key"];
 
-export function complete(context: CompletionContext): CompletionResult | null {
+/**
+ * Nothing is selected until the typist chooses, so Enter always ends the line as it was typed. Tab
+ * takes the best suggestion.
+ */
+export function completion(vocabulary: () => Vocabulary): Extension {
+  const acceptBest = (view: EditorView) =>
+    acceptCompletion(view) || (moveCompletionSelection(true)(view) && acceptCompletion(view));
+  return [
+    autocompletion({
+      override: [(context) => complete(context, vocabulary())],
+      icons: false,
+      selectOnOpen: false,
+      interactionDelay: 0,
+    }),
+    keymap.of([{ key: "Tab", run: acceptBest }]),
+  ];
+}
+
+function complete(context: CompletionContext, vocabulary: Vocabulary): CompletionResult | null {
   const word = context.matchBefore(/"?(?:[\w$.*][\w$.*/-]*)?/);
-  const root = schema.value.output;
+  const root = vocabulary.schema;
   if (!word || !root || (!word.text && !context.explicit)) return null;
   const before = context.state.sliceDoc(0, word.from);
   const line = before.slice(before.lastIndexOf("\n") + 1).replace(/"(?:[^"\\]|\\.)*"/g, "");
@@ -42,7 +77,11 @@ export function complete(context: CompletionContext): CompletionResult | null {
 
   const isQuoted = word.text.startsWith('"');
   const needsQuotes = isQuoted || isJsonLike(before);
-  const offers = suggestionsAt(root, positionAfter(before));
+  const offers = suggestionsAt(root, vocabulary, positionAfter(before));
+  // A list that stayed open on a finished value would take the arrow keys.
+  const isFinished = (text: string) =>
+    !context.explicit && offers.some(({ value, isKey }) => !isKey && String(value) === text);
+  if (isFinished(word.text)) return null;
   const options = [...new Map(offers.map((offer) => [String(offer.value), offer]))].map(
     ([label, offer]): Completion => ({
       label,
@@ -50,7 +89,8 @@ export function complete(context: CompletionContext): CompletionResult | null {
       apply: (view, _, from, to) => insert(view, offer, needsQuotes, from - Number(isQuoted), to),
     }),
   );
-  return { from: word.from + Number(isQuoted), options, validFor: /^[\w$.*/-]*$/ };
+  const validFor = (text: string) => /^[\w$.*/-]*$/.test(text) && !isFinished(text);
+  return { from: word.from + Number(isQuoted), options, validFor };
 }
 
 function insert(
@@ -74,7 +114,11 @@ function insert(
   });
 }
 
-function suggestionsAt(root: Schema, { path, wants }: Position): Suggestion[] {
+function suggestionsAt(
+  root: Schema,
+  vocabulary: Vocabulary,
+  { path, wants }: Position,
+): Suggestion[] {
   const here = path.reduce(
     (schemas, step) => schemas.flatMap((it) => alternatives(root, child(it, step))),
     alternatives(root, root),
@@ -90,21 +134,21 @@ function suggestionsAt(root: Schema, { path, wants }: Position): Suggestion[] {
     const all = given ?? (it.type === "boolean" ? [true, false] : []);
     return all.map((value) => ({ value, isKey: false, info: it.description }));
   });
-  const offers = [...keys, ...values, ...namesAt(path)];
+  const offers = [...keys, ...values, ...namesAt(path, vocabulary)];
   return offers.filter(({ isKey }) => wants === "either" || isKey === (wants === "key"));
 }
 
 /** Suggests this server's tools and their arguments, which the policy's schema cannot know. */
-function namesAt(path: Position["path"]): Suggestion[] {
+function namesAt(path: Position["path"], { toolNames, tools }: Vocabulary): Suggestion[] {
   const key = path.findLast((step) => step !== null) ?? "";
   const isKey = path.length === 1 && (key === "tools" || key === "pins");
   if (isKey || TOOL_LISTS.includes(key)) {
-    const info = (name: string) => knownTools.value.get(name)?.description.slice(0, 300);
-    return toolNames.value.map((value) => ({ value, isKey, info: info(value) || undefined }));
+    const info = (name: string) => tools.get(name)?.description.slice(0, 300);
+    return toolNames.map((value) => ({ value, isKey, info: info(value) || undefined }));
   }
   if (!PATHS.includes(key)) return [];
   const names = path[0] === "tools" ? (path[1] ?? "").split(",") : [];
-  const fields = names.flatMap((name) => knownTools.value.get(name.trim())?.fields ?? []);
+  const fields = names.flatMap((name) => tools.get(name.trim())?.fields ?? []);
   return [
     ...fields.map(({ name, description }) => ({
       value: /^\w+$/.test(name) ? `args.${name}` : `args[${JSON.stringify(name)}]`,

@@ -19,9 +19,9 @@ const JSON_TOKEN = new RegExp(`//.*|/\\*[^]*?\\*/|${COMMON}|[^\\s"{}[\\],:]+`, "
 const YAML_WORDS = /[^\s{}[\],:](?:[^\n{}[\],:#]|:(?=\S)|(?<=\S)#)*/.source;
 const YAML_TOKEN = new RegExp(`#.*|'[^'\\n]*'?|-(?= )|${COMMON}|${YAML_WORDS}`, "g");
 
-/** Whether the engine would read this text as JSON and not as YAML, by its first character. */
+/** Whether a text starts as JSON does: with a comment, or a bracket that no bare word follows. */
 export function isJsonLike(text: string): boolean {
-  return /^\s*[{[/]/.test(text);
+  return /^\s*(\/|[{[]\s*(?![\s\w#]))/.test(text);
 }
 
 /** The position at the end of `before`. */

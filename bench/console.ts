@@ -10,12 +10,14 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { parseArgs } from "node:util";
 import { launchBrowser, openTab } from "../tests/support/browser.ts";
-import { HOSTS, type Host, type HostName, startHost } from "../tests/support/hosts.ts";
+import { type Host, type HostName, startHost } from "../tests/support/hosts.ts";
 import { ADMIN_TOKEN } from "../tests/support/ledger.ts";
 import { freePort } from "../tests/support/ports.ts";
 import { eventually } from "../tests/support/process.ts";
 import { printTable, summary } from "./table.ts";
 
+/** One for each store. `serve` has the same ledger as Envoy. */
+const HOSTS: HostName[] = ["envoy", "worker"];
 /** Each may have 20 calls waiting. */
 const GRANTS = Array.from({ length: 50 }, (_, n) => `agent-${n}`);
 const DAY = 86_400_000;

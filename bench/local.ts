@@ -49,6 +49,7 @@ export async function benchRun({ scratch, rounds }: Setting): Promise<void> {
       "µs per call",
       "added",
       "MB when idle",
+      "of which not shared",
       "idle CPU, ms/s",
     ],
     ...["The server alone", "Through run", "Through run, with a counter"].map((name, index) => [
@@ -58,6 +59,7 @@ export async function benchRun({ scratch, rounds }: Setting): Promise<void> {
       summary(own(index, "callUs"), 0),
       index > 0 ? summary(added(index, "callUs"), 0) : "",
       summary(own(index, "idleMb"), 1),
+      summary(own(index, "unsharedMb"), 1),
       summary(own(index, "idleCpu"), 1),
     ]),
   ]);
@@ -89,19 +91,23 @@ async function session([program = "", ...args]: string[]) {
   const busy = cpuMicroseconds(pid);
   await sleep(isGuarded ? IDLE_SECONDS * 1000 : 0);
   const idleCpu = (cpuMicroseconds(pid) - busy) / 1000 / IDLE_SECONDS;
-  const idleMb = (memoryOf(pid).now * 2 ** 20 + (isGuarded ? reaperBytes(pid) : 0)) / 1e6;
+  const reaper = isGuarded ? reaperBytes(pid) : 0;
+  const idleMb = (memoryOf(pid).now * 2 ** 20 + reaper) / 1e6;
+  const unsharedMb = (rollupBytes(pid, /^Anonymous: +(\d+)/gm) + reaper) / 1e6;
   child.stdin.end();
   await once(child, "close");
-  return { readyMs, callUs: quantile(times, 0.5), idleMb, idleCpu };
+  return { readyMs, callUs: quantile(times, 0.5), idleMb, unsharedMb, idleCpu };
 }
 
 /** The memory that the process which ends the server's group does not share with its parent. */
 function reaperBytes(parent: number): number {
   const [reaper] = readFileSync(`/proc/${parent}/task/${parent}/children`, "utf8").split(" ");
-  const pages = readFileSync(`/proc/${reaper}/smaps_rollup`, "utf8").matchAll(
-    /^Private_\w+: +(\d+)/gm,
-  );
-  return [...pages].reduce((sum, [, kibibytes]) => sum + Number(kibibytes) * 1024, 0);
+  return rollupBytes(Number(reaper), /^Private_\w+: +(\d+)/gm);
+}
+
+function rollupBytes(pid: number, lines: RegExp): number {
+  const found = readFileSync(`/proc/${pid}/smaps_rollup`, "utf8").matchAll(lines);
+  return [...found].reduce((sum, [, kibibytes]) => sum + Number(kibibytes) * 1024, 0);
 }
 
 export async function benchServe(setting: Setting): Promise<void> {

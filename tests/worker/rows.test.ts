@@ -99,6 +99,8 @@ test("no page or alarm reads the log in proportion to its length", async (t) => 
   const ids = ({ records }) => records.map(({ request_id }) => request_id);
   await reads("audit?since=24h", 400);
   await reads("audit?since=30d&caller=user-1", 700);
+  for (const filter of ["caller=user-1", "kind=decision", "grant=staff&decision=deny"])
+    assert.equal(ids(await reads(`audit?until=10d&${filter}`, 4_000)).length, 50);
   assert.deepEqual(ids(await reads("audit?request_id=r5", 30)), ["r5"]);
   assert.deepEqual(ids(await reads("audit?tool=rare", 600)), ["r7"]);
   assert.equal(ids(await reads("audit?until=19d", 600)).length, 50);

@@ -52,11 +52,12 @@ impl Filter {
             query.parse(name, &expected, |text| words.iter().copied().find(|word| *word == text))
         };
         let text = |name| query.get(name).map(|text| Value::Text(searchable(text)));
+        // The `|| ''` keeps SQLite from reading the whole log to build an index for one query.
         let names = [
-            (" AND e.server = ", "server"),
-            (" AND e.grant_name = ", "grant"),
-            (" AND e.caller = ", "caller"),
-            (" AND e.tool = ", "tool"),
+            (" AND e.server || '' = ", "server"),
+            (" AND e.grant_name || '' = ", "grant"),
+            (" AND e.caller || '' = ", "caller"),
+            (" AND e.tool || '' = ", "tool"),
         ];
         Ok(Self {
             since: moment("since")?,
@@ -104,7 +105,7 @@ impl Filter {
 
     fn on_names(&self, select: Statement) -> Statement {
         let select = match self.kind {
-            Some(kind) => select.bind(" AND e.kind = ", kind),
+            Some(kind) => select.bind(" AND e.kind || '' = ", kind),
             None => select.then(" AND e.kind <> 'outcome'"),
         };
         self.names.iter().fold(select, |select, (sql, name)| select.bind(sql, name.clone()))

@@ -150,6 +150,13 @@ impl Pool {
         }
     }
 
+    /// On SQLite, copies the write-ahead log into the main file, as far as no reader is in the way.
+    pub(crate) async fn checkpoint(&self) {
+        if let Connections::Sqlite(pool) = &self.connections {
+            let _ = pool.execute("PRAGMA wal_checkpoint(PASSIVE)").await;
+        }
+    }
+
     pub(crate) async fn close(&self) {
         on_either!(Connections, &self.connections, pool => pool.close().await);
     }

@@ -73,9 +73,13 @@ impl Database {
 
     /// On SQLite, this also checkpoints the write-ahead log into the main file.
     pub(crate) async fn close(&self) {
-        for pool in [&self.reads, &self.searches, &self.background, &self.writes] {
+        for pool in [&self.reads, &self.searches] {
             pool.close().await;
         }
+        // SQLite does this only as its last connection closes, and that of an aborted task may linger.
+        self.writes.checkpoint().await;
+        self.background.close().await;
+        self.writes.close().await;
     }
 }
 

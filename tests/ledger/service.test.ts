@@ -1,7 +1,7 @@
 // The ledger as a service: what it keeps, what it refuses, and how it stops and starts.
 
 import assert from "node:assert/strict";
-import { readFile, stat, writeFile } from "node:fs/promises";
+import { copyFile, readFile, stat, writeFile } from "node:fs/promises";
 import { describe, test } from "node:test";
 import {
   ADMIN_TOKEN,
@@ -274,5 +274,11 @@ test("a SQLite file is private, and whole in itself after a shutdown", async (t)
   await apply(ledger, "global", ONE);
   await ledger.stop();
   assert.equal((await stat(location)).mode & 0o777, 0o600);
-  await assert.rejects(stat(`${location}-wal`));
+  await copyFile(location, `${location}.copy`);
+  const { counted } = await apply(
+    await ledgerOn(t, { location: `${location}.copy` }),
+    "global",
+    ONE,
+  );
+  assert.equal(counted[0].fits.used, "1");
 });

@@ -57,15 +57,22 @@ export async function exportConfig(
   };
 }
 
+interface EnvoyFiles {
+  bootstrap: string;
+  port: number;
+  adminPort: number;
+  /** Each thread polls for freezes by itself, so one answer shows what all know only if this is 1. */
+  threads?: number;
+}
+
 export async function startEnvoy(
   t: TestContext,
-  { bootstrap, port, adminPort }: { bootstrap: string; port: number; adminPort: number },
+  { bootstrap, port, adminPort, threads = 2 }: EnvoyFiles,
   env: Record<string, string> = {},
   binary = ENVOY,
 ) {
   const audit: Record<string, unknown>[] = [];
-  const options =
-    "--concurrency 2 --disable-hot-restart --log-level warn --file-flush-interval-msec 20";
+  const options = `--concurrency ${threads} --disable-hot-restart --log-level warn --file-flush-interval-msec 20`;
   // Envoy opens /dev/stdout by name, which works on a pipe but not on the socket that Node gives it.
   const script = `exec "$0" --config-path "$1" ${options} > >(exec cat)`;
   const envoy = await startServer("bash", ["-c", script, binary, bootstrap], {

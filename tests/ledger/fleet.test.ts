@@ -24,14 +24,14 @@ const CONFIG = {
   tools: { buy: { limits: [spend] } },
 };
 
-async function replica(t, upstream, ledgers) {
+async function replica(t, upstream, ledgers, threads = 2) {
   const files = await exportConfig(
     t,
     CONFIG,
     upstream,
     ...ledgers.map(({ url }) => `--ledger=${url}`),
   );
-  return startEnvoy(t, files, { TOOLWEIR_LEDGER_TOKEN: LEDGER_TOKEN });
+  return startEnvoy(t, { ...files, threads }, { TOOLWEIR_LEDGER_TOKEN: LEDGER_TOKEN });
 }
 
 const admin = ({ url }, ...args) =>
@@ -85,7 +85,7 @@ test("three Envoys and two ledgers keep one spend cap while a ledger is killed a
 test("a slow ledger denies only the calls that need it, and a new replica knows of a freeze at once", async (t) => {
   const server = await startRecorder(t);
   const ledger = await ledgerOn(t, await newDatabase("SQLite"));
-  const { url } = await replica(t, server.url, [ledger]);
+  const { url } = await replica(t, server.url, [ledger], 1);
   const buy = () => call(url, "buy", { amount: 1 });
   assert.equal(await buy(), "allow");
 

@@ -128,7 +128,7 @@ async function deploy(t: TestContext, mesh: string) {
     await writeFile(file, JSON.stringify(bootstrap));
     const envoy = await startEnvoy(
       t,
-      { bootstrap: file, port, adminPort: 0 },
+      { bootstrap: file, port, adminPort: 0, threads: 1 },
       environment(env, SECRETS),
       MESHES[mesh].envoy,
     );

@@ -5,6 +5,7 @@ import { execFileSync } from "node:child_process";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { memoryOf } from "../support/memory.ts";
 import { eventually } from "../support/process.ts";
 import { ALLOW_ALL, laptop, policy, textOf } from "./support.ts";
 
@@ -23,7 +24,7 @@ test("a request is taken up to max_body_bytes, and past that refused by its id",
   client.write(call(52, "buy", `{"note":"${"x".repeat(256 << 20)}"}`));
   assert.match(textOf(await client.answerTo(52)), /larger than max_body_bytes/);
   assert.deepEqual(me.ran(), ["quote"]);
-  assert(client.peakMegabytes() < MAX_MEGABYTES);
+  assert(memoryOf(client.child.pid).peak < MAX_MEGABYTES);
 });
 
 test("a line that a server could read otherwise is refused, and the next is taken", async (t) => {
@@ -56,7 +57,7 @@ test("a server that writes one endless line is read in bounded memory", async (t
   const client = await me.start();
   client.call("flood", { ending: "" });
   await eventually("the flood's end", () => me.received().some((it) => it.flooded), 300_000);
-  assert(client.peakMegabytes() < MAX_MEGABYTES);
+  assert(memoryOf(client.child.pid).peak < MAX_MEGABYTES);
   client.call("notify");
   await client.logged(/larger than max_response_bytes/);
 });
@@ -69,7 +70,7 @@ test("a server that floods a client which is not reading is held back", async (t
   await eventually("the call", () => me.ran().length);
   await sleep(1500);
   assert(!me.received().some((it) => it.flooded));
-  assert(client.peakMegabytes() < MAX_MEGABYTES);
+  assert(memoryOf(client.child.pid).peak < MAX_MEGABYTES);
   assert.equal(await client.stop(), 0);
 });
 
@@ -87,7 +88,7 @@ test("a server that has stopped reading has later calls refused, unsent", async 
   const note = "x".repeat(500_000);
   const texts = await Promise.all(Array.from({ length: 40 }, () => client.call("buy", { note })));
   assert.match(texts.at(-1), /stopped reading its input, so this message was not sent/);
-  assert(client.peakMegabytes() < MAX_MEGABYTES);
+  assert(memoryOf(client.child.pid).peak < MAX_MEGABYTES);
 });
 
 test("a state folder that cannot be made, or a damaged store, stops it with the cause", async (t) => {

@@ -127,12 +127,6 @@ export class Client {
     return eventually(`${pattern} in the log`, () => pattern.test(this.stderr));
   }
 
-  /** The most memory that the process has had, in MB. */
-  peakMegabytes() {
-    const status = readFileSync(`/proc/${this.child.pid}/status`, "utf8");
-    return Number(status.match(/VmHWM:\s+(\d+)/)[1]) / 1024;
-  }
-
   end() {
     this.child.stdin.end();
     return this.exited;

@@ -38,6 +38,7 @@ mod mcp;
 mod note;
 mod number;
 pub mod policy;
+mod seal;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use toolweir::authoring::diff::{Change, ConfigDiff, Diff, Entry, LimitChange, Witness};
+use toolweir::authoring::diff::{Change, ConfigDiff, Example, Row};
 use toolweir::printable;
 
 use crate::Status;
@@ -42,7 +42,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     if args.json {
         print_json(&diff)?;
     } else {
-        print(&describe(&diff, |_| true))?;
+        print(&describe(&diff.rows(false), diff.whole.change))?;
     }
     for other in &others {
         anstream::eprintln!("{}: {other}", paint(DOUBTFUL, "not compared"));
@@ -51,42 +51,26 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     Ok(if args.fail_on_looser && may_be_looser { Status::Findings } else { Status::Fine })
 }
 
-/// Leaves out the tools that are as they were.
+/// Leaves out what is as it was.
 pub(crate) fn describe_changes(diff: &ConfigDiff) -> String {
-    describe(diff, |it| it.change != Change::Same || !it.limits.is_empty() || !it.notes.is_empty())
+    describe(&diff.rows(true), diff.whole.change)
 }
 
-type IsShown = fn(&Entry) -> bool;
-
-fn describe(ConfigDiff { whole, policies, config, .. }: &ConfigDiff, is_shown: IsShown) -> String {
-    let mut lines = policy_rows(whole, is_shown);
-    for (name, diff) in policies {
-        lines.push(format!("{} policy {}", label(diff.change), printable(name)));
-        let rows = policy_rows(diff, is_shown).into_iter().filter(|_| diff.change != Change::Same);
-        lines.extend(rows.map(|line| format!("  {line}")));
-    }
-    lines.extend(config.iter().flat_map(|entry| row("", entry)));
-    format!("{}\n\n{} as a whole\n", lines.join("\n"), label(whole.change))
+pub(crate) fn describe(rows: &[Row], whole: Change) -> String {
+    format!(
+        "{}\n\n{} as a whole\n",
+        Vec::from_iter(rows.iter().flat_map(lines)).join("\n"),
+        label(whole)
+    )
 }
 
-fn policy_rows(diff: &Diff, is_shown: IsShown) -> Vec<String> {
-    let sections = [
-        ("", &diff.tools),
-        ("resource ", &diff.resources),
-        ("prompt ", &diff.prompts),
-        ("method ", &diff.methods),
-        ("setting ", &diff.settings),
-    ];
-    let entries = sections.into_iter().flat_map(|(kind, all)| all.iter().map(move |it| (kind, it)));
-    entries.filter(|(_, it)| is_shown(it)).flat_map(|(kind, it)| row(kind, it)).collect()
-}
-
-fn row(kind: &str, Entry { name, change, witnesses, limits, notes, .. }: &Entry) -> Vec<String> {
-    let mut lines = vec![format!("{} {kind}{}", label(*change), printable(name))];
-    let details = witnesses.iter().flat_map(witness).chain(limits.iter().map(limit));
-    let details = details.chain(notes.iter().map(|note| printable(note).into()));
-    lines.extend(details.map(|detail| format!("           {detail}")));
-    lines
+fn lines(Row { name, change, examples, notes, rows, .. }: &Row) -> Vec<String> {
+    let mut all = vec![format!("{} {}", label(*change), printable(name))];
+    let details =
+        examples.iter().flat_map(example).chain(notes.iter().map(|it| printable(it).into()));
+    all.extend(details.map(|detail| format!("           {detail}")));
+    all.extend(rows.iter().flat_map(lines).map(|line| format!("  {line}")));
+    all
 }
 
 fn label(change: Change) -> String {
@@ -99,26 +83,9 @@ fn label(change: Change) -> String {
     paint(style, format_args!("{change:<8}"))
 }
 
-fn witness(witness: &Witness) -> [String; 2] {
-    let Witness { message, old, new, old_rule, new_rule, caller, claims, time, notes, .. } =
-        witness;
-    let by =
-        |rule: &Option<String>| paint(FAINT, printable(rule.as_deref().unwrap_or("shadow mode")));
-    let mut call = message.get().to_owned();
-    call.extend(caller.iter().map(|caller| format!(" from {caller}")));
-    call.extend(claims.iter().map(|claims| format!(" with the claims {claims}")));
-    call.extend(time.iter().map(|time| format!(" at {time}")));
-    call.extend(notes.iter().map(|notes| match notes.as_slice() {
-        [] => " with nothing remembered".into(),
-        all => format!(" while {}", all.join(" and ")),
-    }));
-    let old = style::decision(*old);
-    let new = style::decision(*new);
-    [format!("{old} {} → {new} {}", by(old_rule), by(new_rule)), format!("  {}", printable(&call))]
-}
-
-fn limit(LimitChange { old, new, restarts, .. }: &LimitChange) -> String {
-    let [old, new] = [old, new].map(|limit| printable(limit.as_deref().unwrap_or("none")));
-    let restart = if *restarts { " (its counter starts again from zero)" } else { "" };
-    format!("limit: {old} → {new}{restart}")
+fn example(Example { call, old, new, .. }: &Example) -> [String; 2] {
+    let [old, new] = [old, new].map(|(decision, rule)| {
+        format!("{} {}", style::decision(*decision), paint(FAINT, printable(rule)))
+    });
+    [format!("{old} → {new}"), format!("  {}", printable(call))]
 }

@@ -25,12 +25,7 @@ impl Loaded {
     /// Loads a config that is not, or not yet, what the file at `path` holds.
     pub(crate) fn from_source(source: Source, path: &Path) -> Self {
         let mut included = Vec::new();
-        let loaded = Config::load_with(&source, |name| {
-            let source = read_source(&path.with_file_name("").join(name));
-            let source = source.map_err(|error| error.root_cause().to_string())?;
-            included.push(source.clone());
-            Ok(source)
-        });
+        let loaded = Config::load_with(&source, files_beside(path, &mut included));
         let (config, diagnostics) = match loaded {
             Ok((config, warnings)) => (Some(config), warnings),
             Err(errors) => (None, errors.to_vec()),
@@ -51,6 +46,19 @@ impl Loaded {
         self.report();
         let name = self.sources.first().map(Source::name).unwrap_or_default();
         self.config.with_context(|| format!("{} does not load", printable(name)))
+    }
+}
+
+/// Reads the files that the config at `path` names, and adds each to `included`.
+pub(crate) fn files_beside<'a>(
+    path: &'a Path,
+    included: &'a mut Vec<Source>,
+) -> impl FnMut(&str) -> Result<Source, String> + 'a {
+    move |name| {
+        let source = read_source(&path.with_file_name("").join(name));
+        let source = source.map_err(|error| error.root_cause().to_string())?;
+        included.push(source.clone());
+        Ok(source)
     }
 }
 

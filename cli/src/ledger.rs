@@ -10,7 +10,7 @@ use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use toolweir::admin::{self, Api, Settings};
+use toolweir::admin::{self, Api, Gateways, Settings};
 use toolweir_ledger::{Database, Ledger, TOKEN_VARIABLE};
 use tracing::{error, info, warn};
 
@@ -26,7 +26,7 @@ const GRACE: Duration = Duration::from_secs(10);
 ///
 /// Gateways must send the token in TOOLWEIR_LEDGER_TOKEN, which is required. TOOLWEIR_ADMIN_TOKEN
 /// opens the admin API. TOOLWEIR_WEBHOOK_URL and TOOLWEIR_WEBHOOK_SECRET announce calls that wait
-/// for approval, with a link to TOOLWEIR_CONSOLE_URL.
+/// for approval, with a link to TOOLWEIR_CONSOLE_URL. A live config needs TOOLWEIR_SECRET.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The address and port to serve on
@@ -39,7 +39,7 @@ pub(crate) struct Args {
     #[arg(default_value = "toolweir-ledger.db", hide_env_values = true)]
     database: String,
 
-    /// The gateways' config, for its admins and its audit_retention. It is reloaded when it changes
+    /// The gateways' config, for its admins, its audit_retention and `live`. It is reloaded when it changes
     #[arg(long, value_name = "FILE", env = "TOOLWEIR_LEDGER_CONFIG")]
     config: Option<PathBuf>,
 }
@@ -145,6 +145,7 @@ impl Tokens {
             !is_in_config && self.admin.as_ref() != Some(&self.gateway),
             "{TOKEN_VARIABLE} is also the token of an admin or a grant; give it its own"
         );
-        Ok(Api::new(settings, self.admin.as_deref())?)
+        let api = Api::new(settings, self.admin.as_deref())?;
+        Ok(api.with_live(variable, Gateways::Envoys { token: &self.gateway })?)
     }
 }

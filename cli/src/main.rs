@@ -70,6 +70,10 @@ enum Command {
     #[command(subcommand)]
     Audit(admin::audit::Command),
     Usage(admin::usage::Args),
+    Apply(admin::live::ApplyArgs),
+    Pull(admin::live::PullArgs),
+    Versions(admin::live::VersionsArgs),
+    Rollback(admin::live::RollbackArgs),
     /// Stop every call of a grant, or to a server, and void its approvals; or list the freezes
     Freeze(admin::freeze::Args),
     /// Lift a freeze
@@ -116,6 +120,10 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Approvals(command) => admin::approvals::run(&command),
         Command::Audit(command) => admin::audit::run(&command),
         Command::Usage(args) => admin::usage::run(&args),
+        Command::Apply(args) => admin::live::apply(&args),
+        Command::Pull(args) => admin::live::pull(&args),
+        Command::Versions(args) => admin::live::versions(&args),
+        Command::Rollback(args) => admin::live::rollback(&args),
         Command::Freeze(args) => admin::freeze::freeze(&args),
         Command::Unfreeze(args) => admin::freeze::unfreeze(&args),
         Command::Schema(args) => schema::run(&args),

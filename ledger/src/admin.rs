@@ -1,11 +1,19 @@
 //! The ledger as the backend of the core's admin API.
 
+use std::pin::Pin;
+
 use toolweir::Timestamp;
-use toolweir::admin::{Backend, Database, Fault, Row, Statement, Value};
+use toolweir::admin::{
+    Backend, Database, Fault, Row, ServerRequest, ServerResponse, Statement, Value,
+};
 use toolweir::ledger::{Answer, Request};
 
 use crate::database::{BACKGROUND_TIMEOUT, with_timeout};
 use crate::{Ledger, maintenance, now, schema};
+
+/// How the admin API reaches the servers of a gateway in the same process.
+pub type ServerCaller = Box<dyn Fn(ServerRequest) -> ServerCall + Send + Sync>;
+type ServerCall = Pin<Box<dyn Future<Output = Result<ServerResponse, Fault>> + Send>>;
 
 impl Database for Ledger {
     async fn query(&self, statement: &Statement) -> Result<Vec<Row>, Fault> {
@@ -64,6 +72,13 @@ impl Backend for Ledger {
             Ok(Some(rows.into_iter().map(|(name,)| name).collect()))
         })
         .await
+    }
+
+    async fn call_server(&self, request: ServerRequest) -> Result<ServerResponse, Fault> {
+        match self.server_caller.get() {
+            Some(call) => call(request).await,
+            None => Err(request.unreachable()),
+        }
     }
 
     async fn flush_inbox(&self) -> Result<(), Fault> {

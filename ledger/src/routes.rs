@@ -55,6 +55,12 @@ async fn apply(State(app): State<Arc<App>>, request: Request) -> Result<Response
     let (body, budget) = app.read_callout(request).await?;
     let request = ledger::Request::decode(&body)?;
     drop(body);
+    let request = app.ledger.api().admit(request).ok_or_else(|| {
+        HttpError(
+            StatusCode::FORBIDDEN,
+            "only the admin API may do this, with an admin's token".into(),
+        )
+    })?;
     // Long polls have a limit of their own, and must not keep the budget from charges for so long.
     let _budget = request.wait().is_zero().then_some(budget);
     let answer = app.ledger.apply(request).await?;
@@ -85,7 +91,8 @@ async fn admin_api(State(app): State<Arc<App>>, request: Request) -> Result<Resp
         let message = "there is no such route; the console is at /admin/";
         return Err(HttpError(StatusCode::NOT_FOUND, message.into()));
     }
-    let body = read_body(body, admin::MAX_BODY_BYTES).await?;
+    let limit = app.ledger.api().body_limit(head.uri.path(), authorization(&head.headers));
+    let body = read_body(body, limit).await?;
     let id = new_request_id()?;
 
     // A task of its own, so that an action of several steps is not left half done by a client that

@@ -1,7 +1,7 @@
 //! The running ledger: its queues, its background tasks, and how it starts and stops.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, watch};
@@ -16,7 +16,7 @@ use crate::long_poll::LongPolls;
 use crate::maintenance::Task;
 use crate::metrics::Metrics;
 use crate::queue::{self, Queue};
-use crate::{WebhookSender, audit, schema};
+use crate::{ServerCaller, WebhookSender, audit, schema};
 
 /// A running ledger. Call [`Self::shut_down`] to end it.
 pub struct Ledger {
@@ -26,6 +26,7 @@ pub struct Ledger {
     /// Wakes the webhook's sender once a notice is committed to the outbox.
     pub(crate) new_notices: Notify,
     pub(crate) long_polls: LongPolls,
+    pub(crate) server_caller: OnceLock<ServerCaller>,
     /// When the ledger started, or when operations on accounts last failed.
     available_since: Mutex<Instant>,
     api: Mutex<Arc<Api>>,
@@ -51,6 +52,7 @@ impl Ledger {
             metrics: Metrics::new(),
             new_notices: Notify::new(),
             long_polls: LongPolls::new(),
+            server_caller: OnceLock::new(),
             available_since: Mutex::new(Instant::now()),
             api: Mutex::new(api.into()),
             writes,
@@ -100,6 +102,11 @@ impl Ledger {
     pub fn set_api(&self, api: Api) {
         *lock(&self.api) = api.into();
         self.metrics.config_stale.set(0);
+    }
+
+    /// Lets the admin API list the tools of a gateway's servers. Only the first call counts.
+    pub fn set_server_caller(&self, caller: ServerCaller) {
+        let _ = self.server_caller.set(caller);
     }
 
     /// Shows in the metrics, until the next [`Self::set_api`], that a changed config did not load.

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use toolweir::Timestamp;
-use toolweir::gateway::{Delivery, Gateway, Payload, Transmit};
+use toolweir::gateway::{Delivery, Gateway, Payload, Refresh, Transmit};
 use toolweir::ledger::{Answer, Request};
 use toolweir_ledger::Ledger;
 use tracing::warn;
@@ -85,6 +85,14 @@ impl LedgerLink {
                 answer = applied.ok().and_then(Result::ok);
             }
             answer
+        }
+    }
+
+    /// Has a gateway learn its live version, starting with `next`.
+    pub(crate) async fn refresh(&self, gateway: &Gateway, mut next: Option<(Refresh, Request)>) {
+        while let Some((refresh, request)) = next {
+            let answer = self.apply(vec![request], gateway.settings().ledger_timeout).await;
+            next = gateway.resume_refresh(refresh, answer, now());
         }
     }
 

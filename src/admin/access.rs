@@ -1,10 +1,11 @@
 //! Who may use the admin API, and for what.
 
 use super::{Role, Settings, TOKEN_VARIABLE};
+use crate::config::live::LIVE_NEEDS_SECRET;
 use crate::config::{Admin, BUILT_IN_ADMIN, token_id};
 use crate::text::sha256;
 
-/// Why `TOOLWEIR_ADMIN_TOKEN` cannot be used.
+/// Why the admin API cannot be opened with these secrets.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum AccessError {
@@ -14,6 +15,9 @@ pub enum AccessError {
     /// It has characters that no client could send in a header.
     #[error("{TOKEN_VARIABLE} must be printable ASCII with no spaces")]
     Malformed,
+    /// The config is live, and there is nothing to seal credentials with.
+    #[error("{LIVE_NEEDS_SECRET}")]
+    NoSecret,
 }
 
 impl Settings {

@@ -1,16 +1,22 @@
 //! The routes of the admin API, and the role that each needs.
 
+#[cfg(feature = "authoring")]
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::approvals::Verb;
 use super::http::{Query, Reply};
+#[cfg(feature = "authoring")]
+use super::live;
 use super::{
     AccessError, Backend, Database, Fault, MAX_BODY_BYTES, Request, Response, Role, Settings,
     TOKEN_VARIABLE, approvals, freezes, gaps, log, request::AdminRequest, search, summary, usage,
 };
-use crate::Timestamp;
 use crate::config::{Admin, KnownNames};
+use crate::{Timestamp, ledger};
 
+const API_ROOT: &str = "/admin/api/";
 /// The console, as `make console` builds it from web/console.
 const PAGES: [(&str, &str, &str); 4] = [
     ("/admin/", "text/html; charset=utf-8", include_str!("console/index.html")),
@@ -22,7 +28,9 @@ const PAGES: [(&str, &str, &str); 4] = [
 /// The admin API and the console.
 #[derive(Clone, Debug)]
 pub struct Api {
-    settings: Settings,
+    pub(super) settings: Settings,
+    #[cfg(feature = "authoring")]
+    pub(super) live: Option<Arc<live::Live>>,
 }
 
 impl Api {
@@ -32,12 +40,41 @@ impl Api {
         if let Some(token) = token.map(str::trim).filter(|token| !token.is_empty()) {
             settings.add_built_in_admin(token)?;
         }
-        Ok(Self { settings })
+        Ok(Self {
+            settings,
+            #[cfg(feature = "authoring")]
+            live: None,
+        })
     }
 
     /// Whether anyone has a token.
     pub fn is_open(&self) -> bool {
         !self.settings.admins.is_empty()
+    }
+
+    /// The largest body that a request may have. A host need read only one byte more to have it
+    /// refused. It is large only for a route that takes a config, and an admin who may use that.
+    pub fn body_limit(&self, path: &str, authorization: Option<&str>) -> usize {
+        let admin = authorization.and_then(|value| self.settings.identify(value));
+        match path.strip_prefix(API_ROOT).and_then(Route::find).zip(admin) {
+            #[cfg(feature = "authoring")]
+            Some((Route::Live(_), (Admin { role: Role::Admin, .. }, _))) => live::MAX_BODY_BYTES,
+            _ => MAX_BODY_BYTES,
+        }
+    }
+
+    /// Whether a request to this path may store a version. A host that is a gateway too then looks
+    /// for one before it answers, so that the version holds from the next call.
+    pub fn may_store_version(path: &str) -> bool {
+        path.strip_prefix(API_ROOT) == Some("live/apply")
+    }
+
+    /// Readies a gateway's request for the store. If the config is live, a gateway that does not
+    /// follow versions is told that each grant which the newest one changes is frozen.
+    pub fn admit(&self, mut request: ledger::Request) -> Option<ledger::Request> {
+        request.operation.freezes_changed_grants =
+            self.settings.live.is_some() && !request.operation.follows_versions;
+        (!request.is_for_admins()).then_some(request)
     }
 
     /// Answers a request. The backend is not touched for anyone who has no token.
@@ -46,7 +83,7 @@ impl Api {
             let how = format!("set {TOKEN_VARIABLE}, or name `admins` in the config");
             return Response::error(403, format!("the admin API is closed: {how}"));
         }
-        match request.path.strip_prefix("/admin/api/") {
+        match request.path.strip_prefix(API_ROOT) {
             Some(path) => self.call(backend, path, request).await.unwrap_or_else(|error| error),
             None => page(&request),
         }
@@ -86,12 +123,21 @@ impl Api {
             let message = format!("this needs the role {role}, and {name} has the role {held}");
             return Err(Response::error(403, message));
         }
-        if request.body.len() > MAX_BODY_BYTES {
-            return Err(Response::error(413, format!("the body is over {MAX_BODY_BYTES} bytes")));
+        let limit = self.body_limit(request.path, request.authorization);
+        if request.body.len() > limit {
+            return Err(Response::error(413, format!("the body is over {limit} bytes")));
         }
 
         let query = Query::read(request.query, parameters)?;
-        let names = self.settings.names.as_ref();
+        let settings = &self.settings;
+        #[cfg(feature = "authoring")]
+        let current = match self.live.as_ref().filter(|_| route.reads_config()) {
+            Some(live) => live.best_known(backend).await,
+            None => None,
+        };
+        #[cfg(feature = "authoring")]
+        let settings = current.as_ref().map_or(settings, |current| &current.config.admin);
+        let names = settings.names.as_ref();
         let authorized =
             AdminRequest { backend, admin, token_id: &token_id, names, request_id: request.id };
         // Whoever reads the log must see its gaps.
@@ -99,7 +145,11 @@ impl Api {
             gaps::record(backend).await?;
         }
         match route {
-            Route::Me => Ok(Response::json(&Me { admin, config: names })),
+            Route::Me => Ok(Response::json(&Me {
+                admin,
+                config: names,
+                is_live: self.settings.live.is_some(),
+            })),
             Route::Approvals => approvals::list(&authorized, &query).await,
             Route::Approval(id) => approvals::show(&authorized, id).await,
             Route::Decide(id, verb) => approvals::decide(&authorized, id, verb, request.body).await,
@@ -107,11 +157,19 @@ impl Api {
             Route::Counts => search::counts(backend, &query).await,
             Route::Entries => search::entries(backend, &query).await,
             Route::Head => search::head(backend).await,
-            Route::Usage => usage::gauges(&authorized, &self.settings.assignments, &query).await,
+            Route::Usage => usage::gauges(&authorized, &settings.assignments, &query).await,
             Route::Tokens => search::tokens(backend).await,
             Route::Freezes => freezes::list(&authorized).await,
             Route::Freeze => freezes::freeze(&authorized, request.body).await,
             Route::Unfreeze => freezes::unfreeze(&authorized, request.body).await,
+            #[cfg(feature = "authoring")]
+            Route::Live(route) => {
+                let message = "the deployed config is not live: deploy it with \"live\": true, and \
+                    give a ledger that config with --config";
+                let live = self.live.as_ref().ok_or_else(|| Response::error(404, message))?;
+                // Boxed, so that no other route's future is as large.
+                Box::pin(live.handle(route, &authorized, &query, request.body)).await
+            }
         }
     }
 }
@@ -122,6 +180,7 @@ pub(super) struct Me<'a> {
     #[serde(flatten)]
     admin: &'a Admin,
     config: Option<&'a KnownNames>,
+    is_live: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -139,6 +198,8 @@ enum Route<'p> {
     Freezes,
     Freeze,
     Unfreeze,
+    #[cfg(feature = "authoring")]
+    Live(live::Route),
 }
 
 impl<'p> Route<'p> {
@@ -159,6 +220,8 @@ impl<'p> Route<'p> {
             ["freezes"] => Self::Freezes,
             ["freeze"] => Self::Freeze,
             ["unfreeze"] => Self::Unfreeze,
+            #[cfg(feature = "authoring")]
+            ["live", ref rest @ ..] => Self::Live(live::Route::find(rest)?),
             _ => return None,
         })
     }
@@ -178,7 +241,24 @@ impl<'p> Route<'p> {
             Self::Usage => ("GET", Role::Viewer, &[&["grant", "after"]]),
             Self::Decide(..) => ("POST", Role::Approver, &[]),
             Self::Freeze | Self::Unfreeze => ("POST", Role::Admin, &[]),
+            #[cfg(feature = "authoring")]
+            Self::Live(route) => route.terms(),
         }
+    }
+
+    /// Whether it goes by the names of servers and grants, or by their limits.
+    #[cfg(feature = "authoring")]
+    fn reads_config(self) -> bool {
+        !matches!(
+            self,
+            Self::Search
+                | Self::Counts
+                | Self::Entries
+                | Self::Head
+                | Self::Tokens
+                | Self::Freezes
+                | Self::Live(_)
+        )
     }
 }
 

@@ -117,7 +117,7 @@ pub(super) async fn decide(
         tool: Some(&found.tool),
         approval: Some(id),
         reason: note.as_deref(),
-        voided: &[],
+        ..Action::default()
     };
     let by = request.admin.name.clone();
     let change = if verb == Verb::Reopen {

@@ -2,11 +2,18 @@
 
 #![allow(async_fn_in_trait, reason = "a Worker's futures are not Send, so no bound may ask for it")]
 
+use std::time::Duration;
+
 use crate::Timestamp;
 use crate::ledger::{Answer, Request};
 
 /// The most values that a Durable Object lets one statement bind.
 pub(super) const MAX_VALUES: usize = 100;
+
+/// The most that a host reads of a [`ServerResponse`], and the longest that it waits for one.
+pub const MAX_SERVER_BYTES: usize = 8 << 20;
+/// See [`MAX_SERVER_BYTES`].
+pub const SERVER_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Where the audit log is kept: SQLite, PostgreSQL or a Durable Object.
 pub trait Database {
@@ -38,6 +45,42 @@ pub trait Backend: Database {
     /// Appends what waits in the inbox to the log, as far as that can be done at once. It is
     /// called before the log is read, so that an admin sees what has just happened.
     async fn flush_inbox(&self) -> Result<(), Fault>;
+
+    /// Sends a request to one of the gateway's servers, with that server's credentials. It follows
+    /// no redirect.
+    async fn call_server(&self, request: ServerRequest) -> Result<ServerResponse, Fault> {
+        Err(request.unreachable())
+    }
+}
+
+/// A request that the admin API makes of an MCP server.
+#[non_exhaustive]
+pub struct ServerRequest {
+    /// The server's name.
+    pub server: String,
+    /// The HTTP method.
+    pub method: &'static str,
+    /// All but the credentials.
+    pub headers: Vec<(&'static str, String)>,
+    /// Empty if there is none.
+    pub body: String,
+}
+
+/// What came of a [`ServerRequest`].
+pub struct ServerResponse {
+    /// The HTTP status.
+    pub status: u16,
+    /// The header `Mcp-Session-Id`.
+    pub session: Option<String>,
+    /// All of it.
+    pub body: Vec<u8>,
+}
+
+impl ServerRequest {
+    /// The fault of a host that has no URL for the server.
+    pub fn unreachable(&self) -> Fault {
+        Fault("the console can ask only a server that it routes to by URL: paste its list".into())
+    }
 }
 
 /// SQL that SQLite and PostgreSQL read alike.

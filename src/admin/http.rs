@@ -12,7 +12,7 @@ use crate::document::suggest;
 use crate::printable_json;
 use crate::text::{clip, quote};
 
-/// The largest body. A host need read only one byte more to have it refused.
+/// The largest body of most routes: see [`Api::body_limit`](super::Api::body_limit).
 pub const MAX_BODY_BYTES: usize = 16 << 10;
 
 const MAX_REASON_CHARACTERS: usize = 500;

@@ -24,6 +24,8 @@ mod freezes;
 mod gaps;
 mod http;
 mod limits;
+#[cfg(feature = "authoring")]
+mod live;
 mod log;
 mod request;
 mod search;
@@ -33,9 +35,14 @@ mod webhook;
 
 pub use access::AccessError;
 pub use api::Api;
-pub use backend::{Backend, Database, Fault, Row, Statement, Value};
+pub use backend::{
+    Backend, Database, Fault, MAX_SERVER_BYTES, Row, SERVER_TIMEOUT, ServerRequest, ServerResponse,
+    Statement, Value,
+};
 pub use chain::{Break, Head, Verified, Verifier};
 pub use http::{MAX_BODY_BYTES, Request, Response, base_url, serves};
+#[cfg(feature = "authoring")]
+pub use live::Gateways;
 pub use log::{SCHEMA, append};
 pub use webhook::{Notice, Webhook, WebhookAttempt, WebhookError, WebhookOutcome};
 

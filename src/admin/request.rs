@@ -32,6 +32,11 @@ pub(super) struct Action<'a> {
     pub(super) reason: Option<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub(super) voided: &'a [&'a str],
+    /// The hash of the version that it stores, and what that changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) version: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) summary: Option<&'a str>,
 }
 
 #[derive(Serialize)]

@@ -300,6 +300,12 @@ fn settings() -> Vec<Member> {
         ("servers", map(server), "The MCP servers, by name."),
         ("server", text(), "The server at /mcp, if there are several."),
         ("admins", map(admin), "Who may use the admin API, by name."),
+        ("live", flag(), "Let admins change policies and grants without a deploy."),
+        (
+            "allow_private_origins",
+            list(text()),
+            "Origins at which a live server may be private, or plain http.",
+        ),
         ("public_url", text(), "Where clients reach /mcp, for OAuth."),
         ("allowed_origins", list(text()), "Web pages that may call. The default is loopback."),
         ("bypass", list(text()), "Exact paths that pass unchecked."),

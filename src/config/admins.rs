@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Config, NamedPolicy, check_name, grant};
+use super::{Config, Deployed, NamedPolicy, check_name, grant};
 use crate::clock::parse_seconds;
 use crate::document::{Fields, Member, Node, Reader};
 
@@ -25,7 +25,7 @@ pub enum Role {
     Viewer,
     /// Approves and denies calls.
     Approver,
-    /// Freezes and unfreezes.
+    /// Freezes and unfreezes, and changes a live config.
     Admin,
 }
 
@@ -47,6 +47,8 @@ pub struct AdminSettings {
     pub(crate) grant_tokens: Vec<[u8; 32]>,
     /// Which policy holds for whom. It is empty if there is no config.
     pub(crate) assignments: Vec<Assignment>,
+    /// Set if the config is live.
+    pub(crate) live: Option<Arc<Deployed>>,
 }
 
 /// The policy of one grant on one server.
@@ -99,7 +101,7 @@ pub(super) fn read(
     };
     let retention = fields.optional("audit_retention").and_then(|node| retention(reader, node));
     let assignments = assignments(config);
-    AdminSettings { admins, retention, names: Some(names), grant_tokens, assignments }
+    AdminSettings { admins, retention, names: Some(names), grant_tokens, assignments, live: None }
 }
 
 fn assignments(config: &Config) -> Vec<Assignment> {

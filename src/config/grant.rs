@@ -217,6 +217,11 @@ pub(crate) fn token_id(hash: &[u8; 32]) -> String {
     format!("sha256:{}", hex(hash.split_at(4).0))
 }
 
+/// What the list of revoked tokens has for a token.
+pub(crate) fn token_digest(hash: &[u8; 32]) -> String {
+    hex(hash.split_at(8).0)
+}
+
 /// Reads a token's hash. An error never quotes the value, which may be the token itself.
 pub(super) fn token_hash(reader: &mut Reader<'_>, node: &Node) -> Option<[u8; 32]> {
     let flaw = match node.as_str().and_then(|text| unhex(text.trim())) {

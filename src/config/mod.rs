@@ -4,6 +4,7 @@ mod admins;
 mod command;
 mod grant;
 mod identity;
+pub(crate) mod live;
 mod server;
 mod settings;
 mod url;
@@ -13,11 +14,13 @@ use std::sync::Arc;
 pub use admins::{ADMIN_TOKEN_VARIABLE, AdminSettings, Role};
 pub(crate) use admins::{Admin, Assignment, BUILT_IN_ADMIN, KnownNames};
 pub(crate) use command::CommandTemplate;
-pub(crate) use grant::{Grant, token_id};
+pub(crate) use grant::{Grant, token_digest, token_id};
 pub use identity::Issuer;
+pub(crate) use live::{DEPLOYED, Deployed};
 pub(crate) use server::{Server, Template, token_header};
 pub use settings::{AuditSink, Settings};
 pub(crate) use url::Url;
+pub use url::is_public_address;
 
 use crate::document::{Diagnostic, Diagnostics, Fields, Member, Node, Reader, Source, Value};
 use crate::policy::{Include, Loader, Policy, no_files, read_version};
@@ -38,7 +41,9 @@ pub struct Config {
     /// The policy of every caller, if the config is a bare one.
     pub(crate) bare: Option<Arc<NamedPolicy>>,
     pub(crate) issuers: Vec<Issuer>,
-    admin: AdminSettings,
+    /// Set if stored versions may replace its policies and grants.
+    pub(crate) live: Option<Arc<Deployed>>,
+    pub(crate) admin: AdminSettings,
     /// The parsed document, with each policy in place of its path.
     document: Node,
 }
@@ -72,8 +77,7 @@ impl Config {
     ) -> Result<(Self, Vec<Diagnostic>), Diagnostics> {
         let root = source.parse()?;
         let mut reader = Reader::new(source);
-        let config =
-            reader.object(&root, |reader, fields| Self::read(reader, fields, &root, &mut include));
+        let config = Self::from_tree(&mut reader, &root, &mut include, true);
         reader.finish(config)
     }
 
@@ -148,6 +152,35 @@ impl Config {
         document.pretty()
     }
 
+    /// `is_deployed` is false for what a live version makes of a deployed config.
+    pub(crate) fn from_tree(
+        reader: &mut Reader<'_>,
+        root: &Node,
+        include: Include<'_>,
+        is_deployed: bool,
+    ) -> Option<Self> {
+        let read =
+            |reader: &mut Reader<'_>, it: &mut Fields<'_>| Self::read(reader, it, root, include);
+        let mut config = reader.object(root, read)?;
+        if config.settings.is_live && is_deployed {
+            config.live = Some(Deployed::of(&config).into());
+            config.admin.live.clone_from(&config.live);
+        }
+        Some(config)
+    }
+
+    /// Whether a gateway needs `TOOLWEIR_SECRET` to serve it.
+    #[cfg(feature = "authoring")]
+    pub(crate) fn needs_secret(&self) -> bool {
+        !self.is_bare() || self.settings.is_live
+    }
+
+    /// Whether it is live and has no `servers`, so that on a host that routes it has none yet.
+    pub(crate) fn awaits_servers(&self) -> bool {
+        self.settings.is_live
+            && self.document.get("servers").is_none_or(|it| it.members().is_empty())
+    }
+
     fn read(
         reader: &mut Reader<'_>,
         fields: &mut Fields<'_>,
@@ -164,14 +197,15 @@ impl Config {
             grants: Vec::new(),
             bare: None,
             issuers: Vec::new(),
+            live: None,
             admin: AdminSettings::default(),
             document: root.clone(),
         };
 
         let mut loader = Loader::new(reader, include);
         let has = |key| root.get(key).is_some();
-        if !has("grants") && !has("policies") && (has("default") || has("tools") || !has("servers"))
-        {
+        let needs_policy = !has("servers") && !config.settings.is_live;
+        if !has("grants") && !has("policies") && (has("default") || has("tools") || needs_policy) {
             let (policy, bundled) = loader.bare_policy(reader, fields, root).unzip();
             config.document = bundled.unwrap_or(config.document);
             config.bare = Some(NamedPolicy::new(DEFAULT, policy.unwrap_or_default()));

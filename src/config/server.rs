@@ -2,6 +2,7 @@
 
 use super::{CommandTemplate, DEFAULT, Url};
 use crate::document::{Fields, Member, Node, Reader};
+use crate::seal::is_sealed;
 use crate::text::quote;
 
 /// Headers that say how a message is to be read. The server must get the ones that were judged.
@@ -19,6 +20,10 @@ pub(crate) struct Server {
     pub(crate) headers: Vec<(String, Template)>,
     /// Each caller's `Authorization` is for the server, and a grant's token is in another header.
     pub(crate) passes_authorization: bool,
+    /// Whether a live version added it.
+    pub(crate) is_registered: bool,
+    /// Whether its name must not lead to a private address.
+    pub(crate) must_be_public: bool,
 }
 
 pub(super) fn servers(reader: &mut Reader<'_>, node: Option<&Node>) -> Vec<Server> {
@@ -90,7 +95,7 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
                 .help("remove or rename it");
         }
         let Some(value) = Template::read(reader, &member.node) else { continue };
-        if value.literal().is_some()
+        if value.literal().is_some_and(|text| !is_sealed(text))
             && ["authorization", "key", "token"].iter().any(|word| name.ends_with(word))
         {
             reader
@@ -99,7 +104,7 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
         }
         headers.push((name, value));
     }
-    Some(Server { name: String::new(), url, service, command, headers, passes_authorization })
+    Some(Server { url, service, command, headers, passes_authorization, ..Server::default() })
 }
 
 /// Where a caller puts its grant's token.
@@ -108,6 +113,11 @@ pub(crate) fn token_header(passes_authorization: bool) -> &'static str {
 }
 
 impl Server {
+    /// Its URL, unless that has a secret in it.
+    pub(crate) fn literal_url(&self) -> Option<Url> {
+        Url::parse(self.url.as_ref()?.literal()?).ok()
+    }
+
     /// The names of the secrets in its headers.
     #[cfg(feature = "authoring")]
     pub(crate) fn header_secrets(&self) -> impl Iterator<Item = &str> {

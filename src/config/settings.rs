@@ -45,6 +45,10 @@ pub struct Settings {
     pub(crate) server: Option<usize>,
     /// The tools whose arguments are recorded.
     pub(crate) audit_values: Names,
+    /// Whether the ledger may hold newer policies and grants.
+    pub(crate) is_live: bool,
+    /// The origins at which a live server may be private, or be reached by plain HTTP.
+    pub(crate) allow_private_origins: Vec<String>,
 }
 
 /// Where Envoy's filter writes audit lines.
@@ -76,6 +80,8 @@ impl Default for Settings {
             public_url: None,
             server: Some(0),
             audit_values: Names::default(),
+            is_live: false,
+            allow_private_origins: Vec::new(),
         }
     }
 }
@@ -146,6 +152,9 @@ impl Settings {
             public_url: fields.optional("public_url").and_then(|node| public_url(reader, node)),
             server: server.or((servers.len() == 1).then_some(0)),
             audit_values: audit_values(reader, fields.optional("audit_values")),
+            is_live: fields.optional("live").and_then(|node| reader.boolean(node)).unwrap_or(false),
+            allow_private_origins: reader
+                .list(fields.optional("allow_private_origins"), |reader, _, it| origin(reader, it)),
         }
     }
 }
@@ -172,11 +181,7 @@ fn origin(reader: &mut Reader<'_>, node: &Node) -> Option<String> {
             .help("such as \"https://app.example\", with no path and no *");
         return None;
     }
-    match Url::parse(&text) {
-        Ok(Url { is_https: true, .. }) => Some(text.trim_end_matches(":443").into()),
-        Ok(_) => Some(text.trim_end_matches(":80").into()),
-        Err(_) => Some(text),
-    }
+    Some(Url::parse(&text).map_or(text, |url| url.normal_origin()))
 }
 
 fn endpoint_paths(reader: &mut Reader<'_>, node: &Node) -> Vec<String> {
@@ -195,7 +200,7 @@ fn bypass(
 ) -> Option<String> {
     let path = exact_path(reader, node, "/healthz")?;
     let paths_of = |server: &Server| {
-        let own = server.url.as_ref().and_then(|url| Url::parse(url.literal()?).ok());
+        let own = server.literal_url();
         ["/mcp".into(), format!("/mcp/{}", server.name)].into_iter().chain(own.map(|url| url.path))
     };
     let is_endpoint = |endpoint: String| {

@@ -47,6 +47,24 @@ impl Diagnostic {
     }
 }
 
+impl Diagnostics {
+    /// The message of the first error, without its place.
+    pub(crate) fn first_error(&self) -> &str {
+        self.iter().find(|it| it.severity == Severity::Error).map_or("", |it| &it.message)
+    }
+
+    /// The errors, for a text that was made by an edit, and whose lines nobody has seen.
+    #[cfg(feature = "authoring")]
+    pub(crate) fn without_places(&self) -> String {
+        let errors =
+            self.iter().filter(|it| it.severity == Severity::Error).map(|it| match &it.help {
+                Some(help) => format!("{} ({help})", it.message),
+                None => it.message.clone(),
+            });
+        Vec::from_iter(errors).join("\n")
+    }
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { file, line, column, message, .. } = self;

@@ -94,6 +94,25 @@ impl Node {
         }
     }
 
+    pub(crate) fn members_mut(&mut self) -> &mut [Member] {
+        match &mut self.value {
+            Value::Object(members) => members,
+            _ => &mut [],
+        }
+    }
+
+    /// Empties every span, for a tree that is to stand beside that of another text.
+    pub(crate) fn forget_spans(&mut self) {
+        self.span = 0..0;
+        if let Value::List(items) = &mut self.value {
+            items.iter_mut().for_each(Self::forget_spans);
+        }
+        for member in self.members_mut() {
+            member.key_span = 0..0;
+            member.node.forget_spans();
+        }
+    }
+
     /// The items of a list. Anything else has none.
     pub(crate) fn items(&self) -> &[Node] {
         match &self.value {

@@ -283,6 +283,12 @@ pub(crate) struct Fields<'n> {
 }
 
 impl<'n> Fields<'n> {
+    /// Takes the keys that have not been asked for, so that none is an error.
+    #[cfg(feature = "authoring")]
+    pub(crate) fn ignore_the_rest(&mut self) {
+        self.members.clear();
+    }
+
     pub(crate) fn optional(&mut self, key: &'static str) -> Option<&'n Node> {
         self.known.push(key);
         let at = self.members.iter().position(|member| member.key == key)?;

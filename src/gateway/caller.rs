@@ -18,6 +18,7 @@ pub(crate) struct Caller {
     pub(super) claims: Option<String>,
     /// Which of its grant's tokens it sent.
     pub(super) token_id: Option<String>,
+    pub(super) token_hash: Option<[u8; 32]>,
     /// The name of its account in the ledger.
     pub(super) account: String,
     /// `None` under a bare policy, whose one caller has no others to share with.
@@ -39,7 +40,8 @@ impl Caller {
     pub(super) fn new(grant: Arc<Grant>, subject: Option<String>, claims: Option<String>) -> Self {
         let account = names::caller_account(&grant.name, subject.as_deref());
         let key = (!grant.is_anonymous()).then(|| CallerKey::of(&account));
-        Self { expires: grant.expires, account, key, grant, subject, claims, token_id: None }
+        let (expires, token_id, token_hash) = (grant.expires, None, None);
+        Self { expires, account, key, grant, subject, claims, token_id, token_hash }
     }
 
     /// What a policy reads as `caller.id`.

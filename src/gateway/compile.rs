@@ -7,9 +7,11 @@ use super::host::{Capabilities, Waiting};
 use super::runtime::Block;
 use super::session::SessionSigner;
 use super::{Caller, Command, Config, HeaderEdits, Host, Issuer, SECRET_VARIABLE, Settings};
+use crate::config::live::{LIVE_NEEDS_SECRET, NEW_SERVER_IS_A_DEPLOY, header_context};
 use crate::config::{CommandTemplate, Grant, Server, Template, Url};
 use crate::ledger::names;
 use crate::mcp::{Cause, Refusal};
+use crate::seal::{Sealer, is_sealed};
 use crate::text::quote;
 
 /// A config as one host serves it. It never changes.
@@ -22,6 +24,8 @@ pub(super) struct CompiledConfig {
     pub(super) session_signer: Option<SessionSigner>,
     pub(super) host: Capabilities,
     pub(super) warnings: Vec<String>,
+    /// The live version that it is. A live config with none is not known to be in force.
+    pub(super) version: Option<String>,
 }
 
 /// Why a config that loads cannot be served on this host. It never holds a secret's value.
@@ -44,6 +48,7 @@ pub(crate) struct Upstream {
     /// `None` unless the host runs commands.
     pub(super) command: Option<Arc<Command>>,
     pub(super) passes_authorization: bool,
+    pub(super) must_be_public: bool,
 }
 
 impl Upstream {
@@ -59,10 +64,25 @@ impl Upstream {
 
 impl CompiledConfig {
     pub(super) fn new(config: Config, host: &dyn Host) -> Result<Self, SetupError> {
-        let mut setup = Setup { host, errors: Vec::new() };
+        Self::with_secrets(config, host, &|name| host.secret(name))
+    }
+
+    /// As [`Self::new`], with `secrets` in place of the host's own.
+    pub(super) fn with_secrets(
+        config: Config,
+        host: &dyn Host,
+        secrets: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, SetupError> {
+        let mut setup = Setup { host, secrets, sealer: None, errors: Vec::new() };
         setup.check_shared_memory(&config);
-        let Config { settings, servers, grants, bare, issuers, .. } = config;
-        let routes_by_path = host.routes_by_path();
+        let (routes_by_path, awaits_servers) = (host.routes_by_path(), config.awaits_servers());
+        let Config { settings, mut servers, grants, bare, issuers, .. } = config;
+        if settings.is_live {
+            setup.prepare_sealer();
+        }
+        if awaits_servers && routes_by_path {
+            servers.clear();
+        }
         if !routes_by_path && settings.server.is_none() {
             setup
                 .error("the config has several servers: set \"server\" to the one to guard".into());
@@ -96,6 +116,7 @@ impl CompiledConfig {
             session_signer,
             host: Capabilities::of(host),
             warnings: takes_every_path.then(|| warning.into()).into_iter().collect(),
+            version: None,
         })
     }
 
@@ -115,6 +136,7 @@ impl CompiledConfig {
                 has_approvers: true,
             },
             warnings: Vec::new(),
+            version: None,
         }
     }
 
@@ -122,9 +144,12 @@ impl CompiledConfig {
         self.session_signer.is_some()
     }
 
-    /// A freeze always denies. Not knowing the freezes does, unless the config says otherwise.
+    /// A freeze always denies. Not knowing the freezes does, unless the config says otherwise and is not
+    /// live: a gateway that may have missed a freeze may have missed a revoked token too.
     pub(super) fn enforces(&self, block: Block) -> bool {
-        block != Block::FreezesUnknown || !self.settings.allows_when_freezes_unknown
+        block != Block::FreezesUnknown
+            || !self.settings.allows_when_freezes_unknown
+            || self.settings.is_live
     }
 
     pub(super) fn check_body_size(&self, bytes: usize) -> Result<(), Refusal> {
@@ -153,6 +178,9 @@ impl Upstream {
 /// Collects every error, so that an operator can mend them all at once.
 struct Setup<'h> {
     host: &'h dyn Host,
+    secrets: &'h dyn Fn(&str) -> Option<String>,
+    /// Set if the config is live.
+    sealer: Option<Sealer>,
     errors: Vec<String>,
 }
 
@@ -161,9 +189,11 @@ impl Setup<'_> {
     fn upstream(&mut self, index: usize, server: &Server, is_served: bool) -> Arc<Upstream> {
         let Server { name, headers, service, .. } = server;
         let headers = headers.iter().filter(|_| is_served);
-        let headers = headers
-            .map(|(header, value)| (header.clone(), value.fill(|secret| self.secret(secret))));
+        let headers = headers.map(|(name, value)| (name.clone(), self.header(server, name, value)));
         let headers = headers.collect();
+        if server.is_registered && !self.host.routes_by_path() {
+            self.error(format!("the server {} is new: {NEW_SERVER_IS_A_DEPLOY}", quote(name)));
+        }
         let command = server.command.as_ref().filter(|_| self.host.runs_commands());
         let command = command.map(|command| self.command(name, command).into());
         let needs_url = self.host.routes_by_path() && command.is_none();
@@ -171,6 +201,7 @@ impl Setup<'_> {
         Arc::new(Upstream {
             index,
             passes_authorization: server.passes_authorization,
+            must_be_public: server.must_be_public,
             name: name.clone(),
             account: names::server_account(name),
             headers,
@@ -179,6 +210,31 @@ impl Setup<'_> {
             service: service.clone(),
             command,
         })
+    }
+
+    fn header(&mut self, server: &Server, name: &str, value: &Template) -> String {
+        let sealed = value.literal().filter(|text| is_sealed(text));
+        let Some((sealed, sealer)) = sealed.zip(self.sealer.as_ref()) else {
+            return value.fill(|secret| self.secret(secret));
+        };
+        let opened =
+            server.literal_url().and_then(|url| sealer.open(&header_context(&url, name), sealed));
+        opened.unwrap_or_else(|| {
+            self.error(format!(
+                "the header {} of the server {} was sealed for another origin, or with another \
+                 {SECRET_VARIABLE}",
+                quote(name),
+                quote(&server.name),
+            ));
+            String::new()
+        })
+    }
+
+    fn prepare_sealer(&mut self) {
+        self.sealer = Sealer::new(self.secrets);
+        if self.sealer.is_none() {
+            self.error(LIVE_NEEDS_SECRET.into());
+        }
     }
 
     fn command(&mut self, server: &str, template: &CommandTemplate) -> Command {
@@ -212,7 +268,7 @@ impl Setup<'_> {
 
     fn variable(&mut self, name: &str) -> String {
         // A secret that was read from a file usually ends in a line feed.
-        let value = self.host.secret(name).unwrap_or_default().trim().to_owned();
+        let value = (self.secrets)(name).unwrap_or_default().trim().to_owned();
         if value.is_empty() {
             self.error(format!("the secret {name} is not set"));
         }
@@ -230,8 +286,8 @@ impl Setup<'_> {
 
     fn session_signer(&mut self) -> Option<SessionSigner> {
         let session_signer =
-            SessionSigner::new(self.host.secret(SECRET_VARIABLE).unwrap_or_default().trim());
-        if session_signer.is_none() {
+            SessionSigner::new((self.secrets)(SECRET_VARIABLE).unwrap_or_default().trim());
+        if session_signer.is_none() && !self.errors.iter().any(|it| it == LIVE_NEEDS_SECRET) {
             self.error(format!(
                 "with grants, the secret {SECRET_VARIABLE} must be set to 16 or more random characters"
             ));

@@ -30,7 +30,11 @@ pub(super) struct Directory {
 impl Directory {
     pub(super) fn add(&mut self, grant: Arc<Grant>) {
         for hash in &grant.tokens {
-            let caller = Caller { token_id: Some(token_id(hash)), ..Caller::of(grant.clone()) };
+            let caller = Caller {
+                token_id: Some(token_id(hash)),
+                token_hash: Some(*hash),
+                ..Caller::of(grant.clone())
+            };
             self.tokens.entry(*hash).or_default().push(caller.into());
         }
         for id in &grant.spiffe_ids {
@@ -80,6 +84,25 @@ impl Directory {
                 token_header(upstream.passes_authorization)
             )),
         }
+    }
+
+    /// The same caller, by the same proof, if this directory of a later version still knows it.
+    pub(super) fn identify_again(
+        &self,
+        caller: &Caller,
+        upstream: &Upstream,
+        now: Timestamp,
+    ) -> Option<Arc<Caller>> {
+        let found = match (&caller.token_hash, &caller.claims, &caller.subject) {
+            (Some(hash), ..) => self.tokens.get(hash)?.clone(),
+            (_, Some(claims), _) => self.by_claims(claims, now),
+            (.., Some(id)) => self.by_spiffe_id(id).collect(),
+            _ => return self.anonymous.clone(),
+        };
+        let is_same = |it: &Arc<Caller>| {
+            it.account == caller.account && it.grant.server == Some(upstream.index)
+        };
+        found.into_iter().find(is_same)
     }
 
     fn by_claims(&self, text: &str, now: Timestamp) -> Vec<Arc<Caller>> {

@@ -12,6 +12,7 @@ mod caller;
 mod compile;
 mod directory;
 mod exchange;
+mod follower;
 mod head;
 mod host;
 mod http;
@@ -30,10 +31,13 @@ mod tests;
 
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use background::Refresh;
 use caller::Caller;
 pub use compile::SetupError;
 use compile::{CompiledConfig, Upstream};
 pub use exchange::{Ending, Exchange, Interrupt, Opening, Permit, Relay, ResponsePlan, Step};
+use follower::Follower;
 pub use head::RequestHead;
 pub use host::{Host, Timers};
 pub use http::{HeaderEdits, Reply};
@@ -43,38 +47,40 @@ pub use record::Record;
 pub use routing::{Command, Target};
 use runtime::Runtime;
 pub use runtime::{Delivery, Event, Payload, Transmit, TransmitId};
-pub use session::SECRET_VARIABLE;
 pub use simulator::{Evaluation, Simulator};
 
 use crate::Timestamp;
+#[doc(hidden)]
+pub use crate::config::is_public_address;
 pub use crate::config::{AuditSink, Config, Issuer, Settings};
+pub use crate::seal::SECRET_VARIABLE;
 
 /// A config that is ready to serve, and the running state that its exchanges share.
 ///
 /// The config never changes, and an exchange keeps its gateway for life. To serve another config,
-/// make a new gateway with [`Self::reload`].
+/// make a new gateway with [`Self::reload`]. If the config has `live: true`, each exchange begins
+/// under the version of its policies and grants that the ledger last had.
 pub struct Gateway {
-    config: CompiledConfig,
+    config: Arc<CompiledConfig>,
     runtime: Arc<Runtime>,
+    follower: Option<Arc<Follower>>,
 }
 
 impl Gateway {
     /// Readies a config to be served by `host`.
     pub fn new(config: Config, host: &dyn Host) -> Result<Arc<Self>, SetupError> {
-        let config = CompiledConfig::new(config, host)?;
-        Ok(Arc::new(Self { config, runtime: Runtime::new(host).into() }))
+        Self::on_runtime(config, host, Runtime::new(host).into())
     }
 
     /// A gateway for another config on the same host and ledger. It shares this one's buffers,
     /// freezes and audit queue, so either can do the work between requests for both.
     pub fn reload(&self, config: Config, host: &dyn Host) -> Result<Arc<Self>, SetupError> {
-        let config = CompiledConfig::new(config, host)?;
-        Ok(Arc::new(Self { config, runtime: self.runtime.clone() }))
+        Self::on_runtime(config, host, self.runtime.clone())
     }
 
     /// Starts an exchange. The host ends every one with [`Exchange::finish`].
     pub fn begin(self: &Arc<Self>, head: &RequestHead<'_>, now: Timestamp) -> (Exchange, Opening) {
-        Exchange::begin(self.clone(), head, now)
+        Exchange::begin(self.newer().unwrap_or_else(|| self.clone()), head, now)
     }
 
     /// What is set beside the policies.
@@ -89,12 +95,12 @@ impl Gateway {
 
     /// Whether some grant needs [`RequestHead::set_peer`].
     pub fn reads_peers(&self) -> bool {
-        !self.config.directory.spiffe_grants.is_empty()
+        !self.config_in_force().directory.spiffe_grants.is_empty()
     }
 
     /// The token that a request presents to the gateway, for a host that verifies JWTs itself.
     pub fn bearer_token<'h>(&self, head: &'h RequestHead<'_>) -> Option<&'h [u8]> {
-        head.bearer_token(self.config.route(head.path).ok()?)
+        head.bearer_token(self.config_in_force().route(head.path).ok()?)
     }
 
     /// Whether this path is in `bypass`, for a host that has routes of its own.
@@ -105,6 +111,45 @@ impl Gateway {
     /// What the operator should be told of how this host serves this config.
     pub fn warnings(&self) -> &[String] {
         &self.config.warnings
+    }
+
+    /// Whether the config has `live: true`.
+    #[doc(hidden)]
+    pub fn is_live(&self) -> bool {
+        self.follower.is_some()
+    }
+
+    /// Where a server is, and its credentials, on a host that routes by path. With no name, it is
+    /// the server at `/mcp`.
+    #[doc(hidden)]
+    pub fn target_of(&self, server: Option<&str>) -> Option<(Target, HeaderEdits)> {
+        let (config, mut headers) = (self.config_in_force(), HeaderEdits::default());
+        let upstream = config.upstream(server.map(str::as_bytes)).ok()?;
+        upstream.add_credentials(&mut headers);
+        Some((upstream.endpoint_target(&RequestHead::default())?, headers))
+    }
+
+    fn on_runtime(
+        config: Config,
+        host: &dyn Host,
+        runtime: Arc<Runtime>,
+    ) -> Result<Arc<Self>, SetupError> {
+        let (config, follower) = Follower::compile(config, host)?;
+        if let Some((follower, mut store)) = follower.as_ref().zip(runtime.store()) {
+            store.follow(follower);
+        }
+        Ok(Arc::new(Self { config: config.into(), runtime, follower }))
+    }
+
+    fn config_in_force(&self) -> Arc<CompiledConfig> {
+        self.follower.as_ref().and_then(|it| it.config()).unwrap_or_else(|| self.config.clone())
+    }
+
+    /// A gateway for the live version that is in force, unless that is this one's.
+    fn newer(&self) -> Option<Arc<Self>> {
+        let config =
+            self.follower.as_ref()?.config().filter(|it| !Arc::ptr_eq(it, &self.config))?;
+        Some(Self { config, runtime: self.runtime.clone(), follower: self.follower.clone() }.into())
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Record {
     caller: Option<Arc<Caller>>,
     subject: Subject,
     approval: Option<String>,
+    /// The live version that judged it.
+    version: Option<String>,
     decided: Decided,
     /// Where the server redirected the request to.
     redirect: Option<String>,
@@ -118,6 +120,7 @@ impl Record {
             caller: None,
             subject: Subject::default(),
             approval: None,
+            version: None,
             decided: Decided::refusal("incomplete"),
             redirect: None,
             status: None,
@@ -151,6 +154,10 @@ impl Record {
 
     pub(super) fn set_caller(&mut self, caller: &Arc<Caller>) {
         self.caller = Some(caller.clone());
+    }
+
+    pub(super) fn set_version(&mut self, version: Option<&String>) {
+        self.version = version.cloned();
     }
 
     pub(super) fn set_path(&mut self, path: &[u8]) {
@@ -288,6 +295,7 @@ impl Record {
             line.json("values", Some(&printable_json(values)));
         }
         line.text("policy", caller.map(|it| it.policy().hash()).filter(|hash| !hash.is_empty()));
+        line.optional_text("version", self.version.as_deref());
         line.text("approval", self.approval());
         self.write_outcome(decided, &mut line);
         line.finish()

@@ -15,6 +15,8 @@ pub struct Target {
     pub service: Option<String>,
     /// For a host that [runs commands](super::Host::runs_commands): the program to send it to.
     pub command: Option<Arc<Command>>,
+    /// Whether the host is to refuse a private address for it, if it can tell on connecting.
+    pub must_be_public: bool,
 }
 
 /// A program that speaks MCP on its standard input and output. No shell reads it, and it may hold
@@ -90,7 +92,12 @@ impl Upstream {
     pub(super) fn endpoint_target(&self, head: &RequestHead<'_>) -> Option<Target> {
         let Some(url) = &self.url else {
             let command = Some(self.command.clone()?);
-            return Some(Target { url: String::new(), service: None, command });
+            return Some(Target {
+                url: String::new(),
+                service: None,
+                command,
+                must_be_public: false,
+            });
         };
         self.target(url.path.as_bytes(), url.query.as_deref().map(str::as_bytes).or(head.query))
     }
@@ -106,6 +113,7 @@ impl Upstream {
             url.push('?');
             url.push_str(&String::from_utf8_lossy(query));
         }
-        Some(Target { url, service: self.service.clone(), command: None })
+        let (service, must_be_public) = (self.service.clone(), self.must_be_public);
+        Some(Target { url, service, command: None, must_be_public })
     }
 }

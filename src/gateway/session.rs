@@ -4,10 +4,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
 use super::Caller;
+use crate::seal::MIN_SECRET_BYTES;
 use crate::text::{hex, unhex};
-
-/// The secret that signs session ids. Every replica must have the same.
-pub const SECRET_VARIABLE: &str = "TOOLWEIR_SECRET";
 
 const TAG_BYTES: usize = 16;
 
@@ -17,7 +15,10 @@ pub(super) struct SessionSigner(Hmac<Sha256>);
 impl SessionSigner {
     /// `None` if the secret is short enough to be guessed from a tag.
     pub(super) fn new(secret: &str) -> Option<Self> {
-        Hmac::new_from_slice(secret.as_bytes()).ok().filter(|_| secret.len() >= 16).map(Self)
+        Hmac::new_from_slice(secret.as_bytes())
+            .ok()
+            .filter(|_| secret.len() >= MIN_SECRET_BYTES)
+            .map(Self)
     }
 
     pub(super) fn sign(&self, caller: &Caller, id: &str) -> String {

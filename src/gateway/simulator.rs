@@ -98,7 +98,7 @@ impl Simulator {
 
     pub(crate) fn start(grant: Grant, settings: Settings, now: Timestamp) -> Self {
         let config = CompiledConfig::simulated(settings);
-        let gateway = Gateway { config, runtime: Arc::default() };
+        let gateway = Gateway { config: config.into(), runtime: Arc::default(), follower: None };
         let caller = Caller::of(grant.into());
         Self {
             gateway: gateway.into(),

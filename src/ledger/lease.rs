@@ -9,18 +9,22 @@ use serde::{Deserialize, Serialize};
 
 use super::freeze::MAX_FREEZES;
 use super::transaction::{NEVER, from_json};
+use super::version::Running;
 use super::{MAX_ENTRIES, Outcome, Transaction, names};
 use crate::Timestamp;
 
 /// A renewal describes its gateway's queue as it was when sent, which may be this long ago.
 const MAX_TRANSIT_MS: u64 = 10_000;
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Lease {
     /// The log has the record of every request that the gateway had finished before this time.
     pub(crate) since: Timestamp,
     /// When it runs out.
     pub(crate) until: Timestamp,
+    /// Set if the gateway follows versions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) running: Option<Running>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -31,11 +35,13 @@ pub(crate) struct LeaseUpdate {
 }
 
 /// It holds lengths of time, since the gateway's clock need not agree with the store's.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Renewal {
     /// How long the gateway's oldest unsent record has waited.
     pub(crate) unsent_ms: u64,
     pub(crate) lasts_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) running: Option<Running>,
 }
 
 /// Leases share their account with the freezes, and never take the room that those need.
@@ -50,6 +56,7 @@ pub(super) fn update(update: &LeaseUpdate, transaction: &mut Transaction<'_>) ->
             let lease = Lease {
                 since: Timestamp::from_millis(now.as_millis().saturating_sub(unsent_ms)),
                 until: now.after(Duration::from_millis(renewal.lasts_ms)),
+                running: renewal.running.clone(),
             };
             transaction.put_json(key, &lease, NEVER)?;
         }
@@ -59,9 +66,15 @@ pub(super) fn update(update: &LeaseUpdate, transaction: &mut Transaction<'_>) ->
 }
 
 pub(super) fn expired(transaction: &Transaction<'_>) -> Vec<(String, Lease)> {
-    let leases = transaction.scan(names::LEASES).into_iter().map(|(key, it)| (key, read(it)));
-    let expired = leases.filter(|(_, lease)| lease.until <= transaction.now);
-    expired.map(|(key, lease)| (key.into(), lease)).collect()
+    all(transaction).filter(|(_, lease)| lease.until <= transaction.now).collect()
+}
+
+pub(super) fn held(transaction: &Transaction<'_>) -> Vec<(String, Lease)> {
+    all(transaction).filter(|(_, lease)| lease.until > transaction.now).collect()
+}
+
+fn all(transaction: &Transaction<'_>) -> impl Iterator<Item = (String, Lease)> {
+    transaction.scan(names::LEASES).into_iter().map(|(key, lease)| (key.into(), read(lease)))
 }
 
 pub(super) fn delete_expired(keys: &[String], transaction: &mut Transaction<'_>) -> Outcome {

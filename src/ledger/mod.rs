@@ -1,7 +1,7 @@
-//! Counters, history, notes, approvals and freezes, as pure changes to an account.
+//! Counters, history, notes, approvals, freezes and versions, as pure changes to an account.
 //!
 //! An account is the unit of atomicity: there is one for each caller, one for each server, a global
-//! one, and one for freezes and leases. A store knows nothing of limits. In one atomic step it reads
+//! one, and one for freezes, leases and versions. A store knows nothing of limits. In one atomic step it reads
 //! the clock, loads the entries
 //! that an [`Operation`] names, calls [`Operation::apply`] and writes the [`Commit`].
 
@@ -21,6 +21,7 @@ pub(crate) mod quota;
 mod transaction;
 mod unused_approval;
 mod used_approval;
+pub(crate) mod version;
 mod wire;
 
 pub use account::{Account, Commit, Entry, MAX_ENTRIES, Snapshot};

@@ -3,12 +3,13 @@
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use super::Frozen;
+use super::version::Form;
 use crate::clock::Window;
 use crate::text::fingerprint;
 
 /// The account of `policy` and `global` counters.
 pub(crate) const GLOBAL: &str = "global";
-/// The account of freezes and leases. Every replica polls it, so it is kept apart from any counter.
+/// The account of freezes, leases and versions. Every replica polls it, so it is kept apart from any counter.
 pub(crate) const CONTROL: &str = "control";
 pub(crate) const CALLERS: &str = "caller/";
 pub(crate) const SERVERS: &str = "server/";
@@ -29,6 +30,12 @@ pub(super) const APPROVAL_INDEX: &str = "approvals-index";
 pub(super) const ALL_ABOUT_APPROVALS: &str = "approval";
 pub(super) const FREEZES: &str = "freeze/";
 pub(super) const LEASES: &str = "lease/";
+/// What the entries of a live config start with. Only storing a version writes them.
+pub(super) const LIVE: &str = "live/";
+pub(super) const LIVE_HEAD: &str = "live/head";
+pub(super) const LIVE_HISTORY: &str = "live/history";
+pub(super) const REVOKED_TOKENS: &str = "live/revoked";
+pub(super) const CHANGED_GRANTS: &str = "live/changed-grants";
 
 /// A longer part is replaced by its fingerprint, so that no caller chooses the size of a key.
 const MAX_PART_BYTES: usize = 128;
@@ -149,6 +156,11 @@ pub(crate) fn lease(gateway: u64, generation: u64) -> String {
 
 pub(crate) fn gateway_of_lease(key: &str) -> Option<&str> {
     key.strip_prefix(LEASES)?.split('/').next()
+}
+
+/// What the keys of a version's chunks start with.
+pub(super) fn chunks_of(number: u64, form: Form) -> String {
+    format!("{LIVE}{}/{number}/", if form == Form::Text { "text" } else { "bundle" })
 }
 
 fn mode(shadow: bool) -> &'static str {

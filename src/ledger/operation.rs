@@ -18,6 +18,7 @@ use super::lease::{self, Lease, LeaseUpdate};
 use super::memory::{self, Remember, RememberResult, Ticket};
 use super::open_requests::{self, OpenRequest};
 use super::quota::{self, Charge, ChargeStatus, Receipt};
+use super::version::{self, Form, Head, NewVersion, Version, VersionContent, VersionQuery};
 use super::{
     Account, Approval, ApprovalState, Commit, Freeze, Frozen, Gauge, Transaction, freeze, names,
 };
@@ -46,6 +47,13 @@ pub struct Operation {
     /// Renews or releases the sender's lease, beside a [`Change::Freezes`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lease: Option<Box<LeaseUpdate>>,
+    /// Has a [`Change::Freezes`] answered with the head of the versions too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) follows_versions: bool,
+    /// Set by a store whose config is live, on a check-in that does not follow versions. Its answer
+    /// then has a freeze for each grant that the newest version changes.
+    #[serde(skip)]
+    pub(crate) freezes_changed_grants: bool,
 }
 
 /// What came of an [`Operation`]. Hosts carry it back without looking inside.
@@ -103,6 +111,12 @@ pub(crate) enum Change {
     ExpiredLeases,
     /// Deletes the leases under these keys, if they are still expired.
     DeleteLeases(Vec<String>),
+    PutVersion(Box<NewVersion>),
+    ReadVersion(VersionQuery),
+    /// Gives the head of the versions.
+    Head,
+    /// Lists the versions, and the leases that say which gateways run which.
+    Versions,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -122,6 +136,10 @@ pub(crate) enum Outcome {
     /// Another request of the session has this id.
     InUse,
     Freezes(Vec<Freeze>),
+    CheckedIn(Vec<Freeze>, Head),
+    Head(Head),
+    Version(VersionContent),
+    Versions(Vec<Version>, Vec<(String, Lease)>),
     /// Each with its key.
     Leases(Vec<(String, Lease)>),
     Done,
@@ -134,7 +152,22 @@ pub(crate) enum Outcome {
 
 impl Request {
     pub(crate) fn new(account: impl Into<String>, change: Change) -> Self {
-        Self { account: account.into(), operation: Operation { change, record: None, lease: None } }
+        let operation = Operation {
+            change,
+            record: None,
+            lease: None,
+            follows_versions: false,
+            freezes_changed_grants: false,
+        };
+        Self { account: account.into(), operation }
+    }
+
+    /// Whether only the admin API may make it. A store refuses it from a gateway.
+    pub(crate) fn is_for_admins(&self) -> bool {
+        matches!(
+            self.operation.change,
+            Change::PutVersion(_) | Change::ReadVersion(VersionQuery { form: Form::Text, .. })
+        )
     }
 
     /// How long a store may hold back an answer that [is pending](Answer::is_pending): zero for
@@ -150,6 +183,12 @@ impl Request {
 }
 
 impl Answer {
+    /// Whether it answers a check-in.
+    #[doc(hidden)]
+    pub fn lists_freezes(&self) -> bool {
+        matches!(self.0, Outcome::Freezes(_) | Outcome::CheckedIn(..))
+    }
+
     /// Whether it says only that a person has not decided yet.
     pub fn is_pending(&self) -> bool {
         matches!(
@@ -182,7 +221,15 @@ impl Operation {
             Change::Remember(request) => memory::keys(request.ids()),
             Change::RememberResult(result) => memory::keys(result.ids()),
             Change::OpenRequest(request) | Change::CloseRequest(request) => vec![&request.key],
-            Change::Freezes => self.lease.iter().map(|lease| lease.key.as_str()).collect(),
+            Change::Freezes => {
+                let head = self.follows_versions.then_some(names::LIVE_HEAD);
+                let changed = self.freezes_changed_grants.then_some(names::CHANGED_GRANTS);
+                self.lease.iter().map(|lease| &*lease.key).chain(head).chain(changed).collect()
+            }
+            Change::PutVersion(_) => vec![names::LIVE_HEAD, names::LIVE_HISTORY],
+            Change::ReadVersion(_) => vec![names::REVOKED_TOKENS],
+            Change::Head => vec![names::LIVE_HEAD],
+            Change::Versions => vec![names::LIVE_HISTORY],
             Change::DeleteLeases(keys) => keys.iter().map(String::as_str).collect(),
             _ => Vec::new(),
         }
@@ -200,7 +247,8 @@ impl Operation {
             Change::Approvals => names::APPROVALS.into(),
             Change::Void { .. } => names::ALL_ABOUT_APPROVALS.into(),
             Change::Freeze(_) | Change::Unfreeze(_) | Change::Freezes => names::FREEZES.into(),
-            Change::ExpiredLeases => names::LEASES.into(),
+            Change::ExpiredLeases | Change::Versions => names::LEASES.into(),
+            Change::ReadVersion(query) => query.prefix()?,
             Change::Recall(query) => query.prefix()?,
             Change::Remember(request) => request.judged_by.as_ref()?.0.prefix()?,
             _ => return None,
@@ -217,7 +265,7 @@ impl Operation {
     pub fn only_reads(&self) -> bool {
         match &self.change {
             Change::Probe(_) | Change::Usage | Change::Approvals | Change::ExpiredLeases => true,
-            Change::Recall(_) => true,
+            Change::Recall(_) | Change::ReadVersion(_) | Change::Head | Change::Versions => true,
             Change::RequestApproval(request) => request.watch.is_some(),
             Change::Freezes => self.lease.is_none(),
             _ => false,
@@ -228,7 +276,11 @@ impl Operation {
     /// counts as standing still. Past that, the account's own time is taken to be the wrong one.
     pub fn apply(&self, account: &impl Account, now: Timestamp) -> (Answer, Commit) {
         let mut transaction = Transaction::new(account, now);
-        let outcome = self.run(&mut transaction).unwrap_or(Outcome::Unreadable);
+        let mut outcome = self.run(&mut transaction).unwrap_or(Outcome::Unreadable);
+        // Many operations write under a key that their sender chooses.
+        if !matches!(self.change, Change::PutVersion(_)) && transaction.writes_under(names::LIVE) {
+            (transaction, outcome) = (Transaction::new(account, now), Outcome::Unreadable);
+        }
         let is_made = match (&self.change, &outcome) {
             (Change::Charge(charges), Outcome::Counted(statuses)) => {
                 quota::passes(charges, statuses)
@@ -286,7 +338,20 @@ impl Operation {
                 if let Some(update) = &self.lease {
                     lease::update(update, transaction)?;
                 }
-                freeze::list(transaction).map(Outcome::Freezes)
+                let mut freezes = freeze::list(transaction)?;
+                if self.freezes_changed_grants {
+                    freezes.extend(version::freezes_of_changed_grants(transaction)?);
+                }
+                Some(match self.follows_versions {
+                    true => Outcome::CheckedIn(freezes, version::head(transaction)?),
+                    false => Outcome::Freezes(freezes),
+                })
+            }
+            Change::PutVersion(new) => version::put(new, transaction),
+            Change::ReadVersion(query) => version::read(query, transaction),
+            Change::Head => version::head(transaction).map(Outcome::Head),
+            Change::Versions => {
+                Some(Outcome::Versions(version::history(transaction)?, lease::held(transaction)))
             }
             Change::ExpiredLeases => Some(Outcome::Leases(lease::expired(transaction))),
             Change::DeleteLeases(keys) => Some(lease::delete_expired(keys, transaction)),

@@ -110,6 +110,10 @@ impl<'a> Transaction<'a> {
         self.put(Entry { key: key.into(), value: Vec::new(), expires: Timestamp::default() });
     }
 
+    pub(super) fn writes_under(&self, prefix: &str) -> bool {
+        self.changes.iter().chain(&self.repairs).any(|entry| entry.key.starts_with(prefix))
+    }
+
     /// The last entry that was put under each key, so that no store has to choose between two.
     pub(super) fn finish(self, has_succeeded: bool) -> Vec<Entry> {
         let mut entries = if has_succeeded { self.changes } else { Vec::new() };

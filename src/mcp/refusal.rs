@@ -33,6 +33,7 @@ pub(crate) enum Cause {
     MediaType,
     Overloaded,
     ServerUnavailable,
+    VersionUnknown,
     Cancelled,
     OutOfTurn,
 }
@@ -58,6 +59,16 @@ impl Refusal {
 
     pub(crate) fn expired() -> Self {
         Self::new(Cause::Unauthenticated, "The caller's grant or token has expired.")
+    }
+
+    pub(crate) fn revoked() -> Self {
+        Self::new(Cause::Unauthenticated, "The caller's grant or token has been revoked.")
+    }
+
+    pub(crate) fn version_unknown() -> Self {
+        let message = "The gateway has not been able to get and load its live config, so the call \
+            has not run: retry later.";
+        Self::new(Cause::VersionUnknown, message)
     }
 
     /// A host has called the exchange's steps in the wrong order.
@@ -90,6 +101,7 @@ impl Cause {
                 | Self::BodyTimeout
                 | Self::TooLarge
                 | Self::Overloaded
+                | Self::VersionUnknown
         )
     }
 
@@ -120,6 +132,7 @@ impl Cause {
             Self::MediaType => (415, -32600, "media_type"),
             Self::Overloaded => (503, -32603, "overloaded"),
             Self::ServerUnavailable => (503, -32603, "server_unavailable"),
+            Self::VersionUnknown => (503, -32603, "version_unknown"),
             Self::Cancelled => (499, -32800, "cancelled"),
             Self::OutOfTurn => (500, -32603, "internal"),
         }

@@ -28,7 +28,7 @@ pub(crate) use access::Access;
 pub(crate) use allowed_args::AllowedKeys;
 pub(crate) use condition::Condition;
 pub(crate) use expr::Expr;
-pub(crate) use load::{Include, Loader, no_files, read_version, tool_list};
+pub(crate) use load::{Include, Loader, POLICY_KEYS, no_files, read_version, tool_list};
 pub(crate) use memory::{ForgetRule, MemoryUse, NoteRule};
 pub(crate) use names::{Glob, Names};
 pub(crate) use path::{Call, Context, Path, Root};

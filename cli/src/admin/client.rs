@@ -9,10 +9,11 @@ use reqwest::{Method, StatusCode, Url};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 use toolweir::admin::{Api, Request, TOKEN_VARIABLE, base_url};
+use toolweir::printable;
 use toolweir_ledger::Ledger;
 use toolweir_native::http;
 
-use super::{cell, parse};
+use super::parse;
 use crate::files::shown;
 use crate::local::accepted;
 use crate::local::state::State;
@@ -50,6 +51,16 @@ enum Transport {
 }
 
 impl Gateway {
+    /// For the routes that need the deployed config, which a state folder does not have.
+    pub(super) fn connect_by_url(&self) -> Result<Client> {
+        let url = self.url.as_ref().filter(|_| self.state.is_none());
+        Client::remote(
+            url.context(
+                "set TOOLWEIR_URL to the URL of the ledger, the Worker or `toolweir serve`",
+            )?,
+        )
+    }
+
     pub(super) fn connect(&self) -> Result<Client> {
         match (&self.state, &self.url) {
             (Some(folder), _) => Client::local(&State::existing(Some(folder))?),
@@ -113,7 +124,9 @@ impl Client {
         url.query_pairs_mut().extend_pairs(query.iter().filter(|(_, value)| !value.is_empty()));
         let (status, text) = self.runtime.block_on(self.exchange(method, url, body))?;
         if !status.is_success() {
-            let said = parse(&text).map(|body| cell(&body, "error"));
+            let said = parse(&text).map(|body| {
+                Vec::from_iter(super::text(&body, "error").lines().map(printable)).join("\n")
+            });
             bail!(Declined(
                 said.unwrap_or(format!("TOOLWEIR_URL answered {status}, and not as the admin API"))
             ));

@@ -6,6 +6,7 @@ pub(crate) mod audit;
 mod client;
 pub(crate) mod freeze;
 mod gaps;
+pub(crate) mod live;
 mod search;
 mod sheet;
 pub(crate) mod tokens;

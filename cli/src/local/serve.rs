@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use toolweir::admin::{self, Api};
+use toolweir::admin::{self, Api, Gateways};
 use toolweir::authoring::export::routed_bundle;
 use toolweir::document::Source;
-use toolweir::gateway::{Config, Gateway};
+use toolweir::gateway::{Config, Gateway, Host};
 use toolweir_ledger::{Database, Ledger};
 use toolweir_native::serve::{BridgeOptions, Server};
 use toolweir_native::{LedgerLink, NativeHost};
@@ -58,7 +58,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     let (config, watcher) = Watcher::load(&args.config)?;
     let state = State::create(args.state.folder.as_deref())?;
     let host = Arc::new(NativeHost::for_serve(state.session_secret()?)?);
-    let (config, api) = args.prepare(config)?;
+    let (config, api) = args.prepare(config, &host)?;
     let gateway = Gateway::new(config, &*host)?;
     let options = BridgeOptions {
         folder: std::path::absolute(&args.config)?.with_file_name(""),
@@ -102,7 +102,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
 
 impl Args {
     /// The config with this command line's server and URL, and its admin API.
-    fn prepare(&self, mut config: Config) -> Result<(Config, Api)> {
+    fn prepare(&self, mut config: Config, host: &NativeHost) -> Result<(Config, Api)> {
         if self.server.is_some() || self.upstream.is_some() {
             let bundle = routed_bundle(&config, self.server.as_deref(), self.upstream.as_deref())?;
             let loaded = Config::load(&Source::new("--upstream", &bundle));
@@ -113,7 +113,7 @@ impl Args {
                 .map_err(|errors| anyhow!("--upstream: {}", first(errors).unwrap_or_default()))?;
         }
         let api = Api::new(config.admin_settings(), variable(admin::TOKEN_VARIABLE).as_deref())?;
-        Ok((config, api))
+        Ok((config, api.with_live(|name| host.secret(name), Gateways::ThisHost)?))
     }
 }
 
@@ -128,7 +128,7 @@ struct Reloader {
 impl Reloader {
     fn reload(&self, config: Result<Config>) {
         let name = shown(&self.args.config);
-        let prepared = config.and_then(|config| self.args.prepare(config));
+        let prepared = config.and_then(|config| self.args.prepare(config, &self.host));
         match prepared
             .and_then(|(config, api)| Ok((self.gateway.reload(config, &*self.host)?, api)))
         {

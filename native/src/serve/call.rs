@@ -49,6 +49,7 @@ pub(super) async fn serve(
     current: Arc<Current>,
     request: Request<Incoming>,
 ) -> Response<Body> {
+    server.link.refresh(&current.gateway, current.gateway.refresh_if_due(now())).await;
     let (mut parts, body) = request.into_parts();
     let (upgrade, is_waiting) =
         (parts.headers.get(UPGRADE).cloned(), parts.headers.contains_key(EXPECT));
@@ -125,7 +126,7 @@ impl Call {
             true => Bytes::new().into(),
             false => reqwest::Body::wrap_stream(body.into_data_stream()),
         };
-        let sent = self.server.clients.send(parts.method, &target.url, parts.headers, body).await;
+        let sent = self.server.clients.send(parts.method, target, parts.headers, body).await;
         sent.unwrap_or_else(|_| response_of(&self.exchange.upstream_failed()))
     }
 
@@ -180,8 +181,7 @@ impl Call {
             match &target.command {
                 Some(command) => bridge.send(command, caller, &parts, &body).await,
                 None => {
-                    let sent =
-                        clients.send(parts.method, &target.url, parts.headers, body.into()).await;
+                    let sent = clients.send(parts.method, target, parts.headers, body.into()).await;
                     sent.map_err(|cause| bridge::Failure::NoAnswer(cause.to_string()))
                 }
             }

@@ -1,5 +1,6 @@
 //! `toolweir serve`: the gateway, and the ledger's admin API and console, on one HTTP port.
 
+mod admin_calls;
 mod audit;
 mod bridge;
 mod call;
@@ -33,7 +34,7 @@ use toolweir::gateway::Gateway;
 use tracing::warn;
 use upstream::Clients;
 
-use crate::{LedgerLink, NativeHost, lock, random};
+use crate::{LedgerLink, NativeHost, lock, now, random};
 
 /// How long open calls have to be answered once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
@@ -75,7 +76,7 @@ impl Server {
         // The gateways' routes are never reached here, and nobody is given their token.
         let ledger_routes =
             toolweir_ledger::router(link.ledger().clone(), hex::encode(random::<32>()?));
-        Ok(Arc::new(Self {
+        let server = Arc::new(Self {
             current: Mutex::new(Current::new(gateway)),
             ledger_routes: TowerToHyperService::new(ledger_routes),
             link,
@@ -83,7 +84,9 @@ impl Server {
             bridge: Bridge::new(options, host),
             audit: AuditLines::start(),
             stage: watch::Sender::new(Stage::Serving),
-        }))
+        });
+        server.link.ledger().set_server_caller(admin_calls::caller(&server));
+        Ok(server)
     }
 
     /// Has later requests judged by a gateway that was reloaded from the first.
@@ -132,7 +135,12 @@ impl Server {
     ) -> Result<Response<Body>, Infallible> {
         let (current, path) = (lock(&self.current).clone(), request.uri().path());
         if admin::serves(path) || path == "/healthz" && !current.gateway.bypasses(path) {
-            return self.ledger_routes.call(request).await;
+            let may_store_version = admin::Api::may_store_version(path);
+            let response = self.ledger_routes.call(request).await?;
+            if may_store_version && response.status().is_success() {
+                self.link.refresh(&current.gateway, current.gateway.refresh(now())).await;
+            }
+            return Ok(response);
         }
         Ok(call::serve(self, current, request).await)
     }

@@ -9,6 +9,7 @@ use axum::body::Body;
 use hyper::header::{CONNECTION, HOST, HeaderMap, HeaderName};
 use hyper::{Method, Response};
 use reqwest::{Client, Url};
+use toolweir::gateway::Target;
 
 use crate::{http, lock};
 
@@ -30,21 +31,23 @@ const HOP_BY_HOP: [&str; 9] = [
     "upgrade",
 ];
 
-/// A client, with its connections, for each URL of the config, without the query.
+/// A client, with its connections, for each URL of the config, without the query; and for
+/// whether its address must be public.
 #[derive(Default)]
-pub(super) struct Clients(Mutex<HashMap<String, Client>>);
+pub(super) struct Clients(Mutex<HashMap<(String, bool), Client>>);
 
 impl Clients {
     /// No error quotes the URL, which may hold a secret.
     pub(super) async fn send(
         &self,
         method: Method,
-        url: &str,
+        Target { url, must_be_public, .. }: &Target,
         mut headers: HeaderMap,
         body: reqwest::Body,
     ) -> Result<Response<Body>> {
         let parsed = Url::parse(url)?;
-        let client = self.client(url.split('?').next().unwrap_or_default(), &parsed)?;
+        let key = (url.split('?').next().unwrap_or_default().into(), *must_be_public);
+        let client = self.client(key, &parsed)?;
         headers.remove(HOST);
         let mut request = reqwest::Request::new(method, parsed);
         *request.headers_mut() = headers;
@@ -56,15 +59,16 @@ impl Clients {
         Ok(response)
     }
 
-    fn client(&self, key: &str, url: &Url) -> Result<Client> {
+    fn client(&self, key: (String, bool), url: &Url) -> Result<Client> {
         let mut clients = lock(&self.0);
-        if let Some(client) = clients.get(key) {
+        if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
         let builder =
             http::builder(url).connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
+        let builder = if key.1 { http::public_only(builder) } else { builder };
         let client = builder.retry(reqwest::retry::never()).build()?;
-        Ok(clients.entry(key.into()).or_insert(client).clone())
+        Ok(clients.entry(key).or_insert(client).clone())
     }
 }
 

@@ -58,6 +58,7 @@ fn settings() -> Settings {
         tokens: vec![sha256(name.as_bytes())],
     };
     Settings {
+        live: None,
         admins: admins.map(admin).into(),
         retention: Some(Duration::from_secs(86_400)),
         names: Some(KnownNames {

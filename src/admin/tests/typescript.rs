@@ -1,4 +1,4 @@
-use crate::admin::{api, approvals, freezes, usage};
+use crate::admin::{api, approvals, freezes, live, usage};
 use crate::typescript::Declarations;
 
 #[test]
@@ -9,6 +9,10 @@ fn the_consoles_types_are_those_of_the_api() {
         .with::<approvals::Brief<'_>>()
         .with::<freezes::Done<'_>>()
         .with::<freezes::Shown>()
+        .with::<live::Overview<'_>>()
+        .with::<live::Preview>()
+        .with::<live::Stored<'_>>()
+        .with::<live::Versions<'_>>()
         .with::<usage::Page>()
         .with::<crate::policy::Decision>()
         .assert_committed("web/console/generated.ts");

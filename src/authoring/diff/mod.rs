@@ -8,6 +8,7 @@ mod config;
 mod limits;
 mod memory;
 mod names;
+mod rows;
 mod samples;
 mod sequences;
 mod settings;
@@ -17,10 +18,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::BitOr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use config::{ConfigDiff, NoSuchPolicy};
 pub use limits::LimitChange;
+pub use rows::{Example, Row};
 pub use samples::{Sample, Samples};
 pub use witness::Witness;
 
@@ -77,7 +79,7 @@ pub struct Entry {
 }
 
 /// Which way a policy has changed. Denying is stricter than asking a person, and that than allowing.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Change {

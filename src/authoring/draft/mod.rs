@@ -1,6 +1,8 @@
 //! A policy or a config as its author wrote it: where each rule stands, and edits that keep the rest.
 
 mod grant;
+mod inline;
+mod part;
 mod shelf;
 mod splice;
 #[cfg(test)]
@@ -12,6 +14,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use self::grant::{NewGrant, token_sha256};
+pub use self::inline::Inlined;
 pub use self::shelf::Shelf;
 pub use self::tokens::{Holder, Holders};
 use super::pins::Listing;

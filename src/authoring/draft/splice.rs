@@ -13,7 +13,7 @@ type Splices = Vec<(Span, String)>;
 
 impl Draft {
     /// Gives a member of the object at `path` this text.
-    pub(super) fn set(&mut self, path: &[&str], key: &str, text: &str) -> Result<(), EditError> {
+    pub(crate) fn set(&mut self, path: &[&str], key: &str, text: &str) -> Result<(), EditError> {
         let value = Value::String(text.into());
         let Some(old) = self.at(path)?.get(key) else {
             return self.insert(path, None, Some(key), value);
@@ -22,7 +22,7 @@ impl Draft {
         self.commit(splices, path, |object| object.set(&[key], value))
     }
 
-    pub(super) fn set_if_absent(
+    pub(crate) fn set_if_absent(
         &mut self,
         path: &[&str],
         key: &str,
@@ -42,7 +42,7 @@ impl Draft {
         self.commit(splices, path, |list| list.value = Value::List(vec![node]))
     }
 
-    pub(super) fn unset(&mut self, path: &[&str], key: &str) -> Result<(), EditError> {
+    pub(crate) fn unset(&mut self, path: &[&str], key: &str) -> Result<(), EditError> {
         let at = self.at(path)?.members().iter().position(|member| member.key == key);
         at.map_or(Ok(()), |at| self.remove(path, at))
     }
@@ -216,7 +216,7 @@ impl Draft {
     }
 
     /// Applies the splices to the text and `change` to the tree, and fails unless the two agree.
-    fn commit(
+    pub(super) fn commit(
         &mut self,
         splices: Splices,
         path: &[&str],
@@ -259,7 +259,7 @@ impl Draft {
     }
 
     /// The offset just past the colon of the member at `path`.
-    fn colon(&self, path: &[&str]) -> Option<usize> {
+    pub(super) fn colon(&self, path: &[&str]) -> Option<usize> {
         let (key, outer) = path.split_last()?;
         let member = self.at(outer).ok()?.members().iter().find(|member| member.key == *key)?;
         let end = member.key_span.end;
@@ -304,11 +304,11 @@ impl Draft {
     }
 
     /// Drops trailing whitespace, which the span of a YAML block scalar includes.
-    fn trimmed(&self, span: Span) -> Span {
+    pub(super) fn trimmed(&self, span: Span) -> Span {
         span.start..span.start + self.slice(span).trim_end().len()
     }
 
-    fn is_flow(&self, node: &Node) -> bool {
+    pub(super) fn is_flow(&self, node: &Node) -> bool {
         self.slice(node.span.clone()).starts_with(['{', '['])
     }
 
@@ -337,14 +337,14 @@ impl Draft {
     }
 
     /// One level of indentation, as the text has it.
-    fn indent_unit(&self) -> &str {
+    pub(super) fn indent_unit(&self) -> &str {
         let inner = self.root.get("tools").into_iter().flat_map(Node::members);
         let indents =
             self.root.members().iter().chain(inner).map(|it| self.indent(it.key_span.start));
         indents.into_iter().find(|indent| !indent.is_empty()).unwrap_or("  ")
     }
 
-    fn indent(&self, at: usize) -> &str {
+    pub(super) fn indent(&self, at: usize) -> &str {
         let line = self.slice(self.line_start(at)..at);
         line.split(|c| c != ' ' && c != '\t').next().unwrap_or_default()
     }
@@ -353,12 +353,12 @@ impl Draft {
         self.slice(0..at).rfind('\n').map_or(0, |at| at + 1)
     }
 
-    fn line_end(&self, at: usize) -> usize {
+    pub(super) fn line_end(&self, at: usize) -> usize {
         let rest = self.slice(at..self.text().len());
         at + rest.find(['\r', '\n']).unwrap_or(rest.len())
     }
 
-    fn slice(&self, span: Span) -> &str {
+    pub(super) fn slice(&self, span: Span) -> &str {
         self.text().get(span).unwrap_or_default()
     }
 }

@@ -1,9 +1,11 @@
 //! Lists, adds and removes the tokens of a config's grants and admins.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{Draft, EditError, token_sha256};
-use crate::config::token_id;
+use crate::config::{token_digest, token_id};
 use crate::document::{Member, Node, Value};
 use crate::text::unhex;
 
@@ -102,6 +104,34 @@ impl Draft {
             draft.remove(&path, at)?;
         }
         Ok(draft)
+    }
+
+    /// Removes every grant's tokens that have these digests, in one pass, and gives the names of the
+    /// grants that had any.
+    pub(crate) fn remove_revoked(
+        &mut self,
+        revoked: &BTreeSet<String>,
+    ) -> Result<Vec<String>, EditError> {
+        let is_kept = |hash: &&Node| {
+            let hash = hash.as_str().and_then(|text| unhex(text.trim()));
+            hash.is_none_or(|hash| !revoked.contains(&token_digest(&hash)))
+        };
+        let Some(mut grants) = self.root.get("grants").cloned() else { return Ok(Vec::new()) };
+        let (mut names, mut splices) = (Vec::new(), Vec::new());
+        for Member { key, node, .. } in grants.members_mut() {
+            let Some(hashes) = node.get(KEY) else { continue };
+            let kept = Vec::from_iter(hashes.one_or_many().iter().filter(is_kept).cloned());
+            if kept.len() < hashes.one_or_many().len() {
+                let kept = Value::List(kept);
+                splices.push((self.trimmed(hashes.span.clone()), self.inline(&kept)));
+                node.set(&[KEY], kept);
+                names.push(key.clone());
+            }
+        }
+        if !splices.is_empty() {
+            self.commit(splices, &["grants"], |node| *node = grants)?;
+        }
+        Ok(names)
     }
 }
 

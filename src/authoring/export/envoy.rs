@@ -76,7 +76,7 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Export, ExportEr
     let upstream = upstream(filter.server, options.upstream.as_deref())?;
     let ledgers = options.ledgers.iter().map(|url| ledger_url(url));
     let ledgers = ledgers.collect::<Result<Vec<_>, _>>()?;
-    filter.check_approvals("run `toolweir ledger`, and give its URL with --ledger")?;
+    filter.check_ledger("run `toolweir ledger`, and give its URL with --ledger")?;
     filter.check_spiffe_ids(options.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some()))?;
 
     let usual_paths = || vec!["/mcp".into(), format!("/mcp/{}", filter.server.name)];

@@ -95,7 +95,7 @@ impl<'c> Filter<'c> {
     /// The names of the secrets that the filter reads, in order.
     pub(super) fn secrets(&self) -> Vec<String> {
         let mut names = BTreeSet::from_iter(self.server.header_secrets());
-        names.extend((!self.config.is_bare()).then_some(SECRET_VARIABLE));
+        names.extend(self.config.needs_secret().then_some(SECRET_VARIABLE));
         names.extend(self.has_ledger.then_some("TOOLWEIR_LEDGER_TOKEN"));
         names.into_iter().map(String::from).collect()
     }
@@ -105,8 +105,13 @@ impl<'c> Filter<'c> {
         self.grants().map(|grant| &grant.policy).chain(&self.config.bare).map(|named| &**named)
     }
 
-    /// Refuses a policy that asks for approval when there is no ledger to keep approvals in.
-    pub(super) fn check_approvals(&self, remedy: &str) -> Result<(), ExportError> {
+    /// Refuses a live config, and a policy that asks for approval, when there is no ledger.
+    pub(super) fn check_ledger(&self, remedy: &str) -> Result<(), ExportError> {
+        if self.config.settings.is_live && !self.has_ledger {
+            return Err(ExportError(format!(
+                "the config is live, and Envoy has nowhere to keep versions: {remedy}"
+            )));
+        }
         let asking = self.policies().find_map(|it| Some((&it.name, it.policy.approver_rule()?)));
         match asking.filter(|_| !self.has_ledger) {
             None => Ok(()),

@@ -75,7 +75,7 @@ impl<'a> Mesh<'a> {
         // A config that names a cluster itself has a ledger that runs elsewhere.
         let has_ledger = options.ledger_image.is_some() || config.settings.ledger_cluster.is_some();
         let filter = Filter::new(config, options.server.as_deref(), has_ledger)?;
-        filter.check_approvals("add a ledger with --ledger-image")?;
+        filter.check_ledger("add a ledger with --ledger-image")?;
         Ok(Self { filter, options })
     }
 
@@ -137,6 +137,7 @@ impl<'a> Mesh<'a> {
             config_hash => hex(&sha256(config.as_bytes())),
             config,
             has_postgres => self.options.has_postgres,
+            is_live => self.filter.config.settings.is_live,
             ledger_image,
             ledger_port => LEDGER_PORT,
             ..self.context()

@@ -58,12 +58,18 @@ pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Export, Export
     let chosen = guarded_server(config, server.as_deref()).ok().map(|server| server.name.as_str());
 
     let mut secrets = BTreeSet::from_iter(secrets.iter().map(String::as_str));
-    secrets.extend((!config.is_bare()).then_some(SECRET_VARIABLE));
+    secrets.extend(config.needs_secret().then_some(SECRET_VARIABLE));
     let asks = config.policies().any(|(_, policy)| policy.approval_rule().is_some());
-    secrets.extend((asks && config.admin_settings().admins.is_empty()).then_some(TOKEN_VARIABLE));
+    let needs_admin = asks || config.settings.is_live;
+    secrets.extend(
+        (needs_admin && config.admin_settings().admins.is_empty()).then_some(TOKEN_VARIABLE),
+    );
     let mut warnings = Vec::new();
     for server in &config.servers {
         let given = upstream.as_deref().filter(|_| chosen == Some(&server.name));
+        if given.is_none() && config.awaits_servers() {
+            continue;
+        }
         check_address(server, given)?;
         let url =
             given.map(String::from).or(server.url.as_ref().map(|url| url.fill(|_| "x".into())));

@@ -49,7 +49,8 @@ impl<'a> Opener<'a> {
         head: &'a RequestHead<'a>,
         now: Timestamp,
     ) -> Self {
-        let record = Record::new(now, gateway.runtime.next_request_id());
+        let mut record = Record::new(now, gateway.runtime.next_request_id());
+        record.set_version(gateway.config.version.as_ref());
         Self { gateway, config: &gateway.config, head, now, record, origin: None, caller: None }
     }
 
@@ -108,6 +109,9 @@ impl<'a> Opener<'a> {
             return Err(Refusal::new(Cause::Origin, "This origin is not in allowed_origins."));
         }
         head.check_transport()?;
+        if config.settings.is_live && config.version.is_none() {
+            return Err(Refusal::version_unknown());
+        }
         let upstream = route?.clone();
         let caller = config.directory.identify(head, &upstream, self.now)?;
         self.record.set_caller(&caller);
@@ -135,7 +139,10 @@ impl<'a> Opener<'a> {
             names_server: head.names_server(&upstream),
             ..RequestMeta::default()
         };
-        let may_be_read = caller.grant.policy.reads_responses || meta.may_be_old_transport();
+        // Under a live config, the policy may have changed by the time that the call runs.
+        let may_be_read = caller.grant.policy.reads_responses
+            || meta.may_be_old_transport()
+            || config.settings.is_live;
         if may_be_read && head.accept_encoding.as_deref() != Some(b"identity") {
             edits.set("accept-encoding", "identity");
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::Timestamp;
 use crate::ledger::lease::{LeaseUpdate, Renewal};
 use crate::ledger::names;
+use crate::ledger::version::Running;
 
 /// A lease is renewed when it has this long left.
 const MARGIN: Duration = Duration::from_secs(10);
@@ -19,6 +20,8 @@ pub(super) struct OwnLease {
     is_requested: bool,
     /// The last renewal that the ledger confirmed.
     confirmed: Option<LeaseTerm>,
+    /// What the last renewal said that the gateway runs.
+    reported: Option<Running>,
 }
 
 /// What one renewal asked for.
@@ -31,7 +34,7 @@ pub(super) struct LeaseTerm {
 
 impl OwnLease {
     pub(super) fn new(gateway: u64) -> Self {
-        Self { gateway, generation: 0, is_requested: false, confirmed: None }
+        Self { gateway, generation: 0, is_requested: false, confirmed: None, reported: None }
     }
 
     pub(super) fn is_requested(&self) -> bool {
@@ -47,21 +50,24 @@ impl OwnLease {
         self.confirmed.map(due).unwrap_or_default()
     }
 
-    /// A renewal that lasts until `period` from now and a margin more, unless none is due.
+    /// A renewal that lasts until `period` from now and a margin more, unless none is due. One is
+    /// due at once if the gateway runs another version than it last said.
     pub(super) fn renew(
         &mut self,
         period: Duration,
         unsent_since: Option<Timestamp>,
+        running: Option<Running>,
         now: Timestamp,
     ) -> Option<(LeaseTerm, LeaseUpdate)> {
-        if self.is_held(now) && now < self.renew_at() {
+        if self.is_held(now) && now < self.renew_at() && running == self.reported {
             return None;
         }
         self.is_requested = true;
+        self.reported.clone_from(&running);
         let term = LeaseTerm { generation: self.generation, from: now, length: period + MARGIN };
         let millis = |duration: Duration| duration.as_millis().try_into().unwrap_or(u64::MAX);
         let unsent_ms = millis(now.since(unsent_since.unwrap_or(now)));
-        let renewal = Renewal { unsent_ms, lasts_ms: millis(term.length) };
+        let renewal = Renewal { unsent_ms, lasts_ms: millis(term.length), running };
         Some((term, LeaseUpdate { key: self.key(), renewal: Some(renewal) }))
     }
 

@@ -6,6 +6,7 @@ mod lease;
 mod pool;
 mod store_link;
 mod transmit;
+mod versions;
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(super) use freezes::Block;
 use pool::Pool;
-pub(super) use store_link::{CheckIn, StoreLink};
+pub(super) use store_link::{Inquiry, StoreLink};
 pub use transmit::{Delivery, Event, Payload, Transmit, TransmitId};
 
 use super::caller::CallerKey;
@@ -114,6 +115,6 @@ impl Drop for HoldSlot {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,18 +1,22 @@
 //! The one schedule for a gateway's traffic with its ledger between calls.
 //!
-//! A *check-in* fetches the freezes, and renews or releases the gateway's lease. A *batch* carries
-//! audit records. At most one of each is sent at a time from here, but an exchange that cannot
-//! wait for the schedule sends a check-in of its own.
+//! A *check-in* learns the freezes and which version is live, and renews or releases the gateway's
+//! lease. A *fetch* gets that version. A *batch* carries audit records. At most one of each is sent
+//! at a time from here, but an exchange that cannot wait for the schedule sends the first two itself.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::audit_queue::AuditQueue;
 use super::freezes::{Block, KnownFreezes};
 use super::lease::{LeaseTerm, OwnLease};
+use super::versions::{Fetch, KnownVersions};
 use super::{Delivery, Event, Payload, Transmit, TransmitId};
 use crate::Timestamp;
 use crate::gateway::caller::CallerKey;
+use crate::gateway::follower::Follower;
 use crate::gateway::{Host, Record, Timers};
+use crate::ledger::lease::LeaseUpdate;
 use crate::ledger::{Answer, Change, Outcome, Request, names};
 
 /// The time between check-ins. A serverless host pays for each, and so sends fewer.
@@ -44,6 +48,7 @@ pub(crate) struct StoreLink {
     timers: Timers,
     keeps_log: bool,
     freezes: KnownFreezes,
+    versions: KnownVersions,
     queue: AuditQueue,
     lease: OwnLease,
 
@@ -57,10 +62,17 @@ pub(crate) struct StoreLink {
     last_check_in: Option<Timestamp>,
     last_result: Option<CheckInResult>,
     check_in: Option<InFlight<CheckIn>>,
+    fetch: Option<InFlight<Fetch>>,
     next_batch: Timestamp,
     /// With the id that the queue knows it by.
     batch: Option<InFlight<u64>>,
     is_reported_down: bool,
+}
+
+/// A request that a call waits for, which is the gateway's business and not the call's.
+pub(crate) enum Inquiry {
+    CheckIn(CheckIn),
+    Fetch(Box<Fetch>),
 }
 
 /// A check-in that has been sent.
@@ -69,6 +81,7 @@ pub(crate) struct CheckIn {
     id: TransmitId,
     sent_at: Timestamp,
     lease: Option<LeaseTerm>,
+    follows_versions: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -91,6 +104,7 @@ impl StoreLink {
             timers: host.timers(),
             keeps_log: host.keeps_log(),
             freezes: KnownFreezes::default(),
+            versions: KnownVersions::default(),
             queue: AuditQueue::default(),
             lease: OwnLease::new(seed),
             open_exchanges: 0,
@@ -100,6 +114,7 @@ impl StoreLink {
             last_check_in: None,
             last_result: None,
             check_in: None,
+            fetch: None,
             next_batch: Timestamp::default(),
             batch: None,
             is_reported_down: false,
@@ -123,8 +138,15 @@ impl StoreLink {
             self.next_batch = now.after(MIN_BATCH_INTERVAL);
             return Some(Transmit { id, payload: Payload::Batch(batch) });
         }
+        if self.fetch_due().is_some()
+            && let Some((sent, request)) = self.start_fetch()
+        {
+            let id = sent.id;
+            self.fetch = Some(InFlight { id, give_up_at, sent });
+            return Some(Transmit { id, payload: Payload::Request(request) });
+        }
         self.check_in_due().filter(|due| *due <= now)?;
-        let (sent, request) = self.start_check_in(now);
+        let (sent, request) = self.start_check_in(self.wants_lease(), now);
         self.check_in = Some(InFlight { id: sent.id, give_up_at, sent });
         Some(Transmit { id: sent.id, payload: Payload::Request(request) })
     }
@@ -143,25 +165,41 @@ impl StoreLink {
             }
             return None;
         }
-        let check_in = self.check_in.take_if(|check_in| check_in.id == id)?;
         let answer = if let Delivery::Answered(answer) = delivery { Some(answer) } else { None };
+        if let Some(fetch) = self.fetch.take_if(|fetch| fetch.id == id) {
+            self.versions.finish_fetch(fetch.sent, answer);
+            return self.versions.take_event();
+        }
+        let check_in = self.check_in.take_if(|check_in| check_in.id == id)?;
         let is_down = !self.finish_check_in(check_in.sent, answer, now);
         let has_changed = std::mem::replace(&mut self.is_reported_down, is_down) != is_down;
-        has_changed.then_some(if is_down { Event::LedgerDown } else { Event::LedgerUp })
+        let event =
+            has_changed.then_some(if is_down { Event::LedgerDown } else { Event::LedgerUp });
+        event.or_else(|| self.versions.take_event())
     }
 
     pub(crate) fn poll_timeout(&self) -> Option<Timestamp> {
         let batch = self.batch.as_ref().map(|it| it.give_up_at).or_else(|| self.batch_due());
         let check_in = self.check_in.as_ref().map(|it| it.give_up_at);
-        batch.into_iter().chain(check_in.or_else(|| self.check_in_due())).min()
+        let fetch = self.fetch.as_ref().map(|it| it.give_up_at).or_else(|| self.fetch_due());
+        [batch, fetch, check_in.or_else(|| self.check_in_due())].into_iter().flatten().min()
+    }
+
+    pub(crate) fn follow(&mut self, follower: &Arc<Follower>) {
+        self.versions.follow(follower);
+        if self.versions.awaits_head() {
+            self.last_check_in = None;
+        }
     }
 
     pub(crate) fn shut_down(&mut self, now: Timestamp) {
         self.drain_until = Some(now.after(DRAIN));
     }
 
-    pub(crate) fn is_starting(&self) -> bool {
-        self.has_schedule() && self.last_result.is_none() && !self.freezes.is_known()
+    pub(crate) fn is_starting(&self, follower: Option<&Follower>) -> bool {
+        let awaits_freezes = self.last_result.is_none() && !self.freezes.is_known();
+        self.has_schedule()
+            && (awaits_freezes || follower.is_some_and(|it| self.versions.is_starting(it)))
     }
 
     /// How often an open stream looks at the known freezes, unless they can never change.
@@ -181,7 +219,7 @@ impl StoreLink {
     }
 
     pub(crate) fn learn_freezes(&mut self, answer: Answer) {
-        if let Outcome::Freezes(freezes) = answer.0 {
+        if let Outcome::Freezes(freezes) | Outcome::CheckedIn(freezes, _) = answer.0 {
             self.freezes.replace(freezes);
         }
     }
@@ -220,15 +258,72 @@ impl StoreLink {
         kept.filter(|is_kept| !is_kept).count() as u64
     }
 
+    /// What a call must wait for before it is decided, if anything.
+    pub(crate) fn inquiry_if_due(&mut self, now: Timestamp) -> Option<(Inquiry, Request)> {
+        if self.needs_check_in(now) {
+            return Some(self.inquire(now));
+        }
+        // A continuous schedule fetches a new version at once, and calls go on meanwhile.
+        (self.timers == Timers::WhileBusy).then(|| self.fetch_inquiry())?
+    }
+
+    /// What a request's head must wait for, since the live version decides who its caller is.
+    pub(crate) fn inquiry_for_head(
+        &mut self,
+        follower: &Follower,
+        now: Timestamp,
+    ) -> Option<(Inquiry, Request)> {
+        match self.timers {
+            Timers::WhileBusy => self.inquiry_if_due(now),
+            _ if !self.versions.is_starting(follower) => None,
+            _ => self.inquiry_if_due(now).or_else(|| self.fetch_inquiry()),
+        }
+    }
+
+    /// A check-in, whether or not one is due.
+    pub(crate) fn inquire(&mut self, now: Timestamp) -> (Inquiry, Request) {
+        // The call that waits may not have begun yet.
+        self.has_traffic = true;
+        let (check_in, request) = self.start_check_in(true, now);
+        (Inquiry::CheckIn(check_in), request)
+    }
+
+    /// Takes an inquiry's answer, and gives the fetch that must follow a check-in, if any.
+    pub(crate) fn finish_inquiry(
+        &mut self,
+        inquiry: Inquiry,
+        answer: Option<Answer>,
+        now: Timestamp,
+    ) -> Option<(Inquiry, Request)> {
+        match inquiry {
+            Inquiry::CheckIn(sent) => {
+                self.finish_check_in(sent, answer, now).then(|| self.fetch_inquiry())?
+            }
+            Inquiry::Fetch(sent) => {
+                self.versions.finish_fetch(*sent, answer);
+                None
+            }
+        }
+    }
+
+    fn fetch_inquiry(&mut self) -> Option<(Inquiry, Request)> {
+        self.start_fetch().map(|(fetch, request)| (Inquiry::Fetch(fetch.into()), request))
+    }
+
+    fn start_fetch(&mut self) -> Option<(Fetch, Request)> {
+        let id = self.versions.is_fetch_due().then(|| self.next_id())?;
+        self.versions.start_fetch(id)
+    }
+
     /// Whether an exchange must check in before it is decided: to learn the freezes, or to take
     /// the lease that covers its record. It does not while the ledger has only just failed.
-    pub(crate) fn needs_check_in(&self, now: Timestamp) -> bool {
+    fn needs_check_in(&self, now: Timestamp) -> bool {
         let recent = self.last_result.filter(|last| last.is_recent(now));
         match self.last_result {
             Some(last) if !last.is_answered && recent.is_some() => false,
             // A continuous schedule is already finding out when the ledger is back.
             Some(last) if !last.is_answered && self.timers == Timers::Continuous => false,
-            _ if !self.freezes.is_known() => true,
+            _ if !self.freezes.is_known() || self.versions.awaits_head() => true,
             _ if !self.has_schedule() => false,
             _ => !self.lease.is_held(now) || self.timers == Timers::WhileBusy && recent.is_none(),
         }
@@ -239,19 +334,27 @@ impl StoreLink {
         if !self.has_schedule() || self.lease.is_held(now) || !self.needs_check_in(now) {
             return None;
         }
-        let (_, update) = self.lease.renew(RENEWAL, self.queue.unsent_since(), now)?;
+        let (_, update) = self.renew_lease(RENEWAL, now)?;
         let mut request = Request::new(names::CONTROL, Change::Freezes);
         request.operation.lease = Some(update.into());
         Some(request)
     }
 
-    pub(crate) fn start_check_in(&mut self, now: Timestamp) -> (CheckIn, Request) {
+    fn renew_lease(
+        &mut self,
+        period: Duration,
+        now: Timestamp,
+    ) -> Option<(LeaseTerm, LeaseUpdate)> {
+        self.lease.renew(period, self.queue.unsent_since(), self.versions.report(), now)
+    }
+
+    fn start_check_in(&mut self, wants_lease: bool, now: Timestamp) -> (CheckIn, Request) {
         let (term, update) = if !self.has_schedule() {
             (None, None)
-        } else if self.wants_lease() {
+        } else if wants_lease {
             let is_quiet = self.timers == Timers::WhileBusy && !self.has_traffic;
             let period = if is_quiet { QUIET_RENEWAL } else { RENEWAL };
-            self.lease.renew(period, self.queue.unsent_since(), now).unzip()
+            self.renew_lease(period, now).unzip()
         } else {
             (None, Some(self.lease.release()))
         };
@@ -259,27 +362,35 @@ impl StoreLink {
         self.last_check_in = Some(now);
         let mut request = Request::new(names::CONTROL, Change::Freezes);
         request.operation.lease = update.map(Box::new);
-        (CheckIn { id: self.next_id(), sent_at: now, lease: term }, request)
+        let follows_versions = self.versions.are_followed();
+        request.operation.follows_versions = follows_versions;
+        (CheckIn { id: self.next_id(), sent_at: now, lease: term, follows_versions }, request)
     }
 
     /// Takes a check-in's answer, or `None` if it failed. Gives whether it was answered.
-    pub(crate) fn finish_check_in(
+    fn finish_check_in(
         &mut self,
-        CheckIn { id, sent_at, lease }: CheckIn,
+        CheckIn { id, sent_at, lease, follows_versions }: CheckIn,
         answer: Option<Answer>,
         now: Timestamp,
     ) -> bool {
         // A slow check-in must not replace what a later one has found.
         let is_outdated = self.last_result.is_some_and(|last| last.is_answered && last.id > id);
-        let Some(Answer(Outcome::Freezes(freezes))) = answer else {
-            if !is_outdated {
+        let (freezes, head) = match answer {
+            Some(Answer(Outcome::Freezes(freezes))) => (freezes, None),
+            Some(Answer(Outcome::CheckedIn(freezes, head))) => (freezes, Some(head)),
+            _ if is_outdated => return false,
+            _ => {
                 self.note_failure(id, sent_at, now);
+                return false;
             }
-            return false;
         };
         lease.into_iter().for_each(|term| self.lease.confirm(term));
         if !is_outdated {
             self.freezes.replace(freezes);
+            if follows_versions {
+                self.versions.learn(id, head);
+            }
             self.last_result = Some(CheckInResult { id, at: sent_at, is_answered: true });
         }
         true
@@ -294,6 +405,7 @@ impl StoreLink {
         if has_slept {
             self.freezes.distrust();
         }
+        self.versions.note_failure();
         self.last_result = Some(CheckInResult { id, at: now, is_answered: false });
     }
 
@@ -328,6 +440,11 @@ impl StoreLink {
         })
     }
 
+    fn fetch_due(&self) -> Option<Timestamp> {
+        let is_due = self.fetch.is_none() && self.has_schedule() && self.versions.is_fetch_due();
+        is_due.then(Timestamp::default)
+    }
+
     fn batch_due(&self) -> Option<Timestamp> {
         let since = self.queue.waiting_since().filter(|_| self.has_schedule());
         let since = since.filter(|_| self.batch.is_none())?;
@@ -340,7 +457,8 @@ impl StoreLink {
     fn give_up_overdue(&mut self, now: Timestamp) {
         let batch = self.batch.as_ref().map(|it| (it.id, it.give_up_at));
         let check_in = self.check_in.as_ref().map(|it| (it.id, it.give_up_at));
-        for (id, _) in batch.into_iter().chain(check_in).filter(|(_, at)| *at <= now) {
+        let fetch = self.fetch.as_ref().map(|it| (it.id, it.give_up_at));
+        for (id, _) in [batch, check_in, fetch].into_iter().flatten().filter(|(_, at)| *at <= now) {
             self.handle_delivery(id, Delivery::Failed, now);
         }
         // The lease is left to run out, so the log will show a gap for what is still queued.
@@ -354,7 +472,10 @@ impl StoreLink {
         self.last_check_in = self.last_check_in.map(|last| last.min(now));
         self.next_batch = self.next_batch.min(now.after(BATCH_RETRY));
         let batch = self.batch.iter_mut().map(|it| &mut it.give_up_at);
-        for deadline in batch.chain(self.check_in.iter_mut().map(|it| &mut it.give_up_at)) {
+        let fetch = self.fetch.iter_mut().map(|it| &mut it.give_up_at);
+        for deadline in
+            batch.chain(fetch).chain(self.check_in.iter_mut().map(|it| &mut it.give_up_at))
+        {
             *deadline = give_up_at.min(*deadline);
         }
     }

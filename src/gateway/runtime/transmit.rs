@@ -46,6 +46,12 @@ pub enum Event {
     LedgerDown,
     /// It answers again.
     LedgerUp,
+    /// Another live version is in force.
+    VersionLoaded,
+    /// The newest live version does not load here.
+    VersionRejected,
+    /// The config is live, and the ledger is of a release that keeps no versions.
+    VersionsUnknown,
 }
 
 impl fmt::Display for Event {
@@ -53,6 +59,11 @@ impl fmt::Display for Event {
         f.write_str(match self {
             Self::LedgerDown => "the ledger does not answer: calls that need it are denied",
             Self::LedgerUp => "the ledger answers again",
+            Self::VersionLoaded => "a new live version is in force",
+            Self::VersionRejected => {
+                "the newest live version does not load here: `toolweir versions` says why"
+            }
+            Self::VersionsUnknown => "the ledger keeps no live versions: upgrade it",
         })
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{AdminSettings, Assignment, Config, Grant, NamedPolicy, Server};
 use crate::document::suggest;
-use crate::gateway::{Gateway, HeaderEdits, RequestHead, SetupError, Target};
+use crate::gateway::SetupError;
 use crate::text::quote;
 
 /// What the command line says of a config.
@@ -28,6 +28,11 @@ impl Selection {
     /// The config with this one server, and this one caller.
     pub fn narrow(&self, mut config: Config) -> Result<Config, SetupError> {
         let fail = |error| SetupError(vec![error]);
+        if config.settings.is_live {
+            let error = "`toolweir run` follows its file, and not live versions: remove \"live\", \
+                or use `toolweir serve`";
+            return Err(fail(error.into()));
+        }
         let (server, grant) = match &self.server {
             Some(name) => self.in_config(&mut config, name).map_err(fail)?,
             None => self.in_policy(&mut config).map_err(fail)?,
@@ -110,16 +115,5 @@ impl AdminSettings {
             let (server, policy) = (server.name.clone(), grant.policy.clone());
             self.assignments.push(Assignment { grant: grant.name.clone(), server, policy });
         }
-    }
-}
-
-impl Gateway {
-    /// For a [narrowed](Selection::narrow) config that says how to reach its server: where that is,
-    /// and its credentials.
-    #[doc(hidden)]
-    pub fn only_target(&self) -> Option<(Target, HeaderEdits)> {
-        let (upstream, mut headers) = (self.config.upstreams.first()?, HeaderEdits::default());
-        upstream.add_credentials(&mut headers);
-        Some((upstream.endpoint_target(&RequestHead::default())?, headers))
     }
 }

@@ -31,6 +31,23 @@ pub(crate) const ACTIONS: [(&str, Action); 3] = [
     ("require_approval", Action::RequireApproval),
 ];
 
+/// The top-level keys of a policy that decide.
+pub(crate) const POLICY_KEYS: [&str; 13] = [
+    "extends",
+    "lists",
+    "default",
+    "mode",
+    "hide",
+    "hide_denied",
+    "all_tools",
+    "tools",
+    "resources",
+    "prompts",
+    "methods",
+    "pins",
+    "redact",
+];
+
 /// One file of a policy, with those that it extends.
 struct File {
     policy: Policy,
@@ -148,22 +165,7 @@ pub(crate) fn read_version(reader: &mut Reader<'_>, fields: &mut Fields<'_>) {
 
 /// The policy's hash. It covers the keys that decide, and not a bare policy's settings.
 fn hash(node: &Node) -> String {
-    const KEYS: [&str; 13] = [
-        "extends",
-        "lists",
-        "default",
-        "mode",
-        "hide",
-        "hide_denied",
-        "all_tools",
-        "tools",
-        "resources",
-        "prompts",
-        "methods",
-        "pins",
-        "redact",
-    ];
-    let members = KEYS.into_iter().filter_map(|key| Some((key, node.get(key)?.canonical())));
+    let members = POLICY_KEYS.into_iter().filter_map(|key| Some((key, node.get(key)?.canonical())));
     let mut hash = fingerprint(crate::document::canonical_object(members).as_bytes());
     hash.truncate(16);
     hash

@@ -49,13 +49,13 @@ extern "C" fn proxy_on_request_headers(stream: u32, _count: usize, is_last: bool
 /// `size` is that of all the body that Envoy holds.
 #[unsafe(no_mangle)]
 extern "C" fn proxy_on_request_body(stream: u32, size: usize, is_last: bool) -> Flow {
-    vm::on_request(stream, |stream| stream.on_request_body(size, is_last))
+    vm::on_request(stream, Some(size), is_last)
 }
 
 /// With trailers, no chunk of the body says that it is the last.
 #[unsafe(no_mangle)]
 extern "C" fn proxy_on_request_trailers(stream: u32, _count: usize) -> Flow {
-    vm::on_request(stream, Stream::on_request_end)
+    vm::on_request(stream, None, true)
 }
 
 #[unsafe(no_mangle)]

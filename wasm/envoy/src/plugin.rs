@@ -173,8 +173,8 @@ impl Plugin {
     }
 
     pub(crate) fn on_delivery(&self, id: TransmitId, Response { status, answer }: Response) {
-        // The only request that a gateway transmits is for the freezes.
-        if let Some((ledger, answer)) = self.ledger.as_ref().zip(answer.as_ref()) {
+        let freezes = answer.as_ref().filter(|answer| answer.lists_freezes());
+        if let Some((ledger, answer)) = self.ledger.as_ref().zip(freezes) {
             shared_data::keep_freezes(&ledger.cluster, answer);
         }
         let delivery = match answer {

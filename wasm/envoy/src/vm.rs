@@ -24,12 +24,18 @@ enum Slot {
     /// Its headers have not come. It has no plugin if no config has loaded.
     New(Option<Rc<Plugin>>),
     /// Its headers wait for the plugin's first word from the ledger.
-    Parked {
-        plugin: Rc<Plugin>,
-        is_last: bool,
-    },
+    Parked(Parked),
     Bypassed,
     Open(Rc<RefCell<Stream>>),
+}
+
+#[derive(Clone)]
+struct Parked {
+    plugin: Rc<Plugin>,
+    /// Whether the headers were the request's end.
+    is_last: bool,
+    /// How much of the body Envoy holds, and whether that is all of it.
+    body: Option<(usize, bool)>,
 }
 
 /// What a stream wants of Envoy.
@@ -91,7 +97,7 @@ pub(crate) fn tick(id: u32) {
 
     let is_starting = plugin.gateway.is_starting();
     let is_due = |slot: &Slot| match slot {
-        Slot::Parked { plugin, .. } => plugin.id == id && !is_starting,
+        Slot::Parked(Parked { plugin, .. }) => plugin.id == id && !is_starting,
         Slot::Open(stream) => stream.try_borrow().is_ok_and(|stream| stream.is_due(id, now)),
         Slot::New(_) | Slot::Bypassed => false,
     };
@@ -100,7 +106,7 @@ pub(crate) fn tick(id: u32) {
     });
     for stream in due.into_iter().filter(|stream| host::switch_to(*stream)) {
         let action = match parked(stream) {
-            Some((plugin, is_last)) => Some(open(stream, plugin, is_last)),
+            Some(parked) => Some(unpark(stream, parked)),
             None => with_stream(stream, |stream| stream.on_timer(now)),
         };
         action.into_iter().for_each(Action::perform_later);
@@ -131,21 +137,28 @@ pub(crate) fn begin_stream(id: u32, is_last: bool) -> Flow {
         return Flow::Pause;
     };
     // A head that cannot be held takes the server's credentials along, so freezes must be known.
-    if !plugin.gateway.settings().hold_headers && plugin.gateway.is_starting() {
-        set_slot(id, Slot::Parked { plugin, is_last });
+    // Under a live config, the version decides who the caller is.
+    let gateway = &plugin.gateway;
+    if (gateway.is_live() || !gateway.settings().hold_headers) && gateway.is_starting() {
+        set_slot(id, Slot::Parked(Parked { plugin, is_last, body: None }));
         return Flow::Pause;
     }
     open(id, plugin, is_last).perform()
 }
 
-/// A callback for the request's body or trailers. Only a bypassed request goes on unjudged.
-pub(crate) fn on_request(id: u32, callback: impl FnOnce(&mut Stream) -> Action) -> Flow {
+/// A callback for the request's body, of which Envoy holds `size` bytes, or with no `size` for its
+/// trailers. Only a bypassed request goes on unjudged.
+pub(crate) fn on_request(id: u32, size: Option<usize>, is_last: bool) -> Flow {
     // A body reaches a parked stream only if Envoy holds its head, which then goes with the body.
-    if let Some((plugin, _)) = parked(id)
-        && let action @ Action::Reply(_) = open(id, plugin, false)
-    {
-        return action.perform();
+    if let Some(mut parked) = parked(id) {
+        parked.body = Some((size.or(parked.body.map(|(size, _)| size)).unwrap_or(0), is_last));
+        set_slot(id, Slot::Parked(parked));
+        return Flow::Pause;
     }
+    let callback = |stream: &mut Stream| match size {
+        Some(size) => stream.on_request_body(size, is_last),
+        None => stream.on_request_end(),
+    };
     let is_bypassed = || STREAMS.with_borrow(|all| matches!(all.get(&id), Some(Slot::Bypassed)));
     match with_stream(id, callback) {
         Some(action) => action.perform(),
@@ -187,6 +200,16 @@ pub(crate) fn end_stream(id: u32) {
     }
 }
 
+/// Opens a stream that was parked, and gives it the body that has come meanwhile.
+fn unpark(id: u32, Parked { plugin, is_last, body }: Parked) -> Action {
+    match (open(id, plugin, is_last), body) {
+        (action @ Action::Reply(_), _) | (action, None) => action,
+        (action, Some((size, is_last))) => {
+            with_stream(id, |stream| stream.on_request_body(size, is_last)).unwrap_or(action)
+        }
+    }
+}
+
 fn open(id: u32, plugin: Rc<Plugin>, is_last: bool) -> Action {
     let (stream, action) = Stream::begin(id, plugin, is_last);
     set_slot(id, stream.map_or(Slot::Bypassed, |stream| Slot::Open(Rc::new(stream.into()))));
@@ -211,10 +234,9 @@ fn with_stream(id: u32, callback: impl FnOnce(&mut Stream) -> Action) -> Option<
     Some(callback(&mut stream))
 }
 
-/// The plugin of a parked stream, and whether the stream's headers were its end.
-fn parked(id: u32) -> Option<(Rc<Plugin>, bool)> {
+fn parked(id: u32) -> Option<Parked> {
     STREAMS.with_borrow(|streams| match streams.get(&id)? {
-        Slot::Parked { plugin, is_last } => Some((plugin.clone(), *is_last)),
+        Slot::Parked(parked) => Some(parked.clone()),
         _ => None,
     })
 }

@@ -1,11 +1,11 @@
 //! `toolweir check`, and `toolweir schema`
 
+use toolweir::authoring::offsets::Offsets;
 use toolweir::authoring::pins::Listing;
 use toolweir::authoring::{self, json_schema};
 use toolweir::gateway::Config;
 use wasm_bindgen::prelude::*;
 
-use crate::problems::Offsets;
 use crate::{json, source, without_mark};
 
 /// Every diagnostic about a policy, by itself and against a `tools/list` result.
@@ -17,9 +17,9 @@ pub fn lint(policy: &str, tools: Option<String>) -> Result<String, JsError> {
     Ok(match Config::load(&source) {
         Ok((config, mut warnings)) => {
             warnings.extend(authoring::lint::lint(&config, &[source], listing.as_ref()));
-            offsets.problems(&warnings)
+            json(&offsets.problems(&warnings))
         }
-        Err(errors) => offsets.problems(&errors),
+        Err(errors) => json(&offsets.problems(&errors)),
     })
 }
 

@@ -7,7 +7,6 @@ mod check;
 mod compare;
 mod export;
 mod learn;
-mod problems;
 mod scan;
 mod simulator;
 

@@ -1,34 +1,16 @@
 //! `toolweir scan` and `toolweir lookup`, on text that is at hand.
 
-use serde::Serialize;
 use serde_json::json;
 use toolweir::authoring::catalogue::Index;
 use toolweir::authoring::leaks::Leaks;
 use toolweir::authoring::recommend::Budget;
-use toolweir::authoring::record::{Contact, ScanRecord, Server};
-use toolweir::authoring::risk::{Assessment, Role};
-use toolweir::authoring::{Field, Tool, ToolList, ToolListError, ready, recommend};
+use toolweir::authoring::record::{Contact, ScanRecord};
+use toolweir::authoring::risk::Role;
+use toolweir::authoring::scan_view::ScanView;
+use toolweir::authoring::{ToolList, ToolListError, recommend};
 use wasm_bindgen::prelude::*;
 
 use crate::{json, without_mark};
-
-#[derive(Serialize)]
-struct Scan<'r> {
-    server: &'r Server,
-    tools: Vec<ScannedTool<'r>>,
-    policy: String,
-    is_record: bool,
-    ready_policy: Option<&'static str>,
-    budget_problem: Option<String>,
-}
-
-#[derive(Serialize)]
-struct ScannedTool<'r> {
-    #[serde(flatten)]
-    assessment: &'r Assessment,
-    description: &'r str,
-    fields: Vec<Field>,
-}
 
 /// Judges a `tools/list` result, or reads the record that an earlier scan made of one. A budget
 /// that is blank or cannot be read is left out, so that the policy allows no spending.
@@ -40,23 +22,9 @@ pub fn scan(text: &str, label: String, approvals: bool, budget: &str) -> Result<
     options.approvals = approvals;
     options.budget = budget.unwrap_or_default();
     let (record, list) = read_record(text, label, options)?;
-    let tools = record.tools.iter().enumerate().map(|(index, assessment)| {
-        let tool = list.as_ref().and_then(|list| list.tools.get(index));
-        ScannedTool {
-            assessment,
-            description: tool.map_or("", |tool| &tool.description),
-            fields: tool.map(Tool::fields).unwrap_or_default(),
-        }
-    });
-    let ready = record.server.ready_policy.as_deref().and_then(ready::find);
-    Ok(json(&Scan {
-        server: &record.server,
-        tools: tools.collect(),
-        policy: record.policy.to_string(),
-        is_record: list.is_none(),
-        ready_policy: ready.map(|ready| ready.policy),
-        budget_problem,
-    }))
+    let mut view = ScanView::new(&record, list.as_ref());
+    view.budget_problem = budget_problem;
+    Ok(json(&view))
 }
 
 /// The JSON of a tool list, which may have come in an event stream.

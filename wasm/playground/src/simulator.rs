@@ -2,12 +2,12 @@
 
 use toolweir::Timestamp;
 use toolweir::authoring::draft::{Draft, Standing};
+use toolweir::authoring::offsets::Offsets;
 use toolweir::authoring::pins::Listing;
 use toolweir::document::Diagnostics;
 use toolweir::gateway;
 use wasm_bindgen::prelude::*;
 
-use crate::problems::Offsets;
 use crate::{json, source, without_mark};
 
 #[wasm_bindgen]
@@ -24,11 +24,11 @@ impl Simulator {
     #[wasm_bindgen(constructor)]
     pub fn new(text: &str, now: f64) -> Result<Self, String> {
         let offsets = Offsets::of(text);
-        let failed = |errors: Diagnostics| offsets.problems(&errors);
+        let failed = |errors: Diagnostics| json(&offsets.problems(&errors));
         let draft = Draft::parse(source(text)).map_err(failed)?;
         let (policy, warnings) = draft.policy().map_err(failed)?;
         let gateway = gateway::Simulator::new(policy, time(now));
-        Ok(Self { draft, warnings: offsets.problems(&warnings), offsets, gateway })
+        Ok(Self { draft, warnings: json(&offsets.problems(&warnings)), offsets, gateway })
     }
 
     pub fn warnings(&self) -> String {

@@ -3,7 +3,7 @@
 use wasm_bindgen::{JsCast, JsValue};
 use worker::Result;
 use worker::js_sys::{Promise, Uint8Array};
-use worker::web_sys::Request;
+use worker::web_sys::{ReadableStream, Request};
 
 use crate::js::{ByobReader, ReadResult};
 
@@ -21,9 +21,12 @@ pub(crate) struct BodyReader {
 impl BodyReader {
     /// `None` if the request has no body.
     pub(crate) fn open(request: &Request) -> Result<Option<Self>> {
-        let Some(body) = request.body() else { return Ok(None) };
+        request.body().as_ref().map(Self::of).transpose()
+    }
+
+    pub(crate) fn of(body: &ReadableStream) -> Result<Self> {
         let buffer = Uint8Array::new_with_length(FIRST_BUFFER_BYTES);
-        Ok(Some(Self { reader: ByobReader::new(&body)?, buffer, filled: 0 }))
+        Ok(Self { reader: ByobReader::new(body)?, buffer, filled: 0 })
     }
 
     pub(crate) fn read(&mut self) -> Result<Promise> {

@@ -4,18 +4,22 @@ use std::cell::{Cell, RefCell};
 use std::error::Error;
 use std::sync::Arc;
 
-use toolweir::admin::{Api, TOKEN_VARIABLE, Webhook};
+use toolweir::admin::{Api, Gateways, TOKEN_VARIABLE, Webhook};
 use toolweir::document::Source;
-use toolweir::gateway::{Config, Gateway, Host, Timers};
+use toolweir::gateway::{Config, Gateway, Host, Refresh, Target, Timers};
+use toolweir::ledger::Request;
 use wasm_bindgen::prelude::*;
 use worker::Env;
-use worker::js_sys::Reflect;
+use worker::js_sys::{Promise, Reflect};
+use worker::web_sys::RequestInit;
+use worker::worker_sys::Fetcher;
 
 use crate::background::Background;
 use crate::call::OpenStreams;
 use crate::js;
 use crate::jwt::Verifier;
 use crate::objects::Objects;
+use crate::timer::now;
 
 thread_local! {
     static CONFIG_TEXT: RefCell<String> = const { RefCell::new(String::new()) };
@@ -83,9 +87,29 @@ impl Isolate {
         })
     }
 
+    /// Has the gateway learn its live version, starting with `next`.
+    pub(crate) async fn refresh(&self, mut next: Option<(Refresh, Request)>) {
+        while let Some((refresh, request)) = next {
+            let answer = self.objects.apply_or_log(&request).await;
+            next = self.gateway.resume_refresh(refresh, answer, now());
+        }
+    }
+
+    /// Starts a request to a server, through its service binding if it has one.
+    pub(crate) fn fetch(&self, target: &Target, init: &RequestInit) -> worker::Result<Promise> {
+        Ok(match &target.service {
+            Some(binding) => {
+                let service: Fetcher = self.env.borrow().service(binding)?.into_rpc();
+                service.fetch_with_str_and_init(&target.url, init)?
+            }
+            None => js::fetch(&target.url, init)?,
+        })
+    }
+
     fn start(secrets: &Secrets) -> Result<Self, Box<dyn Error>> {
         let config = COMPILED.take().unwrap_or_else(compile)?;
         let api = Api::new(config.admin_settings(), secrets.get(TOKEN_VARIABLE).as_deref())?;
+        let api = api.with_live(|name| secrets.get(name), Gateways::ThisHost)?;
         let webhook = Webhook::from_env(|name| Some(secrets.get(name)?.trim().into()))?;
         let gateway = Gateway::new(config, &WorkerHost { secrets, has_admin: api.is_open() })?;
         Ok(Self {

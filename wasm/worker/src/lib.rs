@@ -42,7 +42,7 @@ async fn fetch(request: Request, env: Env, context: Context) -> Result<Response>
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     if toolweir::admin::serves(path) {
         // Boxed, so that every call does not allocate room for the admin API's state.
-        Box::pin(admin::serve(isolate, &request, path, query)).await
+        Box::pin(admin::serve(isolate, &request, path, query, context)).await
     } else {
         call::serve(isolate, request, target, context).await
     }

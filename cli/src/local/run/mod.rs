@@ -129,7 +129,7 @@ impl Args {
                 limit,
             );
         }
-        let (target, credentials) = gateway.only_target().context("the server has no address")?;
+        let (target, credentials) = gateway.target_of(None).context("the server has no address")?;
         match &target.command {
             Some(command) => Server::start(&Program::of(command, &path.with_file_name(""))),
             None => Server::connect(Endpoint::new(&target.url, &credentials)?, limit),

@@ -105,6 +105,8 @@ pub(super) fn settings(configs: Pair<&Config>) -> Vec<EntryBuilder> {
         allowed_origins: _,
         bypass: _,
         audit_values: _,
+        is_live: _,
+        allow_private_origins: _,
     } = configs.new.settings;
     let settings = configs.map(Config::settings);
     let row = |key: &str| EntryBuilder::new(&format!("setting {key}"));
@@ -139,11 +141,16 @@ pub(super) fn settings(configs: Pair<&Config>) -> Vec<EntryBuilder> {
     let mut bypass = row("bypass");
     let notes = ["is now bypassed", "is no longer bypassed"];
     bypass.by_members(settings.map(|it| &*it.bypass), |path| quote(path), notes);
+    let mut private = row("allow_private_origins");
+    let notes = ["may now be a live server's", "may no longer be a live server's"];
+    private.by_members(settings.map(|it| &*it.allow_private_origins), |it| quote(it), notes);
     vec![
         audit_values(row("audit_values"), settings),
         retention(row("audit_retention"), configs.map(|it| it.admin_settings().retention)),
         origins(row("allowed_origins"), settings),
         bypass,
+        private,
+        ordered("live", |it| it.is_live.into()),
         ordered("max_body_bytes", |it| it.max_body_bytes),
         ordered("hold_headers", |it| (!it.hold_headers).into()),
         ordered("refuse_query", |it| (!it.refuses_query).into()),

@@ -62,6 +62,10 @@ spec:
         {% endif %}
         - name: TOOLWEIR_LEDGER_TOKEN
           valueFrom: { secretKeyRef: { name: toolweir, key: TOOLWEIR_LEDGER_TOKEN } }
+        {% if is_live %}
+        - name: TOOLWEIR_SECRET
+          valueFrom: { secretKeyRef: { name: toolweir, key: TOOLWEIR_SECRET } }
+        {% endif %}
         # TOOLWEIR_ADMIN_TOKEN and the webhook's settings, which no proxy is to see.
         envFrom: [{ secretRef: { name: toolweir-admin, optional: true } }]
         ports: [{ name: http, containerPort: {{ ledger_port }} }]

@@ -16,7 +16,6 @@ use waiter::Waiter;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::{Promise, Uint8Array};
 use worker::web_sys::{Headers, Request, Response};
-use worker::worker_sys::Fetcher;
 use worker::{Context, Error, Result};
 
 use crate::background::Invocation;
@@ -38,6 +37,11 @@ pub(crate) async fn serve(
     target: &str,
     context: Context,
 ) -> Result<Response> {
+    if let first @ Some(_) =
+        isolate.gateway.is_live().then(|| isolate.gateway.refresh_if_due(now())).flatten()
+    {
+        Box::pin(isolate.refresh(first)).await;
+    }
     let method = request.method();
     let headers = HeaderLines::of(&request.headers());
     let mut head = RequestHead::new(method.as_bytes(), target.as_bytes(), headers.iter());
@@ -233,13 +237,7 @@ impl Call {
         init.set_headers(&headers);
         init.set_body(body);
         init.set_signal(Some(self.waiter.signal()));
-        Ok(match &target.service {
-            Some(binding) => {
-                let service: Fetcher = self.isolate.env.borrow().service(binding)?.into_rpc();
-                service.fetch_with_str_and_init(&target.url, &init)?
-            }
-            None => js::fetch(&target.url, &init)?,
-        })
+        self.isolate.fetch(target, &init)
     }
 
     /// Waits for the request's body or the response's head, unless the core ends the wait.

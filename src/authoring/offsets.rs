@@ -3,24 +3,25 @@
 use std::ops::Range;
 
 use serde::Serialize;
-use toolweir::document::{Diagnostic, Severity};
 
-use crate::json;
+use crate::document::{Diagnostic, Severity};
 
 /// Turns the core's byte offsets into UTF-16 ones.
-pub(crate) struct Offsets {
+pub struct Offsets {
     /// After each character that is not ASCII: its end in bytes, and in UTF-16 units.
     marks: Vec<(usize, usize)>,
 }
 
+/// Indexes into a JavaScript string.
 #[derive(Serialize)]
-pub(crate) struct Span {
+pub struct Span {
     from: usize,
     to: usize,
 }
 
+/// A diagnostic, as the npm package's types have it.
 #[derive(Serialize)]
-struct Problem<'d> {
+pub struct Problem<'d> {
     severity: Severity,
     line: usize,
     column: usize,
@@ -30,7 +31,8 @@ struct Problem<'d> {
 }
 
 impl Offsets {
-    pub(crate) fn of(text: &str) -> Self {
+    /// The offsets of one text.
+    pub fn of(text: &str) -> Self {
         // The core counts from after a byte order mark, and the caller from before it.
         let body = text.strip_prefix('\u{feff}');
         let mut units = usize::from(body.is_some());
@@ -44,12 +46,13 @@ impl Offsets {
         Self { marks }
     }
 
-    pub(crate) fn span(&self, bytes: &Range<usize>) -> Span {
+    /// A range of bytes, in UTF-16.
+    pub fn span(&self, bytes: &Range<usize>) -> Span {
         Span { from: self.units(bytes.start), to: self.units(bytes.end) }
     }
 
-    /// The diagnostics as JSON.
-    pub(crate) fn problems(&self, diagnostics: &[Diagnostic]) -> String {
+    /// The diagnostics, with their spans in UTF-16.
+    pub fn problems<'d>(&self, diagnostics: &'d [Diagnostic]) -> Vec<Problem<'d>> {
         let problems = diagnostics.iter().map(|diagnostic| Problem {
             severity: diagnostic.severity,
             line: diagnostic.line,
@@ -58,7 +61,7 @@ impl Offsets {
             message: &diagnostic.message,
             help: diagnostic.help.as_deref(),
         });
-        json(&Vec::from_iter(problems))
+        problems.collect()
     }
 
     fn units(&self, byte: usize) -> usize {

@@ -1,8 +1,11 @@
 //! The life of a request whose head was accepted: from its body, through its decision, to its end.
 
+mod live;
+
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::live::HeldBody;
 use super::request::{Expects, MessageMeta, Method};
 use super::response::{ResponseContext, ResponseHead, ResponseState};
 use super::{AcceptedRequest, Permit, Relay, ResponsePlan, Step, replies};
@@ -13,7 +16,7 @@ use crate::gateway::admission::{
     open_request,
 };
 use crate::gateway::host::Waiting;
-use crate::gateway::runtime::{Block, CheckIn, Reservation};
+use crate::gateway::runtime::{Block, Inquiry, Reservation};
 use crate::gateway::{Caller, Gateway, HeaderEdits, Record, Reply, Target};
 use crate::ledger::open_requests::OpenRequest;
 use crate::ledger::{Answer, Request};
@@ -35,13 +38,17 @@ pub(super) struct Inspection {
     explanation: Explanation,
     /// What the client's user is asked, once that is the request's outcome.
     question: Option<Box<Question>>,
+    /// Set while a held call may have to be judged again, under a newer live version.
+    held_body: Option<Box<HeldBody>>,
 }
 
 enum Phase {
     /// The host is collecting the body.
     Receiving,
-    /// The policy has spoken, and the gateway's check-in is with the ledger.
-    CheckingIn(CheckIn, Judged),
+    /// The policy has spoken, and the gateway's check-in or fetch is with the ledger.
+    CheckingIn(Inquiry, Judged),
+    /// A held call gives back what it has taken, before it is judged again.
+    Undoing(Vec<Request>),
     /// A request of the admission's is with the ledger, or the call is held.
     Admitting(Box<Admission>),
     /// The request has gone to the server. Its admission is kept in case the host has no route.
@@ -80,6 +87,7 @@ impl Inspection {
             record,
             explanation: Explanation::default(),
             question: None,
+            held_body: None,
         }
     }
 
@@ -159,11 +167,10 @@ impl Inspection {
     }
 
     pub(super) fn judge(&mut self, body: &[u8], now: Timestamp) -> Step {
-        let judged = match self.phase {
-            Phase::Receiving => self.read(body, now),
-            _ => Err(Refusal::out_of_turn()),
-        };
-        match judged {
+        if !matches!(self.phase, Phase::Receiving) {
+            return Step::Reply(self.refuse(Refusal::out_of_turn()));
+        }
+        match self.follow_version(now).and_then(|_| self.read(body, now, now)) {
             Ok(judged) => self.check_in_if_due(judged, now),
             Err(refusal) => Step::Reply(self.refuse(refusal)),
         }
@@ -171,12 +178,12 @@ impl Inspection {
 
     pub(super) fn resume(&mut self, answer: Option<Answer>, now: Timestamp) -> Step {
         match self.take_phase() {
-            Phase::CheckingIn(check_in, judged) => {
-                if let Some(mut store) = self.gateway.runtime.store() {
-                    store.finish_check_in(check_in, answer, now);
-                }
-                self.proceed(judged, now)
+            Phase::CheckingIn(inquiry, judged) => {
+                let store = self.gateway.runtime.store();
+                let next = store.and_then(|mut store| store.finish_inquiry(inquiry, answer, now));
+                self.await_inquiry(next, judged, now)
             }
+            Phase::Undoing(requests) => self.undo_and_judge_again(requests, now),
             Phase::Admitting(mut admission) => {
                 let is_answered = answer.is_some();
                 let (outcome, tracer) = (answer.map(|it| it.0), &mut self.explanation.tracer);
@@ -184,6 +191,8 @@ impl Inspection {
                 if is_answered {
                     self.record.confirm_entry(is_made);
                 }
+                // Once a call has been charged or has used its approval, its verdict stands.
+                self.held_body.take_if(|_| is_made);
                 self.record.set_approval(admission.approval_id());
                 self.check_in_if_due(Judged::NeedsLedger(admission), now)
             }
@@ -199,7 +208,8 @@ impl Inspection {
     pub(super) fn stream_deadline(&self) -> Option<Timestamp> {
         let checked_at = self.response.stream_checked_at()?;
         let interval = self.gateway.runtime.store().and_then(|store| store.stream_check_interval());
-        let next_check = interval.filter(|_| self.obeys_freezes()).map(|it| checked_at.after(it));
+        let may_change = self.obeys_freezes() || self.gateway.is_live();
+        let next_check = interval.filter(|_| may_change).map(|it| checked_at.after(it));
         next_check.into_iter().chain(self.caller().expires).min()
     }
 
@@ -209,6 +219,7 @@ impl Inspection {
         }
         let cause = match self.block() {
             _ if self.caller().has_expired(now) => Some("expired"),
+            _ if self.has_lost_access(now) => Some("revoked"),
             Some(Block::FreezesUnknown) | None => None,
             Some(block) => Some(block.cause()),
         };
@@ -270,8 +281,8 @@ impl Inspection {
         (self.record, requests)
     }
 
-    /// Reads the body, and has the policy judge it.
-    fn read(&mut self, body: &[u8], now: Timestamp) -> Result<Judged, Refusal> {
+    /// Reads the body, and has the policy judge it. A call's `wait` runs from `arrived`.
+    fn read(&mut self, body: &[u8], arrived: Timestamp, now: Timestamp) -> Result<Judged, Refusal> {
         let (config, meta) = (&self.gateway.config, &self.request.meta);
         config.check_body_size(body.len())?;
         if meta.method != Method::Post {
@@ -302,6 +313,9 @@ impl Inspection {
         let request =
             session.zip(message.request_id()).map(|(session, id)| open_request(session, id));
         let consent = self.user_consent(&message, body, &verdict);
+        let may_be_held =
+            self.gateway.is_live() && verdict.terms.wait.is_some() && verdict.may_ask();
+        self.held_body = may_be_held.then(|| HeldBody { bytes: body.into(), arrived }.into());
         Ok(match &message.kind {
             MessageKind::TaskList if config.has_grants() => {
                 let reason = "tasks cannot be listed, as the server cannot tell whose they are";
@@ -311,7 +325,7 @@ impl Inspection {
                 Judged::Final(self.apply_mode(verdict).into())
             }
             _ => {
-                let mut admission = self.start_admission(verdict, &message, request, now);
+                let mut admission = self.start_admission(verdict, &message, request, arrived, now);
                 consent.into_iter().for_each(|consent| admission.involve_user(consent));
                 Judged::NeedsLedger(admission.into())
             }
@@ -347,6 +361,7 @@ impl Inspection {
         verdict: Verdict,
         message: &Message<'_>,
         request: Option<OpenRequest>,
+        arrived: Timestamp,
         now: Timestamp,
     ) -> Admission {
         let AcceptedRequest { caller, upstream, meta, .. } = &self.request;
@@ -359,7 +374,7 @@ impl Inspection {
         let wait = verdict.terms.wait.filter(|_| waiting != Waiting::Never && verdict.may_ask());
         let hold = wait.zip(call.as_ref()).and_then(|(seconds, call)| {
             Some(Hold {
-                until: now.after(Duration::from_secs(seconds.into())),
+                until: arrived.after(Duration::from_secs(seconds.into())),
                 long_polls: waiting == Waiting::LongPolling,
                 _slot: self.gateway.runtime.hold_slot(caller, &call.digest)?,
             })
@@ -371,25 +386,44 @@ impl Inspection {
     }
 
     fn check_in_if_due(&mut self, judged: Judged, now: Timestamp) -> Step {
-        let is_due = self.gateway.runtime.store().is_some_and(|store| store.needs_check_in(now));
-        if is_due { self.check_in(judged, now) } else { self.proceed(judged, now) }
+        let due = self.gateway.runtime.store().and_then(|mut store| store.inquiry_if_due(now));
+        self.await_inquiry(due, judged, now)
     }
 
     fn check_in(&mut self, judged: Judged, now: Timestamp) -> Step {
-        let started = self.gateway.runtime.store().map(|mut store| store.start_check_in(now));
-        let Some((check_in, request)) = started else { return self.proceed(judged, now) };
-        self.phase = Phase::CheckingIn(check_in, judged);
+        let started = self.gateway.runtime.store().map(|mut store| store.inquire(now));
+        self.await_inquiry(started, judged, now)
+    }
+
+    fn await_inquiry(
+        &mut self,
+        inquiry: Option<(Inquiry, Request)>,
+        judged: Judged,
+        now: Timestamp,
+    ) -> Step {
+        let Some((inquiry, request)) = inquiry else { return self.proceed(judged, now) };
+        self.phase = Phase::CheckingIn(inquiry, judged);
         Step::Ledger(request)
     }
 
     /// What was true when the head arrived may be true no longer. So before every step, the last
-    /// one included, the caller must still be unexpired and unfrozen.
+    /// one included, the caller must still be unexpired, unrevoked and unfrozen.
     fn proceed(&mut self, judged: Judged, now: Timestamp) -> Step {
-        if self.caller().has_expired(now) {
-            self.phase = Phase::Replied(judged.into_refunds());
-            return Step::Reply(
-                self.refuse(Refusal { id: self.message.id.clone(), ..Refusal::expired() }),
-            );
+        let checked = match self.caller().has_expired(now) {
+            true => Err(Refusal::expired()),
+            false if self.held_body.is_some() => self.follow_version(now),
+            false if self.has_lost_access(now) => Err(Refusal::revoked()),
+            false => Ok(false),
+        };
+        match checked {
+            Ok(false) => {}
+            Ok(true) => return self.undo_and_judge_again(judged.into_refunds(), now),
+            Err(refusal) => {
+                self.phase = Phase::Replied(judged.into_refunds());
+                return Step::Reply(
+                    self.refuse(Refusal { id: self.message.id.clone(), ..refusal }),
+                );
+            }
         }
         if let Some(block) = self.request.meta.head_block.or_else(|| self.block()) {
             // A denial needs an id to be matched with its request. Without one, the status says it.
@@ -506,6 +540,7 @@ impl Inspection {
     }
 
     fn conclude(&mut self, verdict: Verdict, cause: Option<&'static str>) {
+        self.held_body = None;
         self.response.release(&mut self.reservation);
         self.record.set_verdict(&verdict, cause);
         self.explanation.keep(verdict);
@@ -524,7 +559,7 @@ impl Phase {
             Self::Receiving | Self::Forwarded(_) => Vec::new(),
             Self::CheckingIn(_, judged) => judged.into_refunds(),
             Self::Admitting(mut admission) => admission.abandon(),
-            Self::Replied(refunds) => refunds,
+            Self::Undoing(refunds) | Self::Replied(refunds) => refunds,
         }
     }
 }

@@ -47,9 +47,9 @@ const PAGES = [
   ["Approvals", "approvals", ".actions button"],
   ["Freeze", "freeze", ".empty"],
   ["Usage", "usage", ".gauge"],
-  ["Audit log, the last 24 hours", "audit", ".bar"],
-  ["Audit log, 30 days of one grant's denials", "audit?since=30d&show=deny&grant=agent-7", ".bar"],
-  ["Audit log, an hour 20 days ago", `audit?since=${daysAgo(20.04)}&until=${daysAgo(20)}`, ".bar"],
+  ["Audit log, the last 24 hours", "audit", ".column"],
+  ["Audit log, 30 days of one grant's denials", "audit?since=30d&show=deny&grant=agent-7", ".column"],
+  ["Audit log, an hour 20 days ago", `audit?since=${daysAgo(20.04)}&until=${daysAgo(20)}`, ".column"],
   ["Audit log, one approval", `audit?approval=${approvalId(100)}`, "summary"],
   ["Audit log, a name that it lacks", "audit?since=all&tool=none", ".empty"],
 ] as const;

@@ -21,8 +21,8 @@ export const HOSTS: HostName[] = ["envoy", "worker", "native"];
 export interface HostOptions {
   /** The path of a policy or config, or the document itself. */
   config: string | object;
-  /** The URL of the MCP server. */
-  upstream: string;
+  /** The URL of the MCP server, in place of the config's. */
+  upstream?: string;
   /** Secrets, and settings such as ENVOY_CONCURRENCY. */
   env?: Record<string, string>;
   /** For a config that must know its own URL. Any free port, if left out. */
@@ -56,7 +56,8 @@ export async function startHost(name: HostName, options: HostOptions): Promise<H
   const { config, upstream, env, server, adminPort, state } = options;
   const port = options.port ?? (await freePort());
   const audit: AuditLine[] = [];
-  const args = [...SERVE_ARGUMENTS[name], "--upstream", upstream, "--port", String(port)];
+  const args = [...SERVE_ARGUMENTS[name], "--port", String(port)];
+  if (upstream !== undefined) args.push("--upstream", upstream);
   if (server !== undefined) args.push("--server", server);
   if (adminPort !== undefined) args.push("--admin-port", String(adminPort));
   if (options.consolePort) args.push("--console-port", String(options.consolePort));

@@ -2,6 +2,7 @@
 
 mod admission;
 mod background;
+mod live;
 mod memory;
 mod phases;
 

@@ -56,7 +56,7 @@ export async function testAudit(t: TestContext, desk: Desk) {
       assert.equal(await rowsAfter(() => page.keyboard.press("Enter")), 2);
       const typed = address();
 
-      await rowsAfter(() => page.locator(".bar:has(.deny)").click());
+      await rowsAfter(() => page.locator(".column:has(.deny)").click());
       const minute = time - (time % 60_000);
       const { since, until, tool } = address();
       assert.deepEqual(

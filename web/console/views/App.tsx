@@ -5,6 +5,10 @@ import { Button } from "../../shared/controls.tsx";
 import { Visible } from "../../shared/Visible.tsx";
 import type { Freeze } from "../api.ts";
 import { useAddress, useLists } from "../hooks.ts";
+import { Grants } from "../live/Grants.tsx";
+import { Policies } from "../live/Policies.tsx";
+import { Servers } from "../live/Servers.tsx";
+import { Versions } from "../live/Versions.tsx";
 import { type Session, signOut } from "../session.ts";
 import { Approvals } from "./Approvals.tsx";
 import { Audit } from "./Audit.tsx";
@@ -13,12 +17,21 @@ import { Brand, Problem } from "./parts.tsx";
 import { SignIn } from "./SignIn.tsx";
 import { Usage } from "./Usage.tsx";
 
+const HOME = { name: "approvals", title: "Approvals", Page: Approvals };
+
 const PAGES = [
-  { name: "approvals", title: "Approvals", Page: Approvals },
+  HOME,
   { name: "audit", title: "Audit log", Page: Audit },
   { name: "usage", title: "Usage", Page: Usage },
   { name: "freeze", title: "Freeze", Page: Freezes },
-] as const;
+];
+
+const LIVE_PAGES = [
+  { name: "servers", title: "Servers", Page: Servers },
+  { name: "policies", title: "Policies", Page: Policies },
+  { name: "grants", title: "Grants", Page: Grants },
+  { name: "versions", title: "Versions", Page: Versions },
+];
 
 export function App() {
   const [session, setSession] = useState<Session>();
@@ -28,7 +41,10 @@ export function App() {
 function Frame({ api, me }: Session) {
   const { name, argument, visit } = useAddress();
   const { approvals, freezes } = useLists(api, visit);
-  const current = PAGES.find((page) => page.name === name) ?? PAGES[0];
+  const pages = me.is_live ? [...PAGES, ...LIVE_PAGES] : PAGES;
+  // A gateway that nobody can call yet opens where it is set up.
+  const wanted = name ?? (me.config?.grants.length === 0 ? "servers" : HOME.name);
+  const current = pages.find((page) => page.name === wanted) ?? HOME;
   const waiting = approvals.last?.filter(({ state }) => state === "pending").length ?? 0;
 
   useLayoutEffect(() => {
@@ -44,7 +60,7 @@ function Frame({ api, me }: Session) {
         <div>
           <Brand />
           <nav>
-            {PAGES.map(({ name, title }) => (
+            {pages.map(({ name, title }) => (
               <a
                 key={name}
                 href={`#/${name}`}

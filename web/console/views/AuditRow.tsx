@@ -5,15 +5,18 @@ import { useState } from "preact/hooks";
 import { amount, plural } from "../../shared/format.ts";
 import { Visible } from "../../shared/Visible.tsx";
 import type { AuditRecord } from "../api.ts";
+import { pageAddress } from "../live/state.ts";
 import { addressOf } from "../search.ts";
 import { clockTime } from "../time.ts";
 import { Code, DECISIONS, Facts, Json } from "./parts.tsx";
 
 const ACTIONS: Record<string, string> = {
+  apply: "stored the version",
   approve: "approved",
   deny: "denied",
   freeze: "froze",
   reopen: "took back the decision on",
+  rollback: "rolled back, as the version",
   unfreeze: "unfroze",
   void: "voided approvals of",
 };
@@ -23,7 +26,7 @@ export function AuditRow({ record }: { record: AuditRecord }) {
   const { tone, badge, subject } = summarise(record);
   const who = [first(record, "caller", "grant"), first(record, "server")].filter(Boolean);
   const shadow = (record.shadow as { decision: string } | null | undefined)?.decision;
-  const why = first(record, "cause", "rule") || (shadow && `shadow: ${shadow}`);
+  const why = first(record, "cause", "rule", "summary") || (shadow && `shadow: ${shadow}`);
   const reason = explain(record);
   return (
     <details onToggle={() => setOpened(true)}>
@@ -70,12 +73,13 @@ function summarise(record: AuditRecord): {
     }
     case "admin": {
       const action = first(record, "action");
+      const what = first(record, "tool", "grant", "server", "version");
       const subject = (
         <>
           <strong>
             <Visible>{first(record, "admin")}</Visible>
           </strong>{" "}
-          {ACTIONS[action] ?? action} <Code>{first(record, "tool", "grant", "server")}</Code>
+          {ACTIONS[action] ?? action} <Code>{what}</Code>
         </>
       );
       return { tone: "", badge: "Admin", subject };
@@ -126,6 +130,7 @@ function Detail({ record: { values, prev, hash, ...members } }: { record: AuditR
         ])}
       />
       {typeof values === "string" && <Json text={values} />}
+      <RuleLink record={members} />
       {typeof members.approval === "string" && (
         <p>
           <a href={addressOf({ approval: members.approval })}>See this approval's history</a>
@@ -137,6 +142,23 @@ function Detail({ record: { values, prev, hash, ...members } }: { record: AuditR
         </p>
       )}
     </div>
+  );
+}
+
+/** Only a live config has a page for its policies, and only its records name a version. */
+function RuleLink({ record }: { record: AuditRecord }) {
+  const keys = ["grant", "server", "rule", "version"];
+  const query = Object.fromEntries(keys.map((key) => [key, first(record, key)]));
+  if (
+    !Object.values(query).every(Boolean) ||
+    ["/freeze", "/grants"].includes(String(record.rule))
+  ) {
+    return null;
+  }
+  return (
+    <p>
+      <a href={pageAddress("policies", query)}>See the rule that decided</a>
+    </p>
   );
 }
 

@@ -74,7 +74,7 @@ export function Chart({ counts, period, onChoose }: Props) {
           // biome-ignore lint/a11y: the chart as a whole takes the keys.
           <span
             key={each.time}
-            class={index === selected ? "bar pointed" : "bar"}
+            class={index === selected ? "column pointed" : "column"}
             onPointerEnter={() => select(index)}
             onClick={(event) => event.detail <= 1 && choose(each)}
           >

@@ -2,6 +2,7 @@
 
 import { useErrorBoundary } from "preact/hooks";
 import { Button } from "../../shared/controls.tsx";
+import { DialogButton } from "../../shared/Dialog.tsx";
 import icon from "../../shared/icon.svg";
 import { Failure, Text } from "../../shared/parts.tsx";
 import { FIRST, UNTITLED } from "../examples/index.ts";
@@ -10,7 +11,6 @@ import { opened, start } from "../state/documents.ts";
 import { notice, type Tab, tab } from "../state/store.ts";
 import { Call } from "./Call.tsx";
 import { Compare } from "./Compare.tsx";
-import { DialogButton } from "./Dialog.tsx";
 import { Documents, Examples } from "./Documents.tsx";
 import { Export } from "./Export.tsx";
 import { Learn } from "./Learn.tsx";

@@ -1,7 +1,8 @@
 // What the policy in the editor lets through that an earlier one stopped, and the reverse.
 
 import type { ComponentChildren } from "preact";
-import type { Change, Decision, Witness } from "../../../wasm/playground/package/types.ts";
+import type { Decision, Witness } from "../../../wasm/playground/package/types.ts";
+import { CHANGES } from "../../shared/changes.ts";
 import { Button } from "../../shared/controls.tsx";
 import { Editor } from "../../shared/editor/Editor.tsx";
 import { compact, member, members } from "../../shared/json.ts";
@@ -18,14 +19,6 @@ import { historyOf } from "../words.ts";
 import { Badge } from "./ruling.tsx";
 
 type Diff = NonNullable<Output<"compare">["diff"]>;
-
-const CHANGES: Record<Change, [tone: string, title: string, meaning: string]> = {
-  same: ["", "Same", "Every call is decided as before."],
-  stricter: ["allow", "Stricter", "Less gets through, and it is proved that nothing new does."],
-  looser: ["deny", "Looser", "More gets through, and all that did still does."],
-  mixed: ["approve", "Mixed", "Some calls that were stopped get through, and the reverse."],
-  unknown: ["refuse", "Unknown", "In one direction there is neither a proof nor an example."],
-};
 
 export function Compare() {
   const { input, output, error } = comparison.value;

@@ -2,6 +2,7 @@
 
 import { computed } from "@preact/signals";
 import { Button } from "../../shared/controls.tsx";
+import { DialogButton } from "../../shared/Dialog.tsx";
 import { PolicyEditor } from "../../shared/editor/PolicyEditor.tsx";
 import { plural } from "../../shared/format.ts";
 import { FileButton, Problems, Text } from "../../shared/parts.tsx";
@@ -10,7 +11,6 @@ import { savePolicy } from "../files/save.ts";
 import { type } from "../state/history.ts";
 import * as results from "../state/results.ts";
 import { doc, editDocument, policy, reveal, revealed } from "../state/store.ts";
-import { DialogButton } from "./Dialog.tsx";
 import { History } from "./Documents.tsx";
 import { Badge, toneOf } from "./ruling.tsx";
 

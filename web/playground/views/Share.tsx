@@ -2,10 +2,10 @@
 
 import { useState } from "preact/hooks";
 import { Button } from "../../shared/controls.tsx";
+import { Dialog } from "../../shared/Dialog.tsx";
 import { copy } from "../files/transfer.ts";
 import { toFragment } from "../state/link.ts";
 import { showError, work } from "../state/store.ts";
-import { Dialog } from "./Dialog.tsx";
 
 export function Share() {
   const [link, setLink] = useState<{ url: string; isCopied: boolean; isWhole: boolean } | null>(

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Button } from "../../shared/controls.tsx";
+import { Button } from "./controls.tsx";
 
 interface Props {
   title: string;

@@ -93,6 +93,7 @@ impl LedgerLink {
         while let Some((refresh, request)) = next {
             let answer = self.apply(vec![request], gateway.settings().ledger_timeout).await;
             next = gateway.resume_refresh(refresh, answer, now());
+            self.reschedule();
         }
     }
 

@@ -98,14 +98,34 @@ fn errors_in_a_policy_name_its_own_file() {
 fn a_private_host_is_known_in_any_spelling() {
     let is_private = |host: &str| Url::parse(&format!("https://{host}/")).unwrap().is_private();
     for host in [
-        "localhost", "A.LOCALHOST.", "db", "db.internal", "127.0.0.1", "10.1.2.3", "172.31.0.1",
-        "169.254.1.1", "100.64.0.1", "0.0.0.0", "2130706433", "0x7f.1", "127.1", "0177.0.0.1",
-        "127.0.0.1.", "[::1]", "[::]", "[::ffff:10.0.0.1]", "[fd00::1]", "[fe80::1]",
-        "[64:ff9b::a00:1]", "[2002:7f00:1::]",
+        "localhost",
+        "A.LOCALHOST.",
+        "db",
+        "db.internal",
+        "127.0.0.1",
+        "10.1.2.3",
+        "172.31.0.1",
+        "169.254.1.1",
+        "100.64.0.1",
+        "0.0.0.0",
+        "2130706433",
+        "0x7f.1",
+        "127.1",
+        "0177.0.0.1",
+        "127.0.0.1.",
+        "[::1]",
+        "[::]",
+        "[::ffff:10.0.0.1]",
+        "[fd00::1]",
+        "[fe80::1]",
+        "[64:ff9b::a00:1]",
+        "[2002:7f00:1::]",
     ] {
         assert!(is_private(host), "{host}");
     }
-    for host in ["broker.example", "172.32.0.1", "1.example", "[2606:4700::1]", "[64:ff9b::101:101]"] {
+    for host in
+        ["broker.example", "172.32.0.1", "1.example", "[2606:4700::1]", "[64:ff9b::101:101]"]
+    {
         assert!(!is_private(host), "{host}");
     }
 }

@@ -167,7 +167,7 @@ impl StoreLink {
         }
         let answer = if let Delivery::Answered(answer) = delivery { Some(answer) } else { None };
         if let Some(fetch) = self.fetch.take_if(|fetch| fetch.id == id) {
-            self.versions.finish_fetch(fetch.sent, answer);
+            self.finish_fetch(fetch.sent, answer);
             return self.versions.take_event();
         }
         let check_in = self.check_in.take_if(|check_in| check_in.id == id)?;
@@ -300,7 +300,7 @@ impl StoreLink {
                 self.finish_check_in(sent, answer, now).then(|| self.fetch_inquiry())?
             }
             Inquiry::Fetch(sent) => {
-                self.versions.finish_fetch(*sent, answer);
+                self.finish_fetch(*sent, answer);
                 None
             }
         }
@@ -308,6 +308,13 @@ impl StoreLink {
 
     fn fetch_inquiry(&mut self) -> Option<(Inquiry, Request)> {
         self.start_fetch().map(|(fetch, request)| (Inquiry::Fetch(fetch.into()), request))
+    }
+
+    /// The next check-in is due at once, so that the lease says which version runs now.
+    fn finish_fetch(&mut self, fetch: Fetch, answer: Option<Answer>) {
+        if self.versions.finish_fetch(fetch, answer) {
+            self.last_check_in = None;
+        }
     }
 
     fn start_fetch(&mut self) -> Option<(Fetch, Request)> {

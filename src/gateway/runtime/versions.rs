@@ -94,7 +94,12 @@ impl KnownVersions {
         Some((Fetch { id, head, hash }, Request::new(names::CONTROL, Change::ReadVersion(query))))
     }
 
-    pub(super) fn finish_fetch(&mut self, Fetch { id, head, hash }: Fetch, answer: Option<Answer>) {
+    /// Gives whether the version came.
+    pub(super) fn finish_fetch(
+        &mut self,
+        Fetch { id, head, hash }: Fetch,
+        answer: Option<Answer>,
+    ) -> bool {
         match answer {
             Some(Answer(Outcome::Version(content)))
                 if content.document.is_some() == hash.is_some() =>
@@ -103,6 +108,7 @@ impl KnownVersions {
             }
             _ => self.note_failure(),
         }
+        !self.has_failed
     }
 
     /// A slow fetch must not replace what a later one has found.

@@ -34,7 +34,13 @@ impl World {
         let id = VersionId { number, hash: format!("v{number}"), base };
         let new = NewVersion {
             replaces: head.newest().map(|newest| newest.hash.clone()),
-            version: Version { id, by: "ada".into(), time: self.now, summary: String::new(), reason: None },
+            version: Version {
+                id,
+                by: "ada".into(),
+                time: self.now,
+                summary: String::new(),
+                reason: None,
+            },
             text: bundle.to_string(),
             bundle: bundle.to_string(),
             revoked: revoked.iter().map(|token| token_digest(&sha256(token.as_bytes()))).collect(),
@@ -74,7 +80,9 @@ impl World {
     }
 
     fn reports(&mut self) -> Vec<Running> {
-        let Outcome::Versions(_, leases) = self.administer(names::CONTROL, Change::Versions) else { panic!() };
+        let Outcome::Versions(_, leases) = self.administer(names::CONTROL, Change::Versions) else {
+            panic!()
+        };
         leases.into_iter().filter_map(|(_, lease)| lease.running).collect()
     }
 
@@ -153,7 +161,9 @@ fn a_version_that_does_not_load_leaves_the_last_one_less_its_revoked_tokens() {
         world.publish(&bundle, &["bob"]);
         world.pass(2);
         assert_eq!([world.buy("ann"), world.buy("bob")], ["deny", "refuse unauthenticated"]);
-        let [Running { version, problem: Some(found), .. }] = &world.reports()[..] else { panic!() };
+        let [Running { version, problem: Some(found), .. }] = &world.reports()[..] else {
+            panic!()
+        };
         assert!(version.as_deref() == Some("v1") && found.contains(problem), "{found}");
 
         let mut starting = World { store: world.store, ..live(HOST, "{}") };
@@ -202,7 +212,11 @@ fn a_held_call_is_judged_again_under_the_newest_version() {
             let held = world.hold();
             world.publish(&bundle, revoked);
             world.approve();
-            if host.timers == Timers::WhileBusy { world.sleep(5) } else { world.pass(1) }
+            if host.timers == Timers::WhileBusy {
+                world.sleep(5)
+            } else {
+                world.pass(1)
+            }
             assert_eq!(world.run(held), expected);
         }
     }
@@ -213,7 +227,10 @@ fn an_approval_does_not_outlast_a_change_of_who_may_give_it() {
     let mut world = live(HOST, HELD);
     let (mut exchange, mut step) = world.hold();
     world.approve();
-    world.publish(&version(&HELD.replace("\"wait\"", "\"approvers\": [\"risk\"], \"wait\""), &["ann"]), &[]);
+    world.publish(
+        &version(&HELD.replace("\"wait\"", "\"approvers\": [\"ada\"], \"wait\""), &["ann"]),
+        &[],
+    );
     world.pass(1);
     step = world.step(&mut exchange, step);
     while !matches!(&step, Step::Ledger(request) if !request.wait().is_zero()) {
@@ -248,11 +265,15 @@ fn the_oldest_versions_are_dropped_with_their_chunks() {
     large["description"] = "é".repeat(300_000).into();
     world.publish(&large, &[]);
     let read = Change::ReadVersion(VersionQuery { number: Some(1), form: Form::Bundle });
-    let Outcome::Version(content) = world.administer(names::CONTROL, read.clone()) else { panic!() };
+    let Outcome::Version(content) = world.administer(names::CONTROL, read.clone()) else {
+        panic!()
+    };
     assert_eq!(content.document, Some(large.to_string()));
 
     (0..100).for_each(|_| world.publish(&version("{}", &["ann"]), &[]));
-    let Outcome::Versions(kept, _) = world.administer(names::CONTROL, Change::Versions) else { panic!() };
+    let Outcome::Versions(kept, _) = world.administer(names::CONTROL, Change::Versions) else {
+        panic!()
+    };
     assert_eq!(kept.len(), 100);
     assert!(matches!(world.administer(names::CONTROL, read), Outcome::Absent));
 }

@@ -28,6 +28,7 @@ const PARTS: Record<string, (setting: Setting) => unknown> = {
   ledger: benchLedger,
   playground: script("playground.ts"),
   console: script("console.ts"),
+  live: script("live.ts"),
   catalogue: script("catalogue.ts"),
 };
 

@@ -48,8 +48,16 @@ const PAGES = [
   ["Freeze", "freeze", ".empty"],
   ["Usage", "usage", ".gauge"],
   ["Audit log, the last 24 hours", "audit", ".column"],
-  ["Audit log, 30 days of one grant's denials", "audit?since=30d&show=deny&grant=agent-7", ".column"],
-  ["Audit log, an hour 20 days ago", `audit?since=${daysAgo(20.04)}&until=${daysAgo(20)}`, ".column"],
+  [
+    "Audit log, 30 days of one grant's denials",
+    "audit?since=30d&show=deny&grant=agent-7",
+    ".column",
+  ],
+  [
+    "Audit log, an hour 20 days ago",
+    `audit?since=${daysAgo(20.04)}&until=${daysAgo(20)}`,
+    ".column",
+  ],
   ["Audit log, one approval", `audit?approval=${approvalId(100)}`, "summary"],
   ["Audit log, a name that it lacks", "audit?since=all&tool=none", ".empty"],
 ] as const;

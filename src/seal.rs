@@ -24,7 +24,6 @@ pub(crate) struct Sealer(Vec<Keys>);
 #[derive(Clone)]
 struct Keys {
     cipher: XChaCha20Poly1305,
-    #[cfg_attr(not(feature = "authoring"), expect(dead_code, reason = "the filter only opens"))]
     nonces: Hmac<Sha256>,
 }
 
@@ -42,7 +41,6 @@ impl Sealer {
 
     /// The result opens only with the same `context`. The nonce is an HMAC of both arguments, so
     /// sealing a credential again gives the same text, and shows as no change in a diff.
-    #[cfg(feature = "authoring")]
     pub(crate) fn seal(&self, context: &str, plain: &str) -> Option<String> {
         let Keys { cipher, nonces } = self.0.first()?;
         let length = (context.len() as u64).to_be_bytes();
@@ -51,6 +49,12 @@ impl Sealer {
         let payload = Payload { msg: plain.as_bytes(), aad: context.as_bytes() };
         let sealed = cipher.encrypt(&nonce.into(), payload).ok()?;
         Some(format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat())))
+    }
+
+    /// Whether there is a previous secret, whose work is to be sealed again.
+    #[cfg(feature = "authoring")]
+    pub(crate) fn is_rotating(&self) -> bool {
+        self.0.len() > 1
     }
 
     pub(crate) fn open(&self, context: &str, sealed: &str) -> Option<String> {
@@ -76,7 +80,6 @@ impl Keys {
 }
 
 #[cfg(test)]
-#[cfg(feature = "authoring")]
 mod tests {
     use super::*;
 

@@ -26,7 +26,7 @@ const GRACE: Duration = Duration::from_secs(10);
 ///
 /// Gateways must send the token in TOOLWEIR_LEDGER_TOKEN, which is required. TOOLWEIR_ADMIN_TOKEN
 /// opens the admin API. TOOLWEIR_WEBHOOK_URL and TOOLWEIR_WEBHOOK_SECRET announce calls that wait
-/// for approval, with a link to TOOLWEIR_CONSOLE_URL. A live config needs TOOLWEIR_SECRET.
+/// for approval, with a link to TOOLWEIR_CONSOLE_URL. `live` and `oauth` need TOOLWEIR_SECRET.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The address and port to serve on
@@ -39,7 +39,7 @@ pub(crate) struct Args {
     #[arg(default_value = "toolweir-ledger.db", hide_env_values = true)]
     database: String,
 
-    /// The gateways' config, for its admins, its audit_retention and `live`. It is reloaded when it changes
+    /// The gateways' config, for its admins, its audit_retention, `live` and `oauth`. It is reloaded when it changes
     #[arg(long, value_name = "FILE", env = "TOOLWEIR_LEDGER_CONFIG")]
     config: Option<PathBuf>,
 }
@@ -70,7 +70,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
             warn!("the admin API is closed; set {} to open it", admin::TOKEN_VARIABLE);
         }
 
-        let ledger = Ledger::start(database, api, webhook);
+        let ledger = Ledger::start(database, api, webhook, toolweir_native::http::fetch);
         if let Some((path, watcher)) = args.config.as_deref().zip(watcher.flatten()) {
             reload_admins(path, watcher, ledger.clone(), tokens.clone());
         }
@@ -146,6 +146,6 @@ impl Tokens {
             "{TOKEN_VARIABLE} is also the token of an admin or a grant; give it its own"
         );
         let api = Api::new(settings, self.admin.as_deref())?;
-        Ok(api.with_live(variable, Gateways::Envoys { token: &self.gateway })?)
+        Ok(api.with_secrets(variable, Gateways::Envoys { token: &self.gateway })?)
     }
 }

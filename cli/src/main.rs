@@ -70,6 +70,7 @@ enum Command {
     #[command(subcommand)]
     Audit(admin::audit::Command),
     Usage(admin::usage::Args),
+    Login(admin::login::Args),
     Apply(admin::live::ApplyArgs),
     Pull(admin::live::PullArgs),
     Versions(admin::live::VersionsArgs),
@@ -120,6 +121,7 @@ fn run(command: Command) -> anyhow::Result<Status> {
         Command::Approvals(command) => admin::approvals::run(&command),
         Command::Audit(command) => admin::audit::run(&command),
         Command::Usage(args) => admin::usage::run(&args),
+        Command::Login(args) => admin::login::run(&args),
         Command::Apply(args) => admin::live::apply(&args),
         Command::Pull(args) => admin::live::pull(&args),
         Command::Versions(args) => admin::live::versions(&args),

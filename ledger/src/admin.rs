@@ -1,10 +1,12 @@
 //! The ledger as the backend of the core's admin API.
 
 use std::pin::Pin;
+use std::time::Duration;
 
 use toolweir::Timestamp;
 use toolweir::admin::{
-    Backend, Database, Fault, Row, ServerRequest, ServerResponse, Statement, Value,
+    Backend, Database, Fault, Row, ServerRequest, ServerResponse, Statement, Value, WebRequest,
+    WebResponse,
 };
 use toolweir::ledger::{Answer, Request};
 
@@ -12,8 +14,10 @@ use crate::database::{BACKGROUND_TIMEOUT, with_timeout};
 use crate::{Ledger, maintenance, now, schema};
 
 /// How the admin API reaches the servers of a gateway in the same process.
-pub type ServerCaller = Box<dyn Fn(ServerRequest) -> ServerCall + Send + Sync>;
-type ServerCall = Pin<Box<dyn Future<Output = Result<ServerResponse, Fault>> + Send>>;
+pub type ServerCaller = Box<dyn Fn(ServerRequest) -> Call<ServerResponse> + Send + Sync>;
+/// How the token broker reaches the web.
+pub type Fetcher = fn(WebRequest) -> Call<WebResponse>;
+type Call<T> = Pin<Box<dyn Future<Output = Result<T, Fault>> + Send>>;
 
 impl Database for Ledger {
     async fn query(&self, statement: &Statement) -> Result<Vec<Row>, Fault> {
@@ -79,6 +83,20 @@ impl Backend for Ledger {
             Some(call) => call(request).await,
             None => Err(request.unreachable()),
         }
+    }
+
+    async fn fetch(&self, request: WebRequest) -> Result<WebResponse, Fault> {
+        (self.fetcher)(request).await
+    }
+
+    async fn sleep(&self, time: Duration) {
+        tokio::time::sleep(time).await;
+    }
+
+    fn random(&self) -> Result<[u8; 32], Fault> {
+        let mut bytes = [0; 32];
+        getrandom::fill(&mut bytes).map_err(|error| Fault(format!("no random bytes: {error}")))?;
+        Ok(bytes)
     }
 
     async fn flush_inbox(&self) -> Result<(), Fault> {

@@ -23,7 +23,7 @@ use std::time::SystemTime;
 
 use toolweir::Timestamp;
 
-pub use admin::ServerCaller;
+pub use admin::{Fetcher, ServerCaller};
 pub use database::Database;
 pub use routes::{TOKEN_VARIABLE, router};
 pub use service::Ledger;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::{get, post};
@@ -15,9 +16,10 @@ use serde_json::json;
 use subtle::ConstantTimeEq;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
-use toolweir::admin::{self, Fault};
+use toolweir::admin::{self, Backend, Fault};
 use toolweir::ledger::{self, APPLY_PATH, AUDIT_PATH, Batch, WireError};
 
+use crate::service::stopping;
 use crate::{Ledger, metrics};
 
 /// The environment variable that holds the token that gateways send.
@@ -87,13 +89,17 @@ async fn scrape(State(app): State<Arc<App>>) -> impl IntoResponse {
 
 async fn admin_api(State(app): State<Arc<App>>, request: Request) -> Result<Response, HttpError> {
     let (head, body) = request.into_parts();
+    if admin::is_sign_in_page(head.uri.path()) {
+        return sign_in_page(&app.ledger, &head, &read_body(body, admin::MAX_BODY_BYTES).await?)
+            .await;
+    }
     if !admin::serves(head.uri.path()) {
         let message = "there is no such route; the console is at /admin/";
         return Err(HttpError(StatusCode::NOT_FOUND, message.into()));
     }
     let limit = app.ledger.api().body_limit(head.uri.path(), authorization(&head.headers));
     let body = read_body(body, limit).await?;
-    let id = new_request_id()?;
+    let id = hex::encode(app.ledger.random()?.split_at(16).0);
 
     // A task of its own, so that an action of several steps is not left half done by a client that
     // hangs up.
@@ -108,9 +114,25 @@ async fn admin_api(State(app): State<Arc<App>>, request: Request) -> Result<Resp
         };
         app.ledger.api().handle(&*app.ledger, request).await
     });
-    let answer = handled.await.map_err(|_| Fault("the ledger is stopping".into()))?;
+    let answer = handled.await.map_err(|_| stopping())?;
     let status = StatusCode::from_u16(answer.status).unwrap_or(StatusCode::BAD_GATEWAY);
     Ok((status, AppendHeaders(answer.headers), Body::from(answer.body)).into_response())
+}
+
+async fn sign_in_page(ledger: &Ledger, head: &Parts, body: &[u8]) -> Result<Response, HttpError> {
+    let cookies =
+        head.headers.get_all(COOKIE).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
+    let request = admin::PageRequest {
+        method: head.method.as_str(),
+        path: head.uri.path(),
+        query: head.uri.query().unwrap_or_default(),
+        cookies: &Vec::from_iter(cookies).join("; "),
+        origin: head.headers.get(ORIGIN).and_then(|origin| origin.to_str().ok()),
+        body,
+    };
+    let page = ledger.api().sign_in_page(ledger, request).await;
+    let status = StatusCode::from_u16(page.status).unwrap_or(StatusCode::BAD_GATEWAY);
+    Ok((status, AppendHeaders(page.headers), Body::from(page.body)).into_response())
 }
 
 impl App {
@@ -160,12 +182,6 @@ async fn read_body(body: Body, limit: usize) -> Result<Bytes, HttpError> {
 fn authorization(headers: &HeaderMap) -> Option<&str> {
     let mut values = headers.get_all(AUTHORIZATION).iter();
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
-}
-
-fn new_request_id() -> Result<String, Fault> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| Fault(format!("no random bytes: {error}")))?;
-    Ok(hex::encode(bytes))
 }
 
 impl IntoResponse for HttpError {

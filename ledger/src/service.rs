@@ -1,7 +1,7 @@
 //! The running ledger: its queues, its background tasks, and how it starts and stops.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, watch};
@@ -16,7 +16,10 @@ use crate::long_poll::LongPolls;
 use crate::maintenance::Task;
 use crate::metrics::Metrics;
 use crate::queue::{self, Queue};
-use crate::{ServerCaller, WebhookSender, audit, schema};
+use crate::{Fetcher, ServerCaller, WebhookSender, audit, schema};
+
+/// How long a shutdown waits for a refresh that is under way.
+const LAST_REFRESH_TIME: Duration = Duration::from_secs(2);
 
 /// A running ledger. Call [`Self::shut_down`] to end it.
 pub struct Ledger {
@@ -27,6 +30,10 @@ pub struct Ledger {
     pub(crate) new_notices: Notify,
     pub(crate) long_polls: LongPolls,
     pub(crate) server_caller: OnceLock<ServerCaller>,
+    pub(crate) fetcher: Fetcher,
+    own: Weak<Self>,
+    /// Each request for an access token has a receiver, until what it has refreshed is stored.
+    token_requests: watch::Sender<()>,
     /// When the ledger started, or when operations on accounts last failed.
     available_since: Mutex<Instant>,
     api: Mutex<Arc<Api>>,
@@ -43,16 +50,24 @@ pub struct Ledger {
 
 impl Ledger {
     /// Starts the background tasks on the current Tokio runtime.
-    pub fn start(database: Database, api: Api, webhook: Option<WebhookSender>) -> Arc<Self> {
+    pub fn start(
+        database: Database,
+        api: Api,
+        webhook: Option<WebhookSender>,
+        fetcher: Fetcher,
+    ) -> Arc<Self> {
         let (writes, write_committer) = queue::channel();
         let (reads, read_committer) = queue::channel();
-        let ledger = Arc::new(Self {
+        let ledger = Arc::new_cyclic(|own| Self {
             accounts: Accounts::new(database.dialect, webhook.is_some()),
             database,
             metrics: Metrics::new(),
             new_notices: Notify::new(),
             long_polls: LongPolls::new(),
             server_caller: OnceLock::new(),
+            fetcher,
+            own: own.clone(),
+            token_requests: watch::Sender::new(()),
             available_since: Mutex::new(Instant::now()),
             api: Mutex::new(api.into()),
             writes,
@@ -77,6 +92,9 @@ impl Ledger {
     /// Runs an operation at most once, and answers when its commit is durable. A pending answer is
     /// held back for up to [`Request::wait`].
     pub async fn apply(&self, request: Request) -> Result<Answer, Fault> {
+        if request.asks_for_token() {
+            return self.start_token_request(request)?.await.map_err(|_| stopping());
+        }
         let started = Instant::now();
         let long_poll = self.long_polls.begin(&request);
         let queue = if request.operation.only_reads() { &self.reads } else { &self.writes };
@@ -89,6 +107,16 @@ impl Ledger {
             Some(long_poll) => Ok(long_poll.wait(answer?, &self.reads).await),
             None => answer,
         }
+    }
+
+    /// A task of its own, so that a gateway that hangs up does not lose a rotated refresh token.
+    fn start_token_request(&self, request: Request) -> Result<JoinHandle<Answer>, Fault> {
+        let (ledger, under_way) =
+            (self.own.upgrade().ok_or_else(stopping)?, self.token_requests.subscribe());
+        Ok(tokio::spawn(async move {
+            let _under_way = under_way;
+            ledger.api().access_token(&*ledger, &request).await
+        }))
     }
 
     /// Stores a gateway's audit records durably.
@@ -124,6 +152,7 @@ impl Ledger {
     /// Ends the background tasks and closes the database. Call it once no more requests come.
     pub async fn shut_down(&self) {
         self.drain();
+        let _ = tokio::time::timeout(LAST_REFRESH_TIME, self.token_requests.closed()).await;
         let mut tasks = std::mem::take(&mut *lock(&self.tasks));
         tasks.shutdown().await;
         // A record that is not appended now stays in the inbox, for the next ledger that runs.
@@ -181,6 +210,10 @@ impl Ledger {
             }
         }
     }
+}
+
+pub(crate) fn stopping() -> Fault {
+    Fault("the ledger is stopping".into())
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

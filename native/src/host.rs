@@ -13,25 +13,25 @@ pub struct NativeHost {
     seed: u64,
     timers: Timers,
     finds_servers: bool,
-    session_secret: Option<String>,
+    session_secret: String,
     secret_names: Mutex<BTreeSet<String>>,
 }
 
 impl NativeHost {
-    /// For `serve`. `session_secret` stands in for [`SECRET_VARIABLE`], if that is not set.
+    /// For `serve`.
     pub fn for_serve(session_secret: String) -> Result<Self> {
-        let host = Self::for_run(true)?;
-        Ok(Self { timers: Timers::Continuous, session_secret: Some(session_secret), ..host })
+        Ok(Self { timers: Timers::Continuous, ..Self::for_run(true, session_secret)? })
     }
 
     /// For `run`, which writes nothing to the disk while it is idle. `finds_servers` says whether
-    /// the server's address is taken from the config.
-    pub fn for_run(finds_servers: bool) -> Result<Self> {
+    /// the server's address is taken from the config. `session_secret` stands in for
+    /// [`SECRET_VARIABLE`], if that is not set.
+    pub fn for_run(finds_servers: bool, session_secret: String) -> Result<Self> {
         Ok(Self {
             seed: u64::from_le_bytes(random()?),
             timers: Timers::WhileBusy,
             finds_servers,
-            session_secret: None,
+            session_secret,
             secret_names: Mutex::default(),
         })
     }
@@ -46,7 +46,7 @@ impl Host for NativeHost {
     fn secret(&self, name: &str) -> Option<String> {
         lock(&self.secret_names).insert(name.into());
         let value = std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-        value.or_else(|| self.session_secret.clone().filter(|_| name == SECRET_VARIABLE))
+        value.or_else(|| (name == SECRET_VARIABLE).then(|| self.session_secret.clone()))
     }
 
     fn random(&self) -> u64 {

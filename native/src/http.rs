@@ -1,9 +1,14 @@
 //! The HTTP client of every command that sends a request.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, anyhow};
+use futures::future::BoxFuture;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{HeaderMap, HeaderName};
+use reqwest::header::{HeaderMap, HeaderName, WWW_AUTHENTICATE};
 use reqwest::{Client, ClientBuilder, Url, redirect};
+use toolweir::admin::{Fault, MAX_WEB_BYTES, WEB_TIMEOUT, WebRequest, WebResponse};
 use toolweir::gateway::{HeaderEdits, is_public_address};
 
 /// A client for one URL. It follows no redirect, which could carry a secret elsewhere.
@@ -23,10 +28,52 @@ pub fn builder(url: &Url) -> ClientBuilder {
         // Plain HTTP must work on a machine that has no certificates.
         builder = builder.tls_certs_only([]);
     }
-    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+    if is_loopback(url) {
         builder = builder.no_proxy();
     }
     builder
+}
+
+fn is_loopback(url: &Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+}
+
+/// For occasional requests. It keeps no connection, which could be closed just as a request that
+/// must not be repeated is sent. It is made once, as loading certificates is slow.
+pub(crate) fn unpooled_client(url: &Url, must_be_public: bool) -> Result<Client> {
+    static CLIENTS: Mutex<BTreeMap<[bool; 3], Client>> = Mutex::new(BTreeMap::new());
+    let (key, mut clients) =
+        ([url.scheme() == "http", is_loopback(url), must_be_public], crate::lock(&CLIENTS));
+    if let Some(client) = clients.get(&key) {
+        return Ok(client.clone());
+    }
+    let builder = builder(url).pool_max_idle_per_host(0).retry(reqwest::retry::never());
+    let client = if must_be_public { public_only(builder) } else { builder }.build()?;
+    Ok(clients.entry(key).or_insert(client).clone())
+}
+
+/// Sends a request of a ledger's token broker.
+pub fn fetch(request: WebRequest) -> BoxFuture<'static, Result<WebResponse, Fault>> {
+    Box::pin(async { try_fetch(request).await.map_err(|error| Fault(error.to_string())) })
+}
+
+async fn try_fetch(
+    WebRequest { method, url, must_be_public, headers, body, .. }: WebRequest,
+) -> Result<WebResponse> {
+    let (url, failed) = (Url::parse(&url)?, |error| anyhow!(cause(error)));
+    let request = unpooled_client(&url, must_be_public)?.request(method.parse()?, url);
+    let request = headers.into_iter().fold(request, |it, (name, value)| it.header(name, value));
+    let response = request.timeout(WEB_TIMEOUT).body(body).send().await.map_err(failed)?;
+    let challenges =
+        response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok());
+    Ok(WebResponse {
+        status: response.status().as_u16(),
+        challenge: challenges.map(String::from).reduce(|all, one| all + ", " + &one),
+        body: read_up_to(response, MAX_WEB_BYTES)
+            .await
+            .map_err(failed)?
+            .context("its answer is too large")?,
+    })
 }
 
 /// Has a client connect only to public addresses. It uses no proxy, which would look names up itself.

@@ -10,6 +10,7 @@ mod envelope;
 mod host;
 pub mod http;
 mod link;
+mod otlp;
 pub mod run;
 pub mod serve;
 
@@ -18,7 +19,7 @@ use std::time::SystemTime;
 use toolweir::Timestamp;
 
 pub use host::NativeHost;
-pub use link::LedgerLink;
+pub use link::{LedgerLink, own_token};
 
 /// How much is read from a pipe at a time.
 const READ_BYTES: usize = 64 << 10;

@@ -9,11 +9,12 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use toolweir::Timestamp;
-use toolweir::gateway::{Delivery, Gateway, Payload, Refresh, Transmit};
+use toolweir::gateway::{Delivery, Ending, Gateway, OwnToken, Payload, Refresh, Transmit};
 use toolweir::ledger::{Answer, Request};
 use toolweir_ledger::Ledger;
 use tracing::warn;
 
+use crate::otlp::Exports;
 use crate::{lock, now, sleep_until};
 
 /// How long a gateway that is stopping waits for the ledger to take its last records.
@@ -30,13 +31,14 @@ pub struct LedgerLink {
     next_wake: AtomicU64,
     wake: Notify,
     refunds: std::sync::Mutex<JoinSet<Option<Answer>>>,
+    exports: Exports,
 }
 
 impl LedgerLink {
     /// Starts the gateway's work between requests on the ledger's runtime.
     pub fn start(ledger: Arc<Ledger>, runtime: Handle, gateway: Arc<Gateway>) -> Arc<Self> {
-        let (next_wake, wake, refunds) = Default::default();
-        let link = Arc::new(Self { ledger, runtime, gateway, next_wake, wake, refunds });
+        let (next_wake, wake, refunds, exports) = Default::default();
+        let link = Arc::new(Self { ledger, runtime, gateway, next_wake, wake, refunds, exports });
         link.runtime.spawn(link.clone().drive());
         link
     }
@@ -61,7 +63,8 @@ impl LedgerLink {
             }
             true
         };
-        if timeout(DRAIN_TIME, drained).await != Ok(true) {
+        let (is_drained, ()) = tokio::join!(timeout(DRAIN_TIME, drained), self.exports.shut_down());
+        if is_drained != Ok(true) {
             warn!("the last audit records could not be stored");
         }
         let _ = timeout(DRAIN_TIME, self.ledger.shut_down()).await;
@@ -98,7 +101,8 @@ impl LedgerLink {
     }
 
     /// Sends what an exchange has left to send, and has its record stored.
-    pub(crate) fn after_exchange(&self, requests: Vec<Request>) {
+    pub(crate) fn after_exchange(&self, Ending { requests, flush, .. }: Ending) {
+        flush.into_iter().for_each(|flush| self.exports.schedule(flush, &self.runtime));
         if !requests.is_empty() {
             let mut refunds = lock(&self.refunds);
             while refunds.try_join_next().is_some() {}
@@ -146,6 +150,22 @@ impl LedgerLink {
             warn!("{event}");
         }
         self.wake.notify_one();
+    }
+}
+
+/// For a narrowed config: the `Authorization` for its server, if that wants OAuth; or why there is none.
+pub async fn own_token(gateway: &Gateway, ledger: &Ledger) -> Result<Option<Arc<str>>, String> {
+    loop {
+        match gateway.own_token(now()) {
+            OwnToken::NotWanted => return Ok(None),
+            OwnToken::Found(authorization) => return Ok(Some(authorization)),
+            OwnToken::Lacking(why) => return Err(why),
+            OwnToken::Due(due) => {
+                let (refresh, request) = *due;
+                let answer = ledger.apply(request).await.ok();
+                gateway.resume_refresh(refresh, answer, now());
+            }
+        }
     }
 }
 

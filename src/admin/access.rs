@@ -1,7 +1,7 @@
 //! Who may use the admin API, and for what.
 
 use super::{Role, Settings, TOKEN_VARIABLE};
-use crate::config::live::LIVE_NEEDS_SECRET;
+use crate::config::live::SEALING_NEEDS_SECRET;
 use crate::config::{Admin, BUILT_IN_ADMIN, token_id};
 use crate::text::sha256;
 
@@ -16,7 +16,7 @@ pub enum AccessError {
     #[error("{TOKEN_VARIABLE} must be printable ASCII with no spaces")]
     Malformed,
     /// The config is live, and there is nothing to seal credentials with.
-    #[error("{LIVE_NEEDS_SECRET}")]
+    #[error("{SEALING_NEEDS_SECRET}")]
     NoSecret,
 }
 

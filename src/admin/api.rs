@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::approvals::Verb;
 use super::http::{Query, Reply};
-#[cfg(feature = "authoring")]
-use super::live;
 use super::{
     AccessError, Backend, Database, Fault, MAX_BODY_BYTES, Request, Response, Role, Settings,
     TOKEN_VARIABLE, approvals, freezes, gaps, log, request::AdminRequest, search, summary, usage,
 };
+#[cfg(feature = "authoring")]
+use super::{live, oauth};
 use crate::config::{Admin, KnownNames};
 use crate::{Timestamp, ledger};
 
@@ -31,6 +31,8 @@ pub struct Api {
     pub(super) settings: Settings,
     #[cfg(feature = "authoring")]
     pub(super) live: Option<Arc<live::Live>>,
+    #[cfg(feature = "authoring")]
+    pub(super) broker: Option<Arc<oauth::Broker>>,
 }
 
 impl Api {
@@ -44,7 +46,28 @@ impl Api {
             settings,
             #[cfg(feature = "authoring")]
             live: None,
+            #[cfg(feature = "authoring")]
+            broker: None,
         })
+    }
+
+    /// Opens the routes of live config and of OAuth logins, if the config has either. `variable`
+    /// reads the secrets that seal credentials, and those of OAuth clients.
+    #[cfg(feature = "authoring")]
+    pub fn with_secrets(
+        mut self,
+        variable: impl Fn(&str) -> Option<String>,
+        gateways: live::Gateways<'_>,
+    ) -> Result<Self, AccessError> {
+        if self.settings.live.is_some() || !self.settings.sign_in.servers.is_empty() {
+            let sealer = crate::seal::Sealer::new(&variable).ok_or(AccessError::NoSecret)?;
+            let broker =
+                Arc::new(oauth::Broker::new(sealer.clone(), &self.settings.sign_in, variable));
+            self.live =
+                live::Live::new(&self.settings, sealer, broker.clone(), gateways).map(Arc::new);
+            self.broker = Some(broker);
+        }
+        Ok(self)
     }
 
     /// Whether anyone has a token.
@@ -149,6 +172,8 @@ impl Api {
                 admin,
                 config: names,
                 is_live: self.settings.live.is_some(),
+                #[cfg(feature = "authoring")]
+                keeps_logins: self.broker.is_some(),
             })),
             Route::Approvals => approvals::list(&authorized, &query).await,
             Route::Approval(id) => approvals::show(&authorized, id).await,
@@ -162,6 +187,16 @@ impl Api {
             Route::Freezes => freezes::list(&authorized).await,
             Route::Freeze => freezes::freeze(&authorized, request.body).await,
             Route::Unfreeze => freezes::unfreeze(&authorized, request.body).await,
+            #[cfg(feature = "authoring")]
+            Route::Logins(route) => {
+                Box::pin(route.handle(
+                    self.broker.as_deref(),
+                    &settings.sign_in,
+                    &authorized,
+                    request.body,
+                ))
+                .await
+            }
             #[cfg(feature = "authoring")]
             Route::Live(route) => {
                 let message = "the deployed config is not live: deploy it with \"live\": true, and \
@@ -181,6 +216,9 @@ pub(super) struct Me<'a> {
     admin: &'a Admin,
     config: Option<&'a KnownNames>,
     is_live: bool,
+    /// Whether a server wants OAuth, or a version could add one that does.
+    #[cfg(feature = "authoring")]
+    keeps_logins: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -200,6 +238,8 @@ enum Route<'p> {
     Unfreeze,
     #[cfg(feature = "authoring")]
     Live(live::Route),
+    #[cfg(feature = "authoring")]
+    Logins(oauth::Route),
 }
 
 impl<'p> Route<'p> {
@@ -222,6 +262,8 @@ impl<'p> Route<'p> {
             ["unfreeze"] => Self::Unfreeze,
             #[cfg(feature = "authoring")]
             ["live", ref rest @ ..] => Self::Live(live::Route::find(rest)?),
+            #[cfg(feature = "authoring")]
+            ["logins", ref rest @ ..] => Self::Logins(oauth::Route::find(rest)?),
             _ => return None,
         })
     }
@@ -243,6 +285,8 @@ impl<'p> Route<'p> {
             Self::Freeze | Self::Unfreeze => ("POST", Role::Admin, &[]),
             #[cfg(feature = "authoring")]
             Self::Live(route) => route.terms(),
+            #[cfg(feature = "authoring")]
+            Self::Logins(route) => route.terms(),
         }
     }
 

@@ -51,6 +51,20 @@ pub trait Backend: Database {
     async fn call_server(&self, request: ServerRequest) -> Result<ServerResponse, Fault> {
         Err(request.unreachable())
     }
+
+    /// Sends a request of the token broker's. The fault must not quote its URL.
+    #[cfg(feature = "authoring")]
+    async fn fetch(&self, _request: super::WebRequest) -> Result<super::WebResponse, Fault> {
+        Err(Fault("this host sends no requests".into()))
+    }
+
+    /// Waits, for the token broker.
+    async fn sleep(&self, _time: Duration) {}
+
+    /// Bytes that nobody can guess, for the token broker.
+    fn random(&self) -> Result<[u8; 32], Fault> {
+        Err(Fault("this host has no random bytes".into()))
+    }
 }
 
 /// A request that the admin API makes of an MCP server.

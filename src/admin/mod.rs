@@ -10,7 +10,8 @@
 //! - calls [`Api::prune`] and [`Api::record_gaps`] every few minutes;
 //! - posts [`Webhook::notice`] for each [`Commit::asked`](crate::ledger::Commit::asked), and again
 //!   as [`WebhookAttempt::outcome`] says;
-//! - gives [`Api::handle`] every request for which [`serves`] is true.
+//! - gives [`Api::handle`] every request for which [`serves`] is true;
+//! - for servers that want OAuth, gives [`Api::sign_in_page`] and [`Api::access_token`] theirs.
 //!
 //! The functions are `async` only so that they can wait for the host. They need no runtime, and
 //! their futures are `Send` if the host's are.
@@ -27,6 +28,8 @@ mod limits;
 #[cfg(feature = "authoring")]
 mod live;
 mod log;
+#[cfg(feature = "authoring")]
+mod oauth;
 mod request;
 mod search;
 mod summary;
@@ -44,6 +47,12 @@ pub use http::{MAX_BODY_BYTES, Request, Response, base_url, serves};
 #[cfg(feature = "authoring")]
 pub use live::Gateways;
 pub use log::{SCHEMA, append};
+#[cfg(feature = "authoring")]
+pub(crate) use oauth::SIGN_IN_PAGES;
+#[cfg(feature = "authoring")]
+pub use oauth::{
+    MAX_WEB_BYTES, Page, PageRequest, WEB_TIMEOUT, WebRequest, WebResponse, is_sign_in_page,
+};
 pub use webhook::{Notice, Webhook, WebhookAttempt, WebhookError, WebhookOutcome};
 
 pub use crate::config::{ADMIN_TOKEN_VARIABLE as TOKEN_VARIABLE, AdminSettings as Settings, Role};

@@ -290,6 +290,7 @@ fn settings() -> Vec<Member> {
         ("env", map(text()), "Variables to set for the command. ${NAME} is a secret."),
         ("cwd", text(), "The command's folder. The default is the config's."),
         ("headers", map(text()), "Headers to set. ${NAME} is a secret."),
+        ("oauth", oauth(), "How the gateway signs in to it."),
         ("pass_authorization", flag(), "Pass each caller's own Authorization on."),
     ]);
     let admin = object(vec![
@@ -300,11 +301,12 @@ fn settings() -> Vec<Member> {
         ("servers", map(server), "The MCP servers, by name."),
         ("server", text(), "The server at /mcp, if there are several."),
         ("admins", map(admin), "Who may use the admin API, by name."),
+        ("otlp", otlp(), "Where to send spans and metrics."),
         ("live", flag(), "Let admins change policies and grants without a deploy."),
         (
             "allow_private_origins",
             list(text()),
-            "Origins at which a live server may be private, or plain http.",
+            "Origins at which a live server or an OAuth endpoint may be private, or plain http.",
         ),
         ("public_url", text(), "Where clients reach /mcp, for OAuth."),
         ("allowed_origins", list(text()), "Web pages that may call. The default is loopback."),
@@ -337,6 +339,33 @@ fn issuer() -> Value {
     object(vec![
         ("jwks_url!", text(), "Where its public keys are."),
         ("scopes", list(text()), "What a client is to ask for."),
+        ("client_id", text(), "The gateway's client there, for a caller to prove who it is."),
+        ("client_secret", text(), "That client's secret, as ${NAME}."),
+    ])
+}
+
+fn oauth() -> Value {
+    object(vec![
+        (
+            "grant!",
+            words(crate::config::OAUTH_GRANTS.map(|(name, _)| name)),
+            "Whose token the server gets.",
+        ),
+        ("per_caller", flag(), "Give each caller a login of its own."),
+        ("scopes", list(text()), "What to ask for. The default is what the server names."),
+        ("client_id", text(), "A client that was registered by hand."),
+        ("client_secret", text(), "Its secret, as ${NAME}."),
+        ("issuer", text(), "The one authorization server to use."),
+        ("subject_token", text(), "The JWT to exchange for a caller that has none, as ${NAME}."),
+    ])
+}
+
+fn otlp() -> Value {
+    object(vec![
+        ("endpoint!", text(), "The collector's base URL, for OTLP over HTTP."),
+        ("headers", map(text()), "Headers to set. ${NAME} is a secret."),
+        ("service_name", text(), "The default is toolweir."),
+        ("cluster", text(), "Envoy: the cluster that reaches the collector."),
     ])
 }
 

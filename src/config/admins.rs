@@ -49,6 +49,8 @@ pub struct AdminSettings {
     pub(crate) assignments: Vec<Assignment>,
     /// Set if the config is live.
     pub(crate) live: Option<Arc<Deployed>>,
+    #[cfg(feature = "authoring")]
+    pub(crate) sign_in: Arc<super::sign_in::SignInSettings>,
 }
 
 /// The policy of one grant on one server.
@@ -101,7 +103,14 @@ pub(super) fn read(
     };
     let retention = fields.optional("audit_retention").and_then(|node| retention(reader, node));
     let assignments = assignments(config);
-    AdminSettings { admins, retention, names: Some(names), grant_tokens, assignments, live: None }
+    AdminSettings {
+        admins,
+        retention,
+        names: Some(names),
+        grant_tokens,
+        assignments,
+        ..AdminSettings::default()
+    }
 }
 
 fn assignments(config: &Config) -> Vec<Assignment> {

@@ -1,6 +1,6 @@
 //! The identities that callers have already: JWTs and SPIFFE ids.
 
-use super::{Url, grant};
+use super::{ClientTemplate, Url, grant};
 use crate::document::{Fields, Member, Node, Reader, Value};
 use crate::mcp::json::{self, Kind};
 use crate::policy::Glob;
@@ -16,6 +16,12 @@ pub struct Issuer {
     pub jwks_url: String,
     /// What a client is to ask it for.
     pub(crate) scopes: Vec<String>,
+    /// The gateway's own client there, by which a person proves to be a caller.
+    #[cfg_attr(
+        not(feature = "authoring"),
+        expect(dead_code, reason = "only a store signs people in")
+    )]
+    pub(crate) client: ClientTemplate,
 }
 
 /// The tokens that a grant takes.
@@ -38,11 +44,12 @@ pub(super) fn issuers(reader: &mut Reader<'_>, node: Option<&Node>) -> Vec<Issue
         let read = reader.object(node, |reader, fields| {
             let url = fields.required(reader, "jwks_url", "\"https://login.example/jwks\"");
             let scopes = reader.list(fields.optional("scopes"), |reader, _, it| scope(reader, it));
-            Some((secure_url(reader, url?)?.to_string(), scopes))
+            let client = ClientTemplate::read(reader, fields);
+            Some((secure_url(reader, url?)?.to_string(), scopes, client))
         });
         // An issuer with errors keeps its name, so that its grants raise no second error.
-        let (jwks_url, scopes) = read.unwrap_or_default();
-        Issuer { issuer: key.clone(), jwks_url, scopes }
+        let (jwks_url, scopes, client) = read.unwrap_or_default();
+        Issuer { issuer: key.clone(), jwks_url, scopes, client }
     });
     issuers.collect()
 }
@@ -61,7 +68,7 @@ pub(super) fn secure_url(reader: &mut Reader<'_>, node: &Node) -> Option<Url> {
     Some(url)
 }
 
-fn scope(reader: &mut Reader<'_>, node: &Node) -> Option<String> {
+pub(super) fn scope(reader: &mut Reader<'_>, node: &Node) -> Option<String> {
     let scope = reader.name(node)?;
     if !scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte)) {
         reader.expected(node, "one OAuth scope").help("give each scope an item of its own");

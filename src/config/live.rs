@@ -15,8 +15,7 @@ use crate::text::{fingerprint, quote};
 /// What records and reports call the version of a gateway that runs its deployed config.
 pub(crate) const DEPLOYED: &str = "deployed";
 
-pub(crate) const LIVE_NEEDS_SECRET: &str =
-    "with \"live\", the secret TOOLWEIR_SECRET must be set to 16 or more random characters";
+pub(crate) const SEALING_NEEDS_SECRET: &str = "with \"live\" or \"oauth\", the secret TOOLWEIR_SECRET must be set to 16 or more random characters";
 pub(crate) const NEW_SERVER_IS_A_DEPLOY: &str =
     "Envoy's routes belong to its control plane, so there a new server is a deploy";
 
@@ -43,19 +42,24 @@ pub(crate) fn header_context(url: &Url, header: &str) -> String {
     format!("header {} {}", url.normal_origin(), header.to_ascii_lowercase())
 }
 
+/// The same for a server's `client_secret`, which is bound to its `issuer` too.
+#[cfg(feature = "authoring")]
+pub(crate) fn client_secret_context(url: &Url, issuer: Option<&str>) -> String {
+    format!("client_secret {} {}", url.normal_origin(), issuer.unwrap_or_default())
+}
+
 impl Deployed {
     pub(super) fn of(config: &Config) -> Self {
         let hashes = config.policies.iter().map(|it| (&*it.name, it.policy.hash().to_owned()));
         let grants = config.document.get("grants").map_or("{}".into(), Node::canonical);
         let base = fingerprint(format!("{} {grants}", canonical_object(hashes)).as_bytes());
-        let own = config.servers.iter().filter_map(|it| Some(it.literal_url()?.normal_origin()));
         let mut document = config.document.clone();
         document.forget_spans();
         Self {
             document,
             base,
             is_bare: config.is_bare(),
-            private_origins: own.chain(config.settings.allow_private_origins.clone()).collect(),
+            private_origins: config.private_origins(),
         }
     }
 
@@ -76,6 +80,8 @@ impl Deployed {
         for grant in &mut config.grants {
             grant.tokens.retain(|hash| !revoked.contains(&token_digest(hash)));
         }
+        #[cfg(feature = "authoring")]
+        config.settle_sign_in();
         Ok(config)
     }
 
@@ -100,8 +106,11 @@ impl Deployed {
             server.must_be_public = server.is_registered && !self.allows_private(server);
         }
         let (config, mut warnings) = reader.finish(config)?;
-        // A header in plain text is about to be sealed.
-        let headers = registered.iter().filter_map(|server| server.node.get("headers"));
+        // A credential in plain text is about to be sealed.
+        let headers = registered
+            .iter()
+            .flat_map(|it| [it.node.get("headers"), it.node.pointer("/oauth/client_secret")])
+            .flatten();
         let is_of_header = |span: &Span| headers.clone().any(|it| it.span.contains(&span.start));
         warnings.retain(|warning| !warning.span.is_empty() && !is_of_header(&warning.span));
         Ok((config, warnings))
@@ -150,18 +159,39 @@ impl Deployed {
                 .help("deploy it, or deploy a config with grants");
         }
         for Member { key, key_span, .. } in node.members() {
-            if !["url", "headers", "description"].contains(&&**key) {
+            if !["url", "headers", "oauth", "description"].contains(&&**key) {
                 reader
                     .error(key_span, format!("a live server cannot have {}", quote(key)))
-                    .help("it takes \"url\" and \"headers\"; for more, deploy it");
+                    .help("it takes \"url\", \"headers\" and \"oauth\"; for more, deploy it");
             }
         }
-        let headers = node.get("headers").map_or(&[][..], Node::members);
-        for value in headers.iter().map(|header| &header.node).chain(node.get("url")) {
+        let issuer = node.pointer("/oauth/issuer").and_then(Node::as_str);
+        let is_deployed =
+            issuer.and_then(|issuer| self.document.get("issuers")?.get(issuer)).is_some();
+        let exchange =
+            node.pointer("/oauth/grant").filter(|it| it.as_str() == Some("token_exchange"));
+        if let Some(grant) = exchange.filter(|_| !is_deployed) {
+            reader
+                .error(
+                    &grant.span,
+                    "a live server may have callers' JWTs exchanged only by a deployed issuer",
+                )
+                .help("set \"issuer\" to one of \"issuers\", or deploy the server");
+        }
+        if let Some(token) = node.pointer("/oauth/subject_token") {
+            reader
+                .error(&token.span, "a live server cannot have \"subject_token\"")
+                .help("deploy it");
+        }
+        let members = ["headers", "oauth"]
+            .into_iter()
+            .filter_map(|key| node.get(key))
+            .flat_map(Node::members);
+        for value in members.map(|member| &member.node).chain(node.get("url")) {
             if value.as_str().is_some_and(|text| text.contains("${")) {
                 reader
                     .error(&value.span, "a live server cannot read a ${NAME}")
-                    .help("write a header's value itself, which is then sealed; or deploy it");
+                    .help("write the value itself, which is then sealed; or deploy it");
             }
         }
         let Some(written) = node.get("url") else {

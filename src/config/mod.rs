@@ -5,8 +5,12 @@ mod command;
 mod grant;
 mod identity;
 pub(crate) mod live;
+mod oauth;
+mod otlp;
 mod server;
 mod settings;
+#[cfg(feature = "authoring")]
+pub(crate) mod sign_in;
 mod url;
 
 use std::sync::Arc;
@@ -17,6 +21,10 @@ pub(crate) use command::CommandTemplate;
 pub(crate) use grant::{Grant, token_digest, token_id};
 pub use identity::Issuer;
 pub(crate) use live::{DEPLOYED, Deployed};
+#[cfg(feature = "authoring")]
+pub(crate) use oauth::OAUTH_GRANTS;
+pub(crate) use oauth::{ClientTemplate, OAuth, OAuthGrant, resource_of};
+pub(crate) use otlp::Otlp;
 pub(crate) use server::{Server, Template, token_header};
 pub use settings::{AuditSink, Settings};
 pub(crate) use url::Url;
@@ -162,6 +170,9 @@ impl Config {
         let read =
             |reader: &mut Reader<'_>, it: &mut Fields<'_>| Self::read(reader, it, root, include);
         let mut config = reader.object(root, read)?;
+        config.check_oauth(reader, root);
+        #[cfg(feature = "authoring")]
+        config.settle_sign_in();
         if config.settings.is_live && is_deployed {
             config.live = Some(Deployed::of(&config).into());
             config.admin.live.clone_from(&config.live);
@@ -172,7 +183,33 @@ impl Config {
     /// Whether a gateway needs `TOOLWEIR_SECRET` to serve it.
     #[cfg(feature = "authoring")]
     pub(crate) fn needs_secret(&self) -> bool {
-        !self.is_bare() || self.settings.is_live
+        !self.is_bare() || self.settings.is_live || self.has_oauth()
+    }
+
+    pub(crate) fn has_oauth(&self) -> bool {
+        self.servers.iter().any(|server| server.oauth.is_some())
+    }
+
+    /// The origins at which a live server or an OAuth endpoint may be private, or plain HTTP.
+    pub(crate) fn private_origins(&self) -> Vec<String> {
+        let deployed = self.servers.iter().filter(|server| !server.is_registered);
+        let own = deployed.filter_map(|server| Some(server.literal_url()?.normal_origin()));
+        own.chain(self.settings.allow_private_origins.clone()).collect()
+    }
+
+    /// A caller's own login needs callers to be told apart, and a page to send them to.
+    fn check_oauth(&self, reader: &mut Reader<'_>, root: &Node) {
+        let (flaw, help) = match &self.settings.public_url {
+            _ if self.is_bare() => ("grants", "under a bare policy all clients are one caller"),
+            None => ("public_url", "the sign-in page is on that origin"),
+            Some(_) => return,
+        };
+        for server in
+            self.servers.iter().filter(|it| it.oauth.as_ref().is_some_and(|it| it.per_caller))
+        {
+            let node = root.get("servers").and_then(|all| all.get(&server.name)?.get("oauth"));
+            reader.error(&node.unwrap_or(root).span, format!("per_caller needs {flaw}")).help(help);
+        }
     }
 
     /// Whether it is live and has no `servers`, so that on a host that routes it has none yet.

@@ -1,6 +1,6 @@
 //! The MCP servers behind the gateway, and the credentials that it holds for them.
 
-use super::{CommandTemplate, DEFAULT, Url};
+use super::{CommandTemplate, DEFAULT, OAuth, Url};
 use crate::document::{Fields, Member, Node, Reader};
 use crate::seal::is_sealed;
 use crate::text::quote;
@@ -20,6 +20,7 @@ pub(crate) struct Server {
     pub(crate) headers: Vec<(String, Template)>,
     /// Each caller's `Authorization` is for the server, and a grant's token is in another header.
     pub(crate) passes_authorization: bool,
+    pub(crate) oauth: Option<OAuth>,
     /// Whether a live version added it.
     pub(crate) is_registered: bool,
     /// Whether its name must not lead to a private address.
@@ -40,7 +41,9 @@ pub(super) fn servers(reader: &mut Reader<'_>, node: Option<&Node>) -> Vec<Serve
                 )
                 .help("use up to 64 ASCII letters, digits and - _ .");
         }
-        Server { name: key.clone(), ..reader.object(node, server).unwrap_or_default() }
+        let mut server = reader.object(node, server).unwrap_or_default();
+        server.oauth.iter_mut().for_each(|oauth| oauth.owner.clone_from(key));
+        Server { name: key.clone(), ..server }
     });
     let servers: Vec<_> = servers.collect();
     if servers.is_empty() {
@@ -70,10 +73,41 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
     });
     let passes = fields.optional("pass_authorization").and_then(|node| reader.boolean(node));
     let passes_authorization = passes.unwrap_or(false);
+    let oauth_node = fields.optional("oauth");
+    let oauth = oauth_node.and_then(|node| reader.object(node, |r, it| OAuth::read(r, it, node)));
+    if let Some(node) = oauth_node {
+        let flaw = match &url {
+            _ if command.is_some() => Some("a server that has a command"),
+            _ if passes_authorization => Some("pass_authorization"),
+            Some(url) if url.literal().is_none() => Some("a url that has a ${NAME}"),
+            _ => None,
+        };
+        if let Some(flaw) = flaw {
+            reader.error(&node.span, format!("oauth does not go with {flaw}")).help("remove one");
+        }
+    }
+    let sets_authorization =
+        oauth_node.and(Some("oauth")).or(passes_authorization.then_some("pass_authorization"));
+    let headers = headers(reader, fields.optional("headers"), sets_authorization);
+    Some(Server {
+        url,
+        service,
+        command,
+        headers,
+        passes_authorization,
+        oauth,
+        ..Server::default()
+    })
+}
+
+/// Reads headers to set. `authorization_by` is the key that sets `Authorization` already, if any.
+pub(super) fn headers(
+    reader: &mut Reader<'_>,
+    node: Option<&Node>,
+    authorization_by: Option<&str>,
+) -> Vec<(String, Template)> {
     let mut headers = Vec::<(String, Template)>::new();
-    for member in
-        fields.optional("headers").and_then(|node| reader.members(node)).unwrap_or_default()
-    {
+    for member in node.and_then(|node| reader.members(node)).unwrap_or_default() {
         let name = member.key.to_ascii_lowercase();
         let is_token = |b: u8| b.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&b);
         let is_reserved =
@@ -84,9 +118,11 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
                 Some("belongs to the protocol, and cannot be set")
             }
             () if headers.iter().any(|(earlier, _)| *earlier == name) => Some("is repeated"),
-            () if passes_authorization && name == "authorization" => {
-                Some("would replace the one that pass_authorization passes")
-            }
+            () if name == "authorization" => match authorization_by {
+                Some("oauth") => Some("would replace the token that oauth gets"),
+                Some(_) => Some("would replace the one that pass_authorization passes"),
+                None => None,
+            },
             () => None,
         };
         if let Some(flaw) = flaw {
@@ -104,7 +140,7 @@ fn server(reader: &mut Reader<'_>, fields: &mut Fields<'_>) -> Option<Server> {
         }
         headers.push((name, value));
     }
-    Some(Server { url, service, command, headers, passes_authorization, ..Server::default() })
+    headers
 }
 
 /// Where a caller puts its grant's token.
@@ -118,15 +154,16 @@ impl Server {
         Url::parse(self.url.as_ref()?.literal()?).ok()
     }
 
-    /// The names of the secrets in its headers.
+    /// The names of the secrets that a gateway sends to it.
     #[cfg(feature = "authoring")]
     pub(crate) fn header_secrets(&self) -> impl Iterator<Item = &str> {
-        self.headers.iter().flat_map(|(_, value)| value.secrets())
+        let subject_token = self.oauth.iter().flat_map(|oauth| &oauth.subject_token);
+        self.headers.iter().map(|(_, value)| value).chain(subject_token).flat_map(Template::secrets)
     }
 }
 
 /// Text in which `${NAME}` stands for a secret.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Template {
     /// Text and names by turns, starting and ending with text.
     parts: Vec<String>,
@@ -145,7 +182,7 @@ impl Template {
         template
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let mut pieces = text.split("${");
         let mut parts = vec![pieces.next()?.to_owned()];
         for piece in pieces {
@@ -164,6 +201,11 @@ impl Template {
     #[cfg(feature = "authoring")]
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
         self.parts.iter().skip(1).step_by(2).map(String::as_str)
+    }
+
+    /// The text with each `${NAME}` in it.
+    pub(crate) fn written(&self) -> String {
+        self.fill(|name| format!("${{{name}}}"))
     }
 
     pub(crate) fn fill(&self, mut secret: impl FnMut(&str) -> String) -> String {

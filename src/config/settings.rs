@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::{Server, Url, grant, identity};
+use super::{Otlp, Server, Url, grant, identity};
 use crate::document::{Fields, Node, Reader, Value};
 use crate::policy::{Names, tool_list};
 
@@ -47,8 +47,9 @@ pub struct Settings {
     pub(crate) audit_values: Names,
     /// Whether the ledger may hold newer policies and grants.
     pub(crate) is_live: bool,
-    /// The origins at which a live server may be private, or be reached by plain HTTP.
+    /// The origins at which a live server or an OAuth endpoint may be private, or be reached by plain HTTP.
     pub(crate) allow_private_origins: Vec<String>,
+    pub(crate) otlp: Option<Otlp>,
 }
 
 /// Where Envoy's filter writes audit lines.
@@ -82,11 +83,18 @@ impl Default for Settings {
             audit_values: Names::default(),
             is_live: false,
             allow_private_origins: Vec::new(),
+            otlp: None,
         }
     }
 }
 
 impl Settings {
+    /// Whether it has `otlp` with no `cluster`, without which Envoy cannot export.
+    #[doc(hidden)]
+    pub fn lacks_otlp_cluster(&self) -> bool {
+        self.otlp.as_ref().is_some_and(|otlp| otlp.cluster.is_none())
+    }
+
     pub(super) fn read(
         reader: &mut Reader<'_>,
         fields: &mut Fields<'_>,
@@ -152,6 +160,7 @@ impl Settings {
             public_url: fields.optional("public_url").and_then(|node| public_url(reader, node)),
             server: server.or((servers.len() == 1).then_some(0)),
             audit_values: audit_values(reader, fields.optional("audit_values")),
+            otlp: fields.optional("otlp").and_then(|node| reader.object(node, Otlp::read)),
             is_live: fields.optional("live").and_then(|node| reader.boolean(node)).unwrap_or(false),
             allow_private_origins: reader
                 .list(fields.optional("allow_private_origins"), |reader, _, it| origin(reader, it)),

@@ -1,13 +1,34 @@
 //! A gateway's work between requests: audit records out, and freezes and versions in. The host sleeps and sends.
 
+use std::sync::Arc;
+
 use super::runtime::Inquiry;
-use super::{Delivery, Event, Gateway, Transmit, TransmitId};
+use super::tokens::TokenNeed;
+use super::{Delivery, Event, Gateway, RequestHead, Transmit, TransmitId};
 use crate::Timestamp;
 use crate::ledger::{Answer, Batch, Change, Request, names};
 
-/// A [`Request`] that a live gateway must have answered before it reads a request's head.
+/// A [`Request`] that must be answered before a request's head is read.
 #[doc(hidden)]
-pub struct Refresh(Inquiry);
+pub struct Refresh(Awaited);
+
+enum Awaited {
+    Version(Inquiry),
+    Token(TokenNeed),
+}
+
+/// What [`Gateway::own_token`] has found.
+#[doc(hidden)]
+pub enum OwnToken {
+    /// The server does not want OAuth.
+    NotWanted,
+    /// The value of `Authorization`.
+    Found(Arc<str>),
+    /// Why there is none, as a sentence.
+    Lacking(String),
+    /// What to send, before asking again.
+    Due(Box<(Refresh, Request)>),
+}
 
 impl Gateway {
     /// What to send before [`Self::begin`], so that a request meets the live version. The host gives
@@ -29,11 +50,57 @@ impl Gateway {
     #[doc(hidden)]
     pub fn resume_refresh(
         &self,
-        Refresh(inquiry): Refresh,
+        Refresh(awaited): Refresh,
         answer: Option<Answer>,
         now: Timestamp,
     ) -> Option<(Refresh, Request)> {
-        self.runtime.store()?.finish_inquiry(inquiry, answer, now).map(Refresh::of)
+        match awaited {
+            Awaited::Version(inquiry) => {
+                self.runtime.store()?.finish_inquiry(inquiry, answer, now).map(Refresh::of)
+            }
+            Awaited::Token(need) => need.learn(self, answer, now).ok().and(None),
+        }
+    }
+
+    /// For a host that cannot [hold a head](super::Host::holds_head): what to send before
+    /// [`Self::begin`], so that this head can take its server's token along.
+    #[doc(hidden)]
+    pub fn token_for_head(
+        &self,
+        head: &RequestHead<'_>,
+        now: Timestamp,
+    ) -> Option<(Refresh, Request)> {
+        let config = self.config_in_force();
+        config.upstreams.iter().find(|upstream| upstream.oauth.is_some())?;
+        let upstream = config.route(head.path).ok().filter(|it| it.oauth.is_some())?;
+        let caller = config.directory.identify(head, upstream, now).ok();
+        let need = TokenNeed::of(upstream, &caller.filter(|it| !it.has_expired(now))?, head)?;
+        let request = need.look_up(self, false, now).err()?;
+        Some((Refresh(Awaited::Token(need)), *request))
+    }
+
+    /// For a [narrowed](super::stdio::Selection::narrow) config: the token for its one server.
+    #[doc(hidden)]
+    pub fn own_token(&self, now: Timestamp) -> OwnToken {
+        let Some(need) = self.own_need() else { return OwnToken::NotWanted };
+        match need.look_up(self, false, now) {
+            Ok(Ok(authorization)) => OwnToken::Found(authorization),
+            Ok(Err(lack)) => OwnToken::Lacking(lack.ruling.message()),
+            Err(request) => OwnToken::Due((Refresh(Awaited::Token(need)), *request).into()),
+        }
+    }
+
+    /// Says that the server has answered [`Self::own_token`] with 401. Gives what to tell the client.
+    #[doc(hidden)]
+    pub fn reject_own_token(&self, authorization: &str) -> &'static str {
+        self.own_need().inspect(|need| need.reject(self, authorization));
+        super::TOKEN_REJECTED
+    }
+
+    fn own_need(&self) -> Option<TokenNeed> {
+        let (upstream, caller) =
+            (self.config.upstreams.first()?, self.config.directory.anonymous.as_ref()?);
+        TokenNeed::of(upstream, caller, &RequestHead::default())
     }
 
     /// The next thing to send to the ledger, if any is due. The host calls this until it gives
@@ -104,6 +171,6 @@ impl Gateway {
 
 impl Refresh {
     fn of((inquiry, request): (Inquiry, Request)) -> (Self, Request) {
-        (Self(inquiry), request)
+        (Self(Awaited::Version(inquiry)), request)
     }
 }

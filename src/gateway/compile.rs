@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use super::directory::Directory;
 use super::host::{Capabilities, Waiting};
+use super::otlp::Destination;
 use super::runtime::Block;
 use super::session::SessionSigner;
+use super::tokens::UpstreamOAuth;
 use super::{Caller, Command, Config, HeaderEdits, Host, Issuer, SECRET_VARIABLE, Settings};
-use crate::config::live::{LIVE_NEEDS_SECRET, NEW_SERVER_IS_A_DEPLOY, header_context};
-use crate::config::{CommandTemplate, Grant, Server, Template, Url};
+use crate::config::live::{NEW_SERVER_IS_A_DEPLOY, SEALING_NEEDS_SECRET, header_context};
+use crate::config::{CommandTemplate, Grant, OAuth, Otlp, Server, Template, Url};
 use crate::ledger::names;
 use crate::mcp::{Cause, Refusal};
 use crate::seal::{Sealer, is_sealed};
@@ -26,6 +28,8 @@ pub(super) struct CompiledConfig {
     pub(super) warnings: Vec<String>,
     /// The live version that it is. A live config with none is not known to be in force.
     pub(super) version: Option<String>,
+    /// The gateway takes this, to make its exporter.
+    pub(super) otlp: Option<Destination>,
 }
 
 /// Why a config that loads cannot be served on this host. It never holds a secret's value.
@@ -49,6 +53,7 @@ pub(crate) struct Upstream {
     pub(super) command: Option<Arc<Command>>,
     pub(super) passes_authorization: bool,
     pub(super) must_be_public: bool,
+    pub(super) oauth: Option<UpstreamOAuth>,
 }
 
 impl Upstream {
@@ -76,10 +81,10 @@ impl CompiledConfig {
         let mut setup = Setup { host, secrets, sealer: None, errors: Vec::new() };
         setup.check_shared_memory(&config);
         let (routes_by_path, awaits_servers) = (host.routes_by_path(), config.awaits_servers());
-        let Config { settings, mut servers, grants, bare, issuers, .. } = config;
-        if settings.is_live {
+        if config.settings.is_live || config.has_oauth() {
             setup.prepare_sealer();
         }
+        let Config { settings, mut servers, grants, bare, issuers, .. } = config;
         if awaits_servers && routes_by_path {
             servers.clear();
         }
@@ -101,6 +106,7 @@ impl CompiledConfig {
         let grants: Vec<_> = grants.filter(|grant| grant.server.is_none_or(is_served)).collect();
         setup.check_approvals(&grants);
         let directory = setup.directory(grants);
+        let otlp = settings.otlp.as_ref().map(|otlp| setup.destination(otlp));
 
         if !setup.errors.is_empty() {
             return Err(SetupError(setup.errors));
@@ -117,6 +123,7 @@ impl CompiledConfig {
             host: Capabilities::of(host),
             warnings: takes_every_path.then(|| warning.into()).into_iter().collect(),
             version: None,
+            otlp,
         })
     }
 
@@ -137,6 +144,7 @@ impl CompiledConfig {
             },
             warnings: Vec::new(),
             version: None,
+            otlp: None,
         }
     }
 
@@ -167,7 +175,10 @@ impl CompiledConfig {
 impl Upstream {
     /// Whether a request to it carries something that only the gateway has.
     pub(super) fn has_credentials(&self) -> bool {
-        !self.headers.is_empty() || self.has_secret_url || self.service.is_some()
+        !self.headers.is_empty()
+            || self.has_secret_url
+            || self.service.is_some()
+            || self.oauth.is_some()
     }
 
     pub(super) fn add_credentials(&self, edits: &mut HeaderEdits) {
@@ -179,7 +190,7 @@ impl Upstream {
 struct Setup<'h> {
     host: &'h dyn Host,
     secrets: &'h dyn Fn(&str) -> Option<String>,
-    /// Set if the config is live.
+    /// Set if the config is live, or signs in to a server.
     sealer: Option<Sealer>,
     errors: Vec<String>,
 }
@@ -202,6 +213,11 @@ impl Setup<'_> {
             index,
             passes_authorization: server.passes_authorization,
             must_be_public: server.must_be_public,
+            oauth: server
+                .oauth
+                .as_ref()
+                .filter(|_| is_served)
+                .and_then(|it| self.oauth(server, it)),
             name: name.clone(),
             account: names::server_account(name),
             headers,
@@ -230,10 +246,43 @@ impl Setup<'_> {
         })
     }
 
+    fn oauth(&mut self, server: &Server, oauth: &OAuth) -> Option<UpstreamOAuth> {
+        let (name, account) = (quote(&server.name), server.login_account());
+        if !self.host.keeps_approvals() {
+            self.error(format!(
+                "the server {name} has oauth, and this host has no ledger to keep its tokens"
+            ));
+        } else if account.is_none() {
+            self.error(format!("the server {name} has oauth, and so needs its url in the config"));
+        }
+        Some(UpstreamOAuth {
+            account: account?,
+            owner: oauth.owner.clone(),
+            grant: oauth.grant,
+            per_caller: oauth.per_caller,
+            subject_token: oauth.subject_token.as_ref().map(|it| it.fill(|name| self.secret(name))),
+            sealer: self.sealer.clone()?,
+        })
+    }
+
+    fn destination(
+        &mut self,
+        Otlp { endpoint, headers, service_name, cluster }: &Otlp,
+    ) -> Destination {
+        let headers =
+            headers.iter().map(|(name, value)| (name.clone(), value.fill(|it| self.secret(it))));
+        Destination {
+            endpoint: endpoint.clone(),
+            headers: headers.collect(),
+            service_name: service_name.clone(),
+            cluster: cluster.clone(),
+        }
+    }
+
     fn prepare_sealer(&mut self) {
         self.sealer = Sealer::new(self.secrets);
         if self.sealer.is_none() {
-            self.error(LIVE_NEEDS_SECRET.into());
+            self.error(SEALING_NEEDS_SECRET.into());
         }
     }
 
@@ -287,7 +336,7 @@ impl Setup<'_> {
     fn session_signer(&mut self) -> Option<SessionSigner> {
         let session_signer =
             SessionSigner::new((self.secrets)(SECRET_VARIABLE).unwrap_or_default().trim());
-        if session_signer.is_none() && !self.errors.iter().any(|it| it == LIVE_NEEDS_SECRET) {
+        if session_signer.is_none() && !self.errors.iter().any(|it| it == SEALING_NEEDS_SECRET) {
             self.error(format!(
                 "with grants, the secret {SECRET_VARIABLE} must be set to 16 or more random characters"
             ));

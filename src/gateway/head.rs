@@ -32,7 +32,8 @@ pub struct RequestHead<'a> {
     last_event_id: Value<'a>,
     requested_method: Value<'a>,
     upgrade: Value<'a>,
-    version: Value<'a>,
+    pub(super) version: Value<'a>,
+    pub(super) traceparent: Value<'a>,
 }
 
 impl<'a> RequestHead<'a> {
@@ -67,6 +68,7 @@ impl<'a> RequestHead<'a> {
                 b"mcp-session-id" => &mut head.session,
                 b"origin" => &mut head.origin,
                 b"toolweir-authorization" => &mut head.toolweir_authorization,
+                b"traceparent" => &mut head.traceparent,
                 b"upgrade" => &mut head.upgrade,
                 name => {
                     if PROXY_CONTROLS.iter().any(|start| name.starts_with(start.as_bytes())) {

@@ -19,6 +19,7 @@ mod http;
 #[doc(hidden)]
 pub mod jwt;
 mod oauth;
+mod otlp;
 mod record;
 mod routing;
 mod runtime;
@@ -28,11 +29,12 @@ mod simulator;
 pub mod stdio;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use std::sync::Arc;
 
 #[doc(hidden)]
-pub use background::Refresh;
+pub use background::{OwnToken, Refresh};
 use caller::Caller;
 pub use compile::SetupError;
 use compile::{CompiledConfig, Upstream};
@@ -43,6 +45,9 @@ pub use host::{Host, Timers};
 pub use http::{HeaderEdits, Reply};
 #[cfg(feature = "authoring")]
 pub(crate) use oauth::METADATA_PATH;
+use otlp::Exporter;
+#[doc(hidden)]
+pub use otlp::{Export, Flush};
 pub use record::Record;
 pub use routing::{Command, Target};
 use runtime::Runtime;
@@ -55,6 +60,11 @@ pub use crate::config::is_public_address;
 pub use crate::config::{AuditSink, Config, Issuer, Settings};
 pub use crate::seal::SECRET_VARIABLE;
 
+/// What a client is told of a 401 from a server to which the gateway signs in.
+#[doc(hidden)]
+pub const TOKEN_REJECTED: &str = "The server rejected the gateway's token, so the call has not run. \
+    The gateway will get another: send the call again.";
+
 /// A config that is ready to serve, and the running state that its exchanges share.
 ///
 /// The config never changes, and an exchange keeps its gateway for life. To serve another config,
@@ -64,18 +74,19 @@ pub struct Gateway {
     config: Arc<CompiledConfig>,
     runtime: Arc<Runtime>,
     follower: Option<Arc<Follower>>,
+    exporter: Option<Arc<Exporter>>,
 }
 
 impl Gateway {
     /// Readies a config to be served by `host`.
     pub fn new(config: Config, host: &dyn Host) -> Result<Arc<Self>, SetupError> {
-        Self::on_runtime(config, host, Runtime::new(host).into())
+        Self::on_runtime(config, host, Runtime::new(host).into(), None)
     }
 
     /// A gateway for another config on the same host and ledger. It shares this one's buffers,
     /// freezes and audit queue, so either can do the work between requests for both.
     pub fn reload(&self, config: Config, host: &dyn Host) -> Result<Arc<Self>, SetupError> {
-        Self::on_runtime(config, host, self.runtime.clone())
+        Self::on_runtime(config, host, self.runtime.clone(), self.exporter.as_ref())
     }
 
     /// Starts an exchange. The host ends every one with [`Exchange::finish`].
@@ -133,12 +144,19 @@ impl Gateway {
         config: Config,
         host: &dyn Host,
         runtime: Arc<Runtime>,
+        earlier: Option<&Arc<Exporter>>,
     ) -> Result<Arc<Self>, SetupError> {
-        let (config, follower) = Follower::compile(config, host)?;
+        let (mut config, follower) = Follower::compile(config, host)?;
+        let instance = (host.timers() != Timers::WhileBusy).then(|| host.random());
+        let exporter = config.otlp.take().map(|destination| Exporter::new(destination, instance));
+        // A metric goes on through a reload.
+        let exporter = exporter.map(|new| {
+            earlier.filter(|it| it.has_destination_of(&new)).cloned().unwrap_or(new.into())
+        });
         if let Some((follower, mut store)) = follower.as_ref().zip(runtime.store()) {
             store.follow(follower);
         }
-        Ok(Arc::new(Self { config: config.into(), runtime, follower }))
+        Ok(Arc::new(Self { config: config.into(), runtime, follower, exporter }))
     }
 
     fn config_in_force(&self) -> Arc<CompiledConfig> {
@@ -149,7 +167,9 @@ impl Gateway {
     fn newer(&self) -> Option<Arc<Self>> {
         let config =
             self.follower.as_ref()?.config().filter(|it| !Arc::ptr_eq(it, &self.config))?;
-        Some(Self { config, runtime: self.runtime.clone(), follower: self.follower.clone() }.into())
+        let Self { runtime, follower, exporter, .. } = self;
+        let (runtime, follower, exporter) = (runtime.clone(), follower.clone(), exporter.clone());
+        Some(Self { config, runtime, follower, exporter }.into())
     }
 }
 

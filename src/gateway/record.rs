@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
+use super::otlp::{Exporter, Flush, Operation, TraceContext};
 use super::{Caller, Upstream};
 use crate::Timestamp;
 use crate::document::Pointer;
@@ -25,6 +26,8 @@ pub struct Record {
     approval: Option<String>,
     /// The live version that judged it.
     version: Option<String>,
+    /// Set if traces are exported.
+    trace: Option<Box<TraceContext>>,
     decided: Decided,
     /// Where the server redirected the request to.
     redirect: Option<String>,
@@ -121,6 +124,7 @@ impl Record {
             subject: Subject::default(),
             approval: None,
             version: None,
+            trace: None,
             decided: Decided::refusal("incomplete"),
             redirect: None,
             status: None,
@@ -160,6 +164,44 @@ impl Record {
         self.version = version.cloned();
     }
 
+    pub(super) fn start_trace(&mut self, traceparent: Option<&[u8]>, version: Option<&[u8]>) {
+        self.trace = Some(TraceContext::new(&self.request_id, traceparent, version).into());
+    }
+
+    /// Hands it to the exporter, unless it is of a stream that was opened or a session that was ended.
+    pub(super) fn export(&self, exporter: &Arc<Exporter>, now: Timestamp) -> Option<Flush> {
+        let (Subject { rpc_id, method, tool, target, .. }, decided) =
+            (&self.subject, &self.decided);
+        let context = self
+            .trace
+            .as_ref()
+            .filter(|_| method.is_some() || decided.decision != Decision::Allow)?;
+        let status = self.upstream_status.filter(|status| *status >= 400).map(|it| it.to_string());
+        let rpc_id =
+            rpc_id.as_ref().map(|id| serde_json::from_str(id).unwrap_or_else(|_| id.clone()));
+        let operation = Operation {
+            context,
+            start: self.time,
+            millis: self.latency_ms.unwrap_or(0),
+            request_id: &self.request_id,
+            rpc_id: rpc_id.as_deref(),
+            method: method.as_deref(),
+            tool: tool.as_deref(),
+            named_tool: self.named_tool(),
+            prompt: target.as_deref().filter(|_| method.as_deref() == Some("prompts/get")),
+            server: self.server(),
+            grant: self.caller.as_ref().map(|caller| &*caller.grant.name),
+            decision: decided.decision,
+            rule: decided.rule.as_ref().map(Pointer::as_str),
+            // A denial is a tool's error, or else has the code `reply::DENIED`.
+            error_type: decided.cause.or(match decided.decision {
+                Decision::Allow => status.as_deref(),
+                _ => Some(if tool.is_some() { "tool_error" } else { "-31001" }),
+            }),
+        };
+        exporter.record(&operation, now)
+    }
+
     pub(super) fn set_path(&mut self, path: &[u8]) {
         self.subject.path = Some(short(&String::from_utf8_lossy(path)));
     }
@@ -167,6 +209,7 @@ impl Record {
     /// `with_values` are the tools whose arguments are recorded too.
     pub(super) fn set_message(&mut self, message: &Message<'_>, with_values: &Names) {
         self.set_id(message.id.as_ref());
+        self.trace.iter_mut().for_each(|trace| trace.read(message));
         let subject = &mut self.subject;
         subject.method = message.method.as_deref().map(short);
         match &message.kind {
@@ -295,6 +338,7 @@ impl Record {
             line.json("values", Some(&printable_json(values)));
         }
         line.text("policy", caller.map(|it| it.policy().hash()).filter(|hash| !hash.is_empty()));
+        line.optional_text("trace_id", self.trace.as_ref().map(|trace| &*trace.trace_id));
         line.optional_text("version", self.version.as_deref());
         line.text("approval", self.approval());
         self.write_outcome(decided, &mut line);

@@ -98,7 +98,12 @@ impl Simulator {
 
     pub(crate) fn start(grant: Grant, settings: Settings, now: Timestamp) -> Self {
         let config = CompiledConfig::simulated(settings);
-        let gateway = Gateway { config: config.into(), runtime: Arc::default(), follower: None };
+        let gateway = Gateway {
+            config: config.into(),
+            runtime: Arc::default(),
+            follower: None,
+            exporter: None,
+        };
         let caller = Caller::of(grant.into());
         Self {
             gateway: gateway.into(),
@@ -203,6 +208,7 @@ impl Simulator {
     pub fn send(&mut self, body: &[u8]) -> Evaluation {
         let session = self.session.clone();
         let request = AcceptedRequest {
+            oauth: None,
             // Whether the caller's grant has expired is no part of its policy.
             caller: Caller { expires: None, ..self.caller.clone() }.into(),
             upstream: self.upstream.clone(),

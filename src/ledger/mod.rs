@@ -13,6 +13,7 @@ mod counter;
 pub(crate) mod freeze;
 mod key_set;
 pub(crate) mod lease;
+pub(crate) mod login;
 pub(crate) mod memory;
 pub(crate) mod names;
 pub(crate) mod open_requests;

@@ -14,6 +14,8 @@ pub(crate) const CONTROL: &str = "control";
 pub(crate) const CALLERS: &str = "caller/";
 pub(crate) const SERVERS: &str = "server/";
 
+/// What the account of an OAuth server starts with, and the key of each login in it.
+pub(crate) const LOGINS: &str = "login/";
 const COUNTERS: &str = "counter/";
 /// The counters of limits with `per`. They stand apart, where release 0.1.0 does not look.
 const KEYED_COUNTERS: &str = "counter-by-key/";
@@ -51,6 +53,21 @@ pub(crate) fn caller_account(grant: &str, subject: Option<&str>) -> String {
 
 pub(crate) fn server_account(server: &str) -> String {
     join(SERVERS, [server])
+}
+
+/// The key, in such an account, of the authorization server that the server first named.
+#[cfg(feature = "authoring")]
+pub(crate) const FIRST_ISSUER: &str = "issuer";
+
+/// `terms` is all that a login to the server is given for.
+pub(crate) fn login_account(terms: &str) -> String {
+    join(LOGINS, [&*fingerprint(terms.as_bytes())])
+}
+
+/// The key of a caller's login, given its account; or of the login that all callers share.
+#[cfg(feature = "authoring")]
+pub(crate) fn login(caller: Option<&str>) -> String {
+    join(LOGINS, [&*caller.map_or("shared".into(), |it| fingerprint(it.as_bytes()))])
 }
 
 /// What sets a counter apart from the others of its account.

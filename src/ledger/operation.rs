@@ -15,6 +15,7 @@ use super::approval::{
 };
 use super::continuation::{self, Continuation};
 use super::lease::{self, Lease, LeaseUpdate};
+use super::login::{self, Login, LoginSwap, TokenAnswer, TokenRequest};
 use super::memory::{self, Remember, RememberResult, Ticket};
 use super::open_requests::{self, OpenRequest};
 use super::quota::{self, Charge, ChargeStatus, Receipt};
@@ -117,6 +118,11 @@ pub(crate) enum Change {
     Head,
     /// Lists the versions, and the leases that say which gateways run which.
     Versions,
+    /// Not an operation on the account: a store gives it to its token broker.
+    AccessToken(Box<TokenRequest>),
+    /// Gives the login under one key, or all of them.
+    Logins(Option<String>),
+    SwapLogin(Box<LoginSwap>),
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -140,6 +146,8 @@ pub(crate) enum Outcome {
     Head(Head),
     Version(VersionContent),
     Versions(Vec<Version>, Vec<(String, Lease)>),
+    AccessToken(TokenAnswer),
+    Logins(Vec<Login>),
     /// Each with its key.
     Leases(Vec<(String, Lease)>),
     Done,
@@ -164,16 +172,29 @@ impl Request {
 
     /// Whether only the admin API may make it. A store refuses it from a gateway.
     pub(crate) fn is_for_admins(&self) -> bool {
-        matches!(
-            self.operation.change,
-            Change::PutVersion(_) | Change::ReadVersion(VersionQuery { form: Form::Text, .. })
-        )
+        match self.operation.change {
+            Change::PutVersion(_) | Change::ReadVersion(VersionQuery { form: Form::Text, .. }) => {
+                true
+            }
+            _ => self.account.starts_with(names::LOGINS) && !self.asks_for_token(),
+        }
+    }
+
+    /// Whether a store is to give it to its token broker, and not to an account.
+    #[doc(hidden)]
+    pub fn asks_for_token(&self) -> bool {
+        matches!(self.operation.change, Change::AccessToken(_))
     }
 
     /// How long a store may hold back an answer that [is pending](Answer::is_pending): zero for
     /// most requests, and at most 15 seconds. Such a request only reads, so the store applies it
     /// again whenever the account changes. A store may also answer at once.
+    ///
+    /// A request for an access token has the longest wait, since an authorization server is asked.
     pub fn wait(&self) -> Duration {
+        if self.asks_for_token() {
+            return MAX_WAIT;
+        }
         let Change::RequestApproval(request) = &self.operation.change else {
             return Duration::ZERO;
         };
@@ -228,6 +249,8 @@ impl Operation {
             }
             Change::PutVersion(_) => vec![names::LIVE_HEAD, names::LIVE_HISTORY],
             Change::ReadVersion(_) => vec![names::REVOKED_TOKENS],
+            Change::Logins(key) => key.iter().map(String::as_str).collect(),
+            Change::SwapLogin(swap) => vec![&swap.key],
             Change::Head => vec![names::LIVE_HEAD],
             Change::Versions => vec![names::LIVE_HISTORY],
             Change::DeleteLeases(keys) => keys.iter().map(String::as_str).collect(),
@@ -249,6 +272,7 @@ impl Operation {
             Change::Freeze(_) | Change::Unfreeze(_) | Change::Freezes => names::FREEZES.into(),
             Change::ExpiredLeases | Change::Versions => names::LEASES.into(),
             Change::ReadVersion(query) => query.prefix()?,
+            Change::Logins(None) => names::LOGINS.into(),
             Change::Recall(query) => query.prefix()?,
             Change::Remember(request) => request.judged_by.as_ref()?.0.prefix()?,
             _ => return None,
@@ -267,6 +291,7 @@ impl Operation {
             Change::Probe(_) | Change::Usage | Change::Approvals | Change::ExpiredLeases => true,
             Change::Recall(_) | Change::ReadVersion(_) | Change::Head | Change::Versions => true,
             Change::RequestApproval(request) => request.watch.is_some(),
+            Change::AccessToken(_) | Change::Logins(_) => true,
             Change::Freezes => self.lease.is_none(),
             _ => false,
         }
@@ -347,6 +372,9 @@ impl Operation {
                     false => Outcome::Freezes(freezes),
                 })
             }
+            Change::AccessToken(_) => None,
+            Change::Logins(key) => login::list(key.as_deref(), transaction).map(Outcome::Logins),
+            Change::SwapLogin(swap) => login::swap(swap, transaction),
             Change::PutVersion(new) => version::put(new, transaction),
             Change::ReadVersion(query) => version::read(query, transaction),
             Change::Head => version::head(transaction).map(Outcome::Head),

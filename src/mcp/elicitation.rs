@@ -70,7 +70,7 @@ impl UserAnswer {
     }
 }
 
-const ROUND_KEYS: [&str; 2] = ["requestState", "inputResponses"];
+pub(super) const ROUND_KEYS: [&str; 2] = ["requestState", "inputResponses"];
 
 /// Whether the result of our elicitation is an explicit yes.
 pub(crate) fn is_yes(result: Node<'_>) -> bool {
@@ -91,8 +91,11 @@ pub(crate) fn shows_forms(capabilities: Node<'_>) -> bool {
 impl Message<'_> {
     /// Whether this request of MCP 2026-07-28 or later is from a client that can show a form.
     pub(crate) fn client_shows_forms(&self) -> bool {
-        let meta = self.params.and_then(|params| params.get("_meta").ok()?);
-        meta.and_then(|meta| meta.get(CAPABILITIES).ok()?).is_some_and(shows_forms)
+        self.client_capabilities().is_some_and(shows_forms)
+    }
+
+    pub(super) fn client_capabilities(&self) -> Option<Node<'_>> {
+        self.meta(CAPABILITIES)
     }
 
     /// A copy of the message's `body` with spaces over its `requestState` and `inputResponses`.

@@ -135,6 +135,11 @@ impl<'j> Message<'j> {
         }
     }
 
+    /// A member of `params._meta`.
+    pub(crate) fn meta(&self, key: &str) -> Option<Node<'j>> {
+        self.params?.get("_meta").ok()??.get(key).ok()?
+    }
+
     /// Whether the request asks to be run as a task, and so must be answered with one or an error.
     pub(crate) fn asks_for_task(&self) -> bool {
         let task = self.params.and_then(|params| params.get("task").ok()?);
@@ -155,7 +160,12 @@ pub(crate) fn protocol_methods() -> String {
 }
 
 pub(crate) fn is_protocol_method(method: &str) -> bool {
-    is_family(method) || METHODS.iter().any(|(name, _)| *name == method)
+    is_family(method) || is_listed_method(method)
+}
+
+/// Whether it is one of the protocol's requests, of which there are few.
+pub(crate) fn is_listed_method(method: &str) -> bool {
+    METHODS.iter().any(|(name, _)| *name == method)
 }
 
 fn is_family(method: &str) -> bool {

@@ -11,13 +11,14 @@ pub(crate) mod mirror;
 mod refusal;
 pub(crate) mod reply;
 mod response;
+pub(crate) mod sign_in;
 pub(crate) mod sse;
 
 pub(crate) use edits::{Findings, ResultFilter};
 pub(crate) use listing::ListKind;
 #[cfg(feature = "authoring")]
 pub(crate) use message::protocol_methods;
-pub(crate) use message::{Message, MessageKind, RequestId, is_protocol_method};
+pub(crate) use message::{Message, MessageKind, RequestId, is_listed_method, is_protocol_method};
 pub(crate) use refusal::{Cause, Refusal};
 pub(crate) use response::{CallOutcome, Editing, Framing, Reading, ResponseReader};
 #[cfg(feature = "authoring")]

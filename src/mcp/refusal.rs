@@ -34,6 +34,7 @@ pub(crate) enum Cause {
     Overloaded,
     ServerUnavailable,
     VersionUnknown,
+    TokenRejected,
     Cancelled,
     OutOfTurn,
 }
@@ -102,6 +103,7 @@ impl Cause {
                 | Self::TooLarge
                 | Self::Overloaded
                 | Self::VersionUnknown
+                | Self::TokenRejected
         )
     }
 
@@ -133,6 +135,7 @@ impl Cause {
             Self::Overloaded => (503, -32603, "overloaded"),
             Self::ServerUnavailable => (503, -32603, "server_unavailable"),
             Self::VersionUnknown => (503, -32603, "version_unknown"),
+            Self::TokenRejected => (502, -32603, "token_rejected"),
             Self::Cancelled => (499, -32800, "cancelled"),
             Self::OutOfTurn => (500, -32603, "internal"),
         }

@@ -132,13 +132,36 @@ origin: string | null,
 /**
  * The names of the headers that it is sent.
  */
-headers: Array<string>, is_deployed: boolean,
+headers: Array<string>, oauth: OAuthGrant | null, is_deployed: boolean,
 /**
  * Where a caller puts its token.
  */
 token_header: string, };
 
-export type Me = { config: KnownNames | null, is_live: boolean, name: string, role: Role, };
+export type Login = { caller: string | null, by: string | null, since: string, issuer: string, has_lapsed: boolean, problem: string | null, };
+
+export type Logins = { servers: Array<OAuthServer>,
+/**
+ * How many logins only `TOOLWEIR_SECRET_PREVIOUS` opens. Each listing seals some again.
+ */
+to_reseal: number, };
+
+export type Me = { config: KnownNames | null, is_live: boolean,
+/**
+ * Whether a server wants OAuth, or a version could add one that does.
+ */
+keeps_logins: boolean, name: string, role: Role, };
+
+/**
+ * Whose token a server gets.
+ */
+export type OAuthGrant = "authorization_code" | "client_credentials" | "token_exchange";
+
+export type OAuthServer = { name: string, grant: OAuthGrant, per_caller: boolean, count: number,
+/**
+ * The lapsed ones, and then the newest.
+ */
+logins: Array<Login>, };
 
 export type Overview = {
 /**

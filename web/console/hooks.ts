@@ -1,7 +1,7 @@
 // State that several views need: the address, the polled lists, and an action under way.
 
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
-import { type Api, type BriefApproval, type Freeze, isSignedOut } from "./api.ts";
+import { type Api, type BriefApproval, type Freeze, isSignedOut, type OAuthServer } from "./api.ts";
 import { type Session, signOut } from "./session.ts";
 
 export const POLL_MS = 3_000;
@@ -22,6 +22,7 @@ export interface PageProps extends Session {
   argument: string;
   approvals: Polled<BriefApproval>;
   freezes: Polled<Freeze>;
+  logins: Polled<OAuthServer>;
 }
 
 /** The part of the address after `#/`. `visit` counts its changes, other than of the query. */
@@ -42,20 +43,22 @@ export function useAddress() {
 }
 
 /** Each is polled apart, so that no number of waiting calls can hold up the freezes. */
-export function useLists(api: Api, visit: number) {
+export function useLists({ api, me }: Session, visit: number) {
   return {
     approvals: usePoll<BriefApproval>(api, "approvals?brief=true", "approvals", visit),
     freezes: usePoll<Freeze>(api, "freezes", "freezes", visit),
+    logins: usePoll<OAuthServer>(api, me.keeps_logins ? "logins" : "", "servers", visit),
   };
 }
 
-/** Polls at each new `visit`, and then every few seconds while the tab can be seen. */
+/** Polls at each new `visit`, and then every few seconds while the tab can be seen. With no `route` it does nothing. */
 function usePoll<T>(api: Api, route: string, member: string, visit: number): Polled<T> {
   const [polled, setPolled] = useState<{ list: T[] | undefined; visit: number }>();
   const [error, setError] = useState<unknown>();
   const polls = useRef({ open: 0, newest: 0 }).current;
 
   const refresh = useCallback(async () => {
+    if (!route) return;
     const number = ++polls.newest;
     polls.open++;
     try {

@@ -1,5 +1,6 @@
 //! Reaches the admin API: over HTTP, or in this process on a state folder.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,17 +9,18 @@ use anyhow::{Context, Result, anyhow, bail};
 use reqwest::{Method, StatusCode, Url};
 use serde_json::Value;
 use tokio::runtime::Runtime;
-use toolweir::admin::{Api, Request, TOKEN_VARIABLE, base_url};
+use toolweir::admin::{Api, Gateways, Request, Settings, TOKEN_VARIABLE, base_url};
+use toolweir::gateway::{self, Host};
 use toolweir::printable;
 use toolweir_ledger::Ledger;
-use toolweir_native::http;
+use toolweir_native::{NativeHost, http};
 
 use super::parse;
 use crate::files::shown;
 use crate::local::accepted;
 use crate::local::state::State;
-use crate::secret;
 use crate::style::{FAINT, paint};
+use crate::{secret, service};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -30,13 +32,13 @@ pub(super) struct Gateway {
     url: Option<String>,
     /// The state folder of `toolweir run` or `toolweir serve`, in place of a URL and a token
     #[arg(long, value_name = "DIR")]
-    state: Option<PathBuf>,
+    pub(super) state: Option<PathBuf>,
 }
 
 /// The admin API could not be reached, or answered with an error.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Declined(String);
+pub(crate) struct Declined(pub(super) String);
 
 pub(super) struct Client {
     runtime: Runtime,
@@ -93,8 +95,46 @@ impl Client {
 
     /// Whoever can open the state is its admin, so the token is made up.
     fn local(state: &State) -> Result<Self> {
-        let (runtime, token) = (runtime()?, secret::new_token()?);
-        let api = Api::new(accepted::admin_settings(state), Some(&token))?;
+        let token = secret::new_token()?;
+        Self::in_process(state, Api::new(accepted::admin_settings(state), Some(&token))?, token)
+    }
+
+    /// Like [`Self::local`], and until it is dropped it serves the sign-in pages on a loopback port.
+    pub(super) fn for_sign_in(
+        state: &State,
+        settings: Settings,
+        host: &NativeHost,
+        port: u16,
+    ) -> Result<Self> {
+        let token = secret::new_token()?;
+        let api = Api::new(settings, Some(&token))?
+            .with_secrets(|name| host.secret(name), Gateways::ThisHost)?;
+        let mut client = Self::in_process(state, api, token)?;
+        let listener =
+            client.runtime.block_on(service::listen((Ipv4Addr::LOCALHOST, port).into()))?;
+        client.base = Url::parse(&format!("http://{}/admin", listener.local_addr()?))?;
+        let routes = toolweir_ledger::router(client.ledger()?.clone(), secret::new_token()?);
+        client.runtime.spawn(axum::serve(listener, routes).into_future());
+        Ok(client)
+    }
+
+    pub(super) fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    /// The `Authorization` for the one server of a narrowed config.
+    pub(super) fn own_token(&self, gateway: &gateway::Gateway) -> Result<String> {
+        let found = self.runtime.block_on(toolweir_native::own_token(gateway, self.ledger()?));
+        Ok(found.map_err(Declined)?.context("the server has no oauth")?.to_string())
+    }
+
+    fn ledger(&self) -> Result<&Arc<Ledger>> {
+        let Transport::Local(ledger, _) = &self.transport else { bail!("the ledger is elsewhere") };
+        Ok(ledger)
+    }
+
+    fn in_process(state: &State, api: Api, token: String) -> Result<Self> {
+        let runtime = runtime()?;
         let ledger = runtime.block_on(state.start_ledger(api.clone(), None))?;
         let base = Url::parse("http://localhost/admin")?;
         Ok(Self { runtime, transport: Transport::Local(ledger, api), base, token })

@@ -7,6 +7,7 @@ mod client;
 pub(crate) mod freeze;
 mod gaps;
 pub(crate) mod live;
+pub(crate) mod login;
 mod search;
 mod sheet;
 pub(crate) mod tokens;

@@ -83,7 +83,7 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
         }
         gateway.warnings().iter().for_each(|warning| warn!("{warning}"));
 
-        let ledger = Ledger::start(database, api, webhook);
+        let ledger = Ledger::start(database, api, webhook, toolweir_native::http::fetch);
         let link = LedgerLink::start(ledger.clone(), runtime.handle().clone(), gateway.clone());
         let server = Server::new(gateway.clone(), host.clone(), link.clone(), options)?;
         if let Some(watcher) = watcher {
@@ -113,7 +113,7 @@ impl Args {
                 .map_err(|errors| anyhow!("--upstream: {}", first(errors).unwrap_or_default()))?;
         }
         let api = Api::new(config.admin_settings(), variable(admin::TOKEN_VARIABLE).as_deref())?;
-        Ok((config, api.with_live(|name| host.secret(name), Gateways::ThisHost)?))
+        Ok((config, api.with_secrets(|name| host.secret(name), Gateways::ThisHost)?))
     }
 }
 

@@ -73,7 +73,7 @@ impl State {
         api: Api,
         webhook: Option<WebhookSender>,
     ) -> Result<Arc<Ledger>> {
-        Ok(Ledger::start(self.open_database().await?, api, webhook))
+        Ok(Ledger::start(self.open_database().await?, api, webhook, toolweir_native::http::fetch))
     }
 
     pub(crate) async fn open_database(&self) -> Result<Database> {
@@ -82,7 +82,7 @@ impl State {
         Ok(Database::open(&files::unicode(&self.0.join(DATABASE))?).await?)
     }
 
-    /// The secret that signs session ids, which is made at its first use.
+    /// The secret that signs session ids and seals logins, which is made at its first use.
     pub(crate) fn session_secret(&self) -> Result<String> {
         let (path, _lock) = (self.0.join("session-secret"), self.lock("session-secret")?);
         match fs::read_to_string(&path) {

@@ -76,6 +76,7 @@ async fn list_and_probe(endpoint: &Endpoint) -> Result<(ToolList, Contact)> {
         ensure!(challenge.is_some(), explain(refusal));
         let from = issuers.map(|all| format!(" by OAuth, with a token from {}", all.join(" or ")));
         let advice = match endpoint.is_typed {
+            true if from.is_some() => "pass --login, or --header 'Authorization: Bearer ${TOKEN}'",
             true => "pass --header 'Authorization: Bearer ${TOKEN}'",
             false => "Toolweir cannot use the client's sign-in, only a token in a header",
         };

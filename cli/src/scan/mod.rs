@@ -67,6 +67,11 @@ pub(crate) struct SourceArgs {
     /// A header for a URL target, as 'Name: value'; ${NAME} is read from the environment
     #[arg(long = "header", short = 'H', value_name = "HEADER")]
     headers: Vec<String>,
+    /// Sign in to a URL target by OAuth, unless `toolweir login` has
+    #[arg(long, conflicts_with = "command")]
+    login: bool,
+    #[command(flatten)]
+    pages: crate::admin::login::PageArgs,
     /// Start the commands that a file names, without asking
     #[arg(long, short)]
     yes: bool,

@@ -15,6 +15,7 @@ use super::client::ClientFile;
 use super::http::Endpoint;
 use super::session::MAX_BYTES;
 use super::stdio::Program;
+use crate::admin::login;
 
 /// One server.
 pub(crate) struct Target {
@@ -43,8 +44,8 @@ pub(super) fn resolve(args: &SourceArgs) -> Result<(Vec<Target>, bool)> {
     let is_alone = args.targets.len() + usize::from(!args.command.is_empty()) == 1;
     let urls = args.targets.iter().filter(|target| is_url(target)).count();
     ensure!(
-        args.headers.is_empty() || urls == 1,
-        "--header needs exactly one URL among the targets, so that a credential goes to one server"
+        args.headers.is_empty() && !args.login || urls == 1,
+        "--header or --login needs exactly one URL among the targets, so that a credential goes to one server"
     );
     let mut targets = Vec::new();
     let mut is_catalogue = !is_alone;
@@ -80,7 +81,10 @@ enum Expansion {
 
 fn expand(text: &str, args: &SourceArgs, is_alone: bool) -> Result<Expansion> {
     if is_url(text) {
-        let endpoint = Endpoint::typed(text, &args.headers)?;
+        let token = args.login.then(|| login::authorization(text, &args.pages)).transpose()?;
+        let headers =
+            args.headers.iter().cloned().chain(token.map(|it| format!("Authorization: {it}")));
+        let endpoint = Endpoint::typed(text, &Vec::from_iter(headers))?;
         let label = endpoint.host().to_owned();
         let key = endpoint.key();
         return Ok(Expansion::One(Target::new(&label, &key, Address::Http(endpoint.into()))));

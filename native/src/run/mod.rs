@@ -6,7 +6,7 @@ mod streams;
 
 use std::pin::pin;
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -48,6 +48,8 @@ pub struct Server {
     /// `None` once it is closed.
     input: Option<Writer>,
     output: Reader,
+    /// It is set once the ledger runs, before anything is sent.
+    tokens: Arc<OnceLock<remote::Tokens>>,
 }
 
 /// Why the relay stops.
@@ -71,13 +73,19 @@ impl Server {
     /// Starts a server on the current runtime.
     pub fn start(program: &Program) -> Result<Self> {
         let (child, input, output) = program.start()?;
-        Ok(Self { child: Some(child), input: Some(Box::new(input)), output: Box::new(output) })
+        Ok(Self {
+            child: Some(child),
+            input: Some(Box::new(input)),
+            output: Box::new(output),
+            tokens: Arc::default(),
+        })
     }
 
     /// Stands in for a server that speaks Streamable HTTP, and whose messages are at most so long.
     pub fn connect(endpoint: Endpoint, max_message_bytes: usize) -> Result<Self> {
-        let (input, output) = remote::connect(endpoint, max_message_bytes)?;
-        Ok(Self { child: None, input: Some(Box::new(input)), output: Box::new(output) })
+        let tokens = Arc::<OnceLock<_>>::default();
+        let (input, output) = remote::connect(endpoint, tokens.clone(), max_message_bytes)?;
+        Ok(Self { child: None, input: Some(Box::new(input)), output: Box::new(output), tokens })
     }
 }
 
@@ -91,6 +99,9 @@ pub async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<Option<ExitStatus>> {
     let Rules { gateway, notice } = rules.borrow_and_update().clone();
+    server
+        .tokens
+        .get_or_init(|| remote::Tokens { gateway: gateway.clone(), ledger: link.ledger().clone() });
     let mut connection = Connection::new(gateway.clone(), random()?, answer_timeout);
     connection.set_notice(notice);
     let (client_input, client_output) = streams::open();
@@ -224,7 +235,7 @@ impl Relay {
                     let answer = self.link.apply(requests, self.gateway.settings().ledger_timeout);
                     self.answers.push(answer.map(move |answer| (ticket, answer)).boxed_local());
                 }
-                Action::Finished(ending) => self.link.after_exchange(ending.requests),
+                Action::Finished(ending) => self.link.after_exchange(*ending),
                 Action::Warn(text) => warn!("{text}"),
                 Action::Stray(line) => child::pass_stray_line(line),
             }

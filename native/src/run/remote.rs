@@ -1,24 +1,25 @@
 //! A Streamable HTTP server behind a pair of pipes, so that `run` treats it as it does a child.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, duplex};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
-use toolweir::gateway::HeaderEdits;
 use toolweir::gateway::stdio::{Events, no_answer, push_line};
+use toolweir::gateway::{Gateway, HeaderEdits};
+use toolweir_ledger::Ledger;
 use tracing::warn;
 
 use super::mirror::Mirror;
 use crate::envelope::{self, Envelope};
-use crate::{READ_BYTES, http, lock};
+use crate::{READ_BYTES, http, lock, own_token};
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
@@ -49,7 +50,15 @@ impl Endpoint {
     }
 }
 
+/// Where access tokens come from. The gateway is the first, whose server is at the endpoint: a
+/// reloaded config may name another.
+pub(super) struct Tokens {
+    pub(super) gateway: Arc<Gateway>,
+    pub(super) ledger: Arc<Ledger>,
+}
+
 struct Remote {
+    tokens: Arc<OnceLock<Tokens>>,
     client: Client,
     endpoint: Endpoint,
     max_message_bytes: usize,
@@ -87,6 +96,7 @@ type Failure = String;
 /// Gives the pipe to write messages to, and the one to read them from.
 pub(super) fn connect(
     endpoint: Endpoint,
+    tokens: Arc<OnceLock<Tokens>>,
     max_message_bytes: usize,
 ) -> Result<(DuplexStream, DuplexStream)> {
     let ((input, own_input), (mut own_output, output)) = (duplex(READ_BYTES), duplex(READ_BYTES));
@@ -97,6 +107,7 @@ pub(super) fn connect(
         {}
     });
     let remote = Remote {
+        tokens,
         client: http::builder(&endpoint.url).connect_timeout(CONNECT_TIMEOUT).build()?,
         endpoint,
         max_message_bytes,
@@ -146,7 +157,7 @@ impl Remote {
         requests.join_all().await;
         let session = lock(&self.session).clone();
         if session.id.is_some() {
-            let _ = self.start(Method::DELETE, &session).send().await;
+            let _ = self.send(self.start(Method::DELETE, &session)).await;
         }
     }
 
@@ -171,8 +182,8 @@ impl Remote {
 
     async fn notify(&self, line: Vec<u8>) -> Result<(), Failure> {
         let session = lock(&self.session).clone();
-        let sent = self.start_post(line, &session).timeout(ACCEPT_TIMEOUT).send().await;
-        let status = sent.map_err(unreachable)?.status();
+        let status =
+            self.send(self.start_post(line, &session).timeout(ACCEPT_TIMEOUT)).await?.status();
         if status.is_success() { Ok(()) } else { Err(refused(status)) }
     }
 
@@ -181,23 +192,18 @@ impl Remote {
         if let Some(version) = &params.meta.version {
             let headers = lock(&self.mirror).headers(envelope, &params);
             let request = self.start_post(line.into(), &Session::default());
-            return request
-                .header(VERSION, version)
-                .headers(headers)
-                .send()
-                .await
-                .map_err(unreachable);
+            return self.send(request.header(VERSION, version).headers(headers)).await;
         }
         drop(self.renewing.lock().await);
         let session = lock(&self.session).clone();
-        let response = self.start_post(line.into(), &session).send().await.map_err(unreachable)?;
+        let response = self.send(self.start_post(line.into(), &session)).await?;
         if response.status() != StatusCode::NOT_FOUND || session.id.is_none() {
             return Ok(response);
         }
         // The server has not acted on a request for a session that it does not know.
         self.renew(session).await?;
         let session = lock(&self.session).clone();
-        self.start_post(line.into(), &session).send().await.map_err(unreachable)
+        self.send(self.start_post(line.into(), &session)).await
     }
 
     /// Starts a new session in place of `lost`, which a client on stdio would not know to do.
@@ -208,8 +214,8 @@ impl Remote {
         }
         let id = Envelope::read(&lost.handshake).and_then(|it| it.id).map(envelope::key);
         let awaited = Awaited { id, initializes: true, is_ours: true, ..Awaited::default() };
-        let response = self.start_post(lost.handshake, &Session::default()).send().await;
-        self.read_answer(response.map_err(unreachable)?, &awaited).await?;
+        let response = self.send(self.start_post(lost.handshake, &Session::default())).await?;
+        self.read_answer(response, &awaited).await?;
         self.notify(INITIALIZED.into()).await
     }
 
@@ -319,10 +325,24 @@ impl Remote {
         let _ = self.output.send(line).await;
     }
 
-    async fn open_stream(&self, last_id: Option<&[u8]>) -> reqwest::Result<Response> {
+    async fn open_stream(&self, last_id: Option<&[u8]>) -> Result<Response, Failure> {
         let session = lock(&self.session).clone();
         let request = self.start(Method::GET, &session).header(ACCEPT, "text/event-stream");
-        last_id.into_iter().fold(request, |it, id| it.header("last-event-id", id)).send().await
+        self.send(last_id.into_iter().fold(request, |it, id| it.header("last-event-id", id))).await
+    }
+
+    /// Sends a request once, with an access token if the server wants OAuth.
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let Tokens { gateway, ledger } = self.tokens.get().ok_or("The ledger has not started.")?;
+        let Some(authorization) = own_token(gateway, ledger).await? else {
+            return request.send().await.map_err(unreachable);
+        };
+        let response =
+            request.header(AUTHORIZATION, &*authorization).send().await.map_err(unreachable)?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            return Err(gateway.reject_own_token(&authorization).into());
+        }
+        Ok(response)
     }
 
     fn start_post(&self, body: Vec<u8>, session: &Session) -> RequestBuilder {
@@ -359,7 +379,7 @@ fn refused(status: StatusCode) -> Failure {
     let advice = match status.as_u16() {
         200..=299 => ", and not as an MCP server",
         300..=399 => ", and Toolweir follows no redirect: use the URL that it redirects to",
-        401 | 403 => ": check the credentials in its headers",
+        401 | 403 => ": check the credentials in its headers, or sign in with --oauth",
         404 | 405 => ": check that the URL is that of its Streamable HTTP endpoint",
         _ => "",
     };

@@ -340,8 +340,8 @@ impl Call {
 
     fn finish(self) {
         let ending = self.exchange.finish(now());
-        ending.record.into_iter().for_each(|record| self.server.audit.write(&record.to_json()));
-        self.server.link.after_exchange(ending.requests);
+        ending.record.iter().for_each(|record| self.server.audit.write(&record.to_json()));
+        self.server.link.after_exchange(ending);
     }
 }
 

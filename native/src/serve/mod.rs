@@ -134,7 +134,10 @@ impl Server {
         request: Request<Incoming>,
     ) -> Result<Response<Body>, Infallible> {
         let (current, path) = (lock(&self.current).clone(), request.uri().path());
-        if admin::serves(path) || path == "/healthz" && !current.gateway.bypasses(path) {
+        if admin::serves(path)
+            || admin::is_sign_in_page(path)
+            || path == "/healthz" && !current.gateway.bypasses(path)
+        {
             let may_store_version = admin::Api::may_store_version(path);
             let response = self.ledger_routes.call(request).await?;
             if may_store_version && response.status().is_success() {

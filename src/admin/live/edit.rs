@@ -7,9 +7,9 @@ use serde::Deserialize;
 use super::{Live, LiveRequest, rejected};
 use crate::admin::{Backend, Response};
 use crate::authoring::draft::{Draft, EditError, Holders, NewGrant};
-use crate::config::live::header_context;
+use crate::config::live::{client_secret_context, header_context};
 use crate::config::{Deployed, Url};
-use crate::document::{Node, Source, Value};
+use crate::document::{Member, Node, Source, Value};
 use crate::ledger::version::MAX_VERSION_BYTES;
 use crate::seal::{SECRET_VARIABLE, is_sealed};
 use crate::text::{clip, quote};
@@ -32,12 +32,14 @@ pub(super) enum Edit {
         #[serde(default)]
         restore_tokens: bool,
     },
-    /// Registers a server, or replaces its URL and all its headers.
+    /// Registers a server, or replaces its URL and all its credentials.
     PutServer {
         name: String,
         url: String,
         #[serde(default)]
         headers: BTreeMap<String, String>,
+        /// As in a config.
+        oauth: Option<serde_json::Value>,
     },
     RemoveServer {
         name: String,
@@ -127,7 +129,7 @@ impl<B: Backend> LiveRequest<'_, B> {
         };
         let deployed = &self.live.deployed;
         let draft = keeping_layout(draft, &mut warnings, |it| leave_out_deployed(it, deployed))?;
-        let draft = self.live.seal_headers(draft, &mut warnings)?;
+        let draft = self.live.seal_credentials(draft, &mut warnings)?;
         Ok(Edited { draft, warnings })
     }
 
@@ -194,48 +196,64 @@ impl<B: Backend> LiveRequest<'_, B> {
 }
 
 impl Live {
-    /// Seals each header of a registered server with the current secret.
-    fn seal_headers(&self, draft: Draft, warnings: &mut Vec<String>) -> Result<Draft, Response> {
+    /// Seals each header and `client_secret` of a registered server with the current secret.
+    fn seal_credentials(
+        &self,
+        draft: Draft,
+        warnings: &mut Vec<String>,
+    ) -> Result<Draft, Response> {
         // What is sealed can no longer be checked.
         self.deployed
             .merge(draft.source(), draft.root())
             .map_err(|errors| rejected(errors.without_places()))?;
-        let mut sealed = Vec::new();
-        for server in draft.root().get("servers").map_or(&[][..], Node::members) {
-            let url = server.node.get("url").and_then(|url| Url::parse(url.as_str()?).ok());
-            for header in server.node.get("headers").map_or(&[][..], Node::members) {
-                let Some((url, written)) = url.as_ref().zip(header.node.as_str()) else { continue };
-                let what = format!(
-                    "the header {} of the server {}",
-                    quote(&header.key),
-                    quote(&server.key)
+        let (root, mut sealed) = (draft.root().clone(), Vec::new());
+        for Member { key: server, node, .. } in root.get("servers").map_or(&[][..], Node::members) {
+            let Some(url) = node.get("url").and_then(|url| Url::parse(url.as_str()?).ok()) else {
+                continue;
+            };
+            let members = |section| node.get(section).map_or(&[][..], Node::members);
+            for Member { key, node, .. } in members("headers") {
+                let what = format!("the header {} of the server {}", quote(key), quote(server));
+                let value = self.sealed(node, &header_context(&url, key), &what)?;
+                sealed.extend(value.map(|value| (["servers", server, "headers"], &**key, value)));
+            }
+            if let Some(secret) = node.pointer("/oauth/client_secret") {
+                let context = client_secret_context(
+                    &url,
+                    node.pointer("/oauth/issuer").and_then(Node::as_str),
                 );
-                let context = header_context(url, &header.key);
-                let plain = match is_sealed(written) {
-                    true => self.sealer.open(&context, written).ok_or_else(|| {
-                        rejected(format!(
-                            "{what} was sealed for another origin, or with another \
-                             {SECRET_VARIABLE}: give its value again"
-                        ))
-                    })?,
-                    false => written.trim().into(),
-                };
-                let is_sendable = plain.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
-                let value = self.sealer.seal(&context, &plain).filter(|_| is_sendable);
-                let value = value.ok_or_else(|| {
-                    rejected(format!("{what} has a character that a header cannot hold"))
-                })?;
+                let value = self.sealed(
+                    secret,
+                    &context,
+                    &format!("the client_secret of the server {}", quote(server)),
+                )?;
                 sealed.extend(
-                    (value != written).then(|| (server.key.clone(), header.key.clone(), value)),
+                    value.map(|value| (["servers", server, "oauth"], "client_secret", value)),
                 );
             }
         }
         keeping_layout(draft, warnings, |draft| {
-            let mut set = |(server, header, value): &(String, String, String)| {
-                draft.set(&["servers", server, "headers"], header, value)
-            };
-            sealed.iter().try_for_each(&mut set)
+            sealed.iter().try_for_each(|(path, key, value)| draft.set(path, key, value))
         })
+    }
+
+    /// Gives nothing if the credential is written so already.
+    fn sealed(&self, node: &Node, context: &str, what: &str) -> Result<Option<String>, Response> {
+        let Some(written) = node.as_str() else { return Ok(None) };
+        let plain = match is_sealed(written) {
+            true => self.sealer.open(context, written).ok_or_else(|| {
+                rejected(format!(
+                    "{what} was sealed for another origin, or with another \
+                     {SECRET_VARIABLE}: give its value again"
+                ))
+            })?,
+            false => written.trim().into(),
+        };
+        let is_sendable = plain.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
+        let value = self.sealer.seal(context, &plain).filter(|_| is_sendable);
+        let value = value
+            .ok_or_else(|| rejected(format!("{what} has a character that a header cannot hold")))?;
+        Ok(Some(value).filter(|value| value != written))
     }
 }
 
@@ -277,12 +295,20 @@ fn keeping_layout(
 fn change(draft: &mut Draft, edit: &Edit, has_kept_comments: &mut bool) -> Result<(), EditError> {
     match edit {
         Edit::Replace { .. } | Edit::Rollback { .. } => {}
-        Edit::PutServer { name, url, headers } => {
+        Edit::PutServer { name, url, headers, oauth } => {
             draft.ensure_section("servers")?;
             draft.set_if_absent(&["servers"], name, Value::Object(Vec::new()))?;
             let server = ["servers", name];
             draft.set(&server, "url", url.trim())?;
             draft.unset(&server, "headers")?;
+            draft.unset(&server, "oauth")?;
+            if let Some(oauth) = oauth {
+                draft.put(
+                    &server,
+                    "oauth",
+                    &Draft::parse(Source::new("oauth.json", oauth.to_string()))?,
+                )?;
+            }
             for (header, value) in headers {
                 draft.set_if_absent(&server, "headers", Value::Object(Vec::new()))?;
                 draft.set(&["servers", name, "headers"], header.trim(), value.trim())?;
@@ -317,7 +343,7 @@ fn change(draft: &mut Draft, edit: &Edit, has_kept_comments: &mut bool) -> Resul
 fn leave_out_deployed(draft: &mut Draft, deployed: &Deployed) -> Result<(), EditError> {
     let root = draft.root().clone();
     let servers = root.get("servers").map_or(&[][..], Node::members);
-    let is_registered = |server: &&crate::document::Member| deployed.server(&server.key).is_none();
+    let is_registered = |server: &&Member| deployed.server(&server.key).is_none();
     if servers.iter().any(|server| is_registered(&server)) {
         let mut own = servers.iter().filter(|server| !is_registered(server));
         own.try_for_each(|server| draft.unset(&["servers"], &server.key))?;

@@ -11,8 +11,9 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::http::{Query, Reply};
+use super::oauth::Broker;
 use super::request::{AdminRequest, unreadable};
-use super::{AccessError, Api, Backend, Fault, Response, Role};
+use super::{Backend, Fault, Response, Role, Settings};
 use crate::config::{Config, Deployed};
 use crate::document::{Node, Source};
 use crate::ledger::names::CONTROL;
@@ -43,6 +44,7 @@ pub enum Gateways<'a> {
 pub(super) struct Live {
     deployed: Arc<Deployed>,
     sealer: Sealer,
+    broker: Arc<Broker>,
     /// Whether a version may register servers.
     routes_by_path: bool,
     /// The hashes of the tokens that open something else, and so may be no grant's.
@@ -85,31 +87,6 @@ struct LiveRequest<'a, B> {
     current: &'a Current,
 }
 
-impl Api {
-    /// Opens the routes of live config, if the config has `live: true`. `variable` reads the
-    /// secrets that seal credentials.
-    pub fn with_live(
-        mut self,
-        variable: impl Fn(&str) -> Option<String>,
-        gateways: Gateways<'_>,
-    ) -> Result<Self, AccessError> {
-        let Some(deployed) = self.settings.live.clone() else { return Ok(self) };
-        let mut reserved_tokens =
-            Vec::from_iter(self.settings.admins.iter().flat_map(|it| it.tokens.clone()));
-        if let Gateways::Envoys { token } = gateways {
-            reserved_tokens.push(sha256(token.as_bytes()));
-        }
-        self.live = Some(Arc::new(Live {
-            deployed,
-            sealer: Sealer::new(variable).ok_or(AccessError::NoSecret)?,
-            routes_by_path: matches!(gateways, Gateways::ThisHost),
-            reserved_tokens,
-            last: Mutex::default(),
-        }));
-        Ok(self)
-    }
-}
-
 impl Route {
     pub(super) fn find(path: &[&str]) -> Option<Self> {
         Some(match path {
@@ -141,6 +118,28 @@ impl Route {
 }
 
 impl Live {
+    /// Gives nothing unless the config has `live: true`.
+    pub(super) fn new(
+        settings: &Settings,
+        sealer: Sealer,
+        broker: Arc<Broker>,
+        gateways: Gateways<'_>,
+    ) -> Option<Self> {
+        let mut reserved_tokens =
+            Vec::from_iter(settings.admins.iter().flat_map(|it| it.tokens.clone()));
+        if let Gateways::Envoys { token } = gateways {
+            reserved_tokens.push(sha256(token.as_bytes()));
+        }
+        Some(Self {
+            deployed: settings.live.clone()?,
+            sealer,
+            broker,
+            routes_by_path: matches!(gateways, Gateways::ThisHost),
+            reserved_tokens,
+            last: Mutex::default(),
+        })
+    }
+
     pub(super) async fn handle(
         &self,
         route: Route,

@@ -10,7 +10,7 @@ use crate::admin::request::unreadable;
 use crate::admin::{Backend, Fault, Response};
 use crate::authoring::diff::{Change as Verdict, ConfigDiff, Row};
 use crate::authoring::draft::Draft;
-use crate::config::{Config, DEPLOYED, Grant, Server, token_id};
+use crate::config::{Config, DEPLOYED, Grant, OAuthGrant, Server, token_id};
 use crate::document::Source;
 use crate::ledger::lease::Lease;
 use crate::ledger::names::CONTROL;
@@ -47,6 +47,7 @@ struct ShownServer<'a> {
     origin: Option<String>,
     /// The names of the headers that it is sent.
     headers: Vec<&'a str>,
+    oauth: Option<OAuthGrant>,
     is_deployed: bool,
     /// Where a caller puts its token.
     token_header: &'static str,
@@ -254,6 +255,7 @@ fn show_server(server: &Server) -> ShownServer<'_> {
         name: &server.name,
         origin: server.literal_url().map(|url| url.origin()),
         headers: server.headers.iter().map(|(name, _)| name.as_str()).collect(),
+        oauth: server.oauth.as_ref().map(|oauth| oauth.grant),
         is_deployed: !server.is_registered,
         token_header: crate::config::token_header(server.passes_authorization),
     }

@@ -33,7 +33,7 @@ struct Wanted {
 struct Client<'a, B> {
     backend: &'a B,
     server: &'a str,
-    /// What each request after the handshake has.
+    /// What each further request has.
     headers: Vec<(&'static str, String)>,
     params: Value,
 }
@@ -43,25 +43,26 @@ impl<B: Backend> LiveRequest<'_, B> {
         let Wanted { server, list, approvals } = read_body(body)?;
         let list = match list {
             Some(text) => ToolList::parse(text.trim_start_matches('\u{feff}')).map_err(rejected)?,
-            None => {
-                let client = Client {
-                    backend: self.request.backend,
-                    server: &server,
-                    headers: Vec::new(),
-                    params: json!({}),
-                };
-                client.list_tools().await.map_err(|why| {
-                    Response::error(
-                        502,
-                        format!("the tools of {} cannot be listed: {why}", quote(&server)),
-                    )
-                })?
-            }
+            None => self.ask_for_tools(&server).await.map_err(|why| {
+                Response::error(
+                    502,
+                    format!("the tools of {} cannot be listed: {why}", quote(&server)),
+                )
+            })?,
         };
         let options = recommend::Options { approvals, ..recommend::Options::default() };
         let record =
             ScanRecord::new(&list, Contact { label: server, ..Contact::default() }, options);
         Ok(Response::json(&ScanView::new(&record, Some(&list))))
+    }
+
+    async fn ask_for_tools(&self, server: &str) -> Result<ToolList, String> {
+        let settings = &self.current.config.admin.sign_in;
+        let authorization = self.live.broker.authorization(self.request, settings, server).await?;
+        let headers = Vec::from_iter(authorization.map(|value| ("authorization", value)));
+        Client { backend: self.request.backend, server, headers, params: json!({}) }
+            .list_tools()
+            .await
     }
 }
 

@@ -59,6 +59,7 @@ fn settings() -> Settings {
     };
     Settings {
         live: None,
+        sign_in: Default::default(),
         admins: admins.map(admin).into(),
         retention: Some(Duration::from_secs(86_400)),
         names: Some(KnownNames {

@@ -1,4 +1,4 @@
-use crate::admin::{api, approvals, freezes, live, usage};
+use crate::admin::{api, approvals, freezes, live, oauth, usage};
 use crate::typescript::Declarations;
 
 #[test]
@@ -13,6 +13,7 @@ fn the_consoles_types_are_those_of_the_api() {
         .with::<live::Preview>()
         .with::<live::Stored<'_>>()
         .with::<live::Versions<'_>>()
+        .with::<oauth::Logins<'_>>()
         .with::<usage::Page>()
         .with::<crate::policy::Decision>()
         .assert_committed("web/console/generated.ts");

@@ -11,6 +11,8 @@ use crate::config::{Config, Server, Url};
 use crate::text::quote;
 
 pub(super) const LEDGER_CLUSTER: &str = "toolweir_ledger";
+pub(super) const OTLP_CLUSTER: &str = "toolweir_otlp";
+pub(super) const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 /// What a config does not say of an Envoy.
 #[derive(Clone, Debug)]
@@ -63,7 +65,7 @@ impl Default for EnvoyOptions {
             server: None,
             upstream: None,
             ledgers: Vec::new(),
-            ca_file: "/etc/ssl/certs/ca-certificates.crt".into(),
+            ca_file: CA_FILE.into(),
             hold_headers: true,
             tls: None,
         }
@@ -77,6 +79,11 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Export, ExportEr
     let ledgers = options.ledgers.iter().map(|url| ledger_url(url));
     let ledgers = ledgers.collect::<Result<Vec<_>, _>>()?;
     filter.check_ledger("run `toolweir ledger`, and give its URL with --ledger")?;
+    if filter.server.oauth.is_some() && filter.server.literal_url().as_ref() != Some(&upstream) {
+        return Err(ExportError(
+            "a server that has oauth needs its url in the config, and no other --upstream".into(),
+        ));
+    }
     filter.check_spiffe_ids(options.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some()))?;
 
     let usual_paths = || vec!["/mcp".into(), format!("/mcp/{}", filter.server.name)];
@@ -85,6 +92,8 @@ pub fn envoy(config: &Config, options: &EnvoyOptions) -> Result<Export, ExportEr
         hold_headers: options.hold_headers,
         audit_to: "filter_state",
         ledger_cluster: filter.has_ledger.then_some(LEDGER_CLUSTER),
+        otlp_cluster: config.settings.otlp.as_ref().and(Some(OTLP_CLUSTER)),
+        ledger_paths: filter.sign_in_pages(),
         endpoint_paths: &endpoint_paths,
         adds_query: upstream.query.is_some(),
     };
@@ -134,6 +143,9 @@ fn bootstrap(
     if filter.has_ledger {
         clusters.push(cluster(LEDGER_CLUSTER, ledgers)?);
     }
+    if let Some(otlp) = &filter.config.settings.otlp {
+        clusters.push(cluster(OTLP_CLUSTER, std::slice::from_ref(&otlp.endpoint))?);
+    }
     for (index, issuer) in filter.config.issuers.iter().enumerate() {
         if let Ok(url) = Url::parse(&issuer.jwks_url) {
             clusters.push(cluster(&issuer_name(index), &[url])?);
@@ -152,6 +164,7 @@ fn bootstrap(
         endpoint => format!("({})/?", Vec::from_iter(patterns).join("|")),
         filter_file => format!("{}/toolweir.yaml", options.folder.trim_end_matches('/')),
         has_admin => options.admin_port.is_some(),
+        ledger_paths => filter.sign_in_pages().to_vec(),
         port => options.port,
         server_path => format!("{}{query}", upstream.path),
         tls,

@@ -2,7 +2,7 @@
 
 use minijinja::context;
 
-use super::envoy::{LEDGER_CLUSTER, cluster, ledger_url};
+use super::envoy::{CA_FILE, LEDGER_CLUSTER, OTLP_CLUSTER, cluster, ledger_url};
 use super::mesh::{LEDGER_PORT, Mesh, check_name, given_path, over_limit};
 use super::template::template;
 use super::{Export, ExportError, MeshOptions};
@@ -54,10 +54,13 @@ pub fn envoy_gateway(
     let server_path = server_path(&mesh, own.path.as_deref())?;
     mesh.filter.check_endpoint(&server_path)?;
 
-    // Envoy Gateway makes clusters only for routes, so the ledger's goes in the bootstrap.
+    // Envoy Gateway makes clusters only for routes, so the filter's own go in the bootstrap.
     let ledger_cluster = mesh.ledger_host().map(|host| {
         cluster(LEDGER_CLUSTER, &[ledger_url(&format!("http://{host}:{LEDGER_PORT}"))?], "", false)
     });
+    let otlp_cluster = mesh
+        .collector()
+        .map(|url| cluster(OTLP_CLUSTER, std::slice::from_ref(url), CA_FILE, false));
     // These are routed without a rewrite, so that none can lead to the server's endpoint. The filter
     // answers for the OAuth metadata itself, but runs only where there is a route.
     let mut other_paths = config.settings.bypass.clone();
@@ -66,12 +69,17 @@ pub fn envoy_gateway(
     }
     // The route rewrites the path only after the filter has seen it.
     let ledger_name = ledger_cluster.is_some().then_some(LEDGER_CLUSTER);
-    let document = mesh.document(ledger_name, &[public_path.into()])?;
+    let otlp_name = otlp_cluster.is_some().then_some(OTLP_CLUSTER);
+    let ledger_paths = ledger_name.map_or(&[][..], |_| mesh.filter.sign_in_pages());
+    let document = mesh.document(ledger_name, otlp_name, ledger_paths, &[public_path.into()])?;
+    let clusters = ledger_cluster.into_iter().chain(otlp_cluster).collect::<Result<Vec<_>, _>>()?;
     let file = template!("envoy-gateway.yaml").file(context! {
         class => &own.class,
         client_ca,
         document,
-        ledger_cluster => ledger_cluster.transpose()?,
+        clusters,
+        ledger_paths => ledger_paths.to_vec(),
+        ledger_port => LEDGER_PORT,
         other_paths => other_paths.clone(),
         public_path,
         server_path,
@@ -92,6 +100,7 @@ pub fn envoy_gateway(
     export
         .warnings
         .extend(limits.into_iter().filter_map(|(what, n, most)| over_limit(what, n, most)));
+    export.warnings.extend(mesh.sign_in_warning().filter(|_| ledger_paths.is_empty()));
     Ok(export)
 }
 

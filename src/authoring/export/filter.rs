@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use minijinja::context;
 
 use super::{ExportError, guarded_server};
-use crate::config::{Config, Grant, NamedPolicy, Server, token_header};
+use crate::admin::SIGN_IN_PAGES;
+use crate::config::{Config, Grant, NamedPolicy, OAuthGrant, Otlp, Server, token_header};
 use crate::document::{Node, Value};
 use crate::gateway::SECRET_VARIABLE;
 use crate::text::quote;
@@ -22,6 +23,9 @@ pub(super) struct Placement<'a> {
     pub(super) hold_headers: bool,
     pub(super) audit_to: &'a str,
     pub(super) ledger_cluster: Option<&'a str>,
+    pub(super) otlp_cluster: Option<&'a str>,
+    /// The paths that are routed to the ledger, and which the filter is to leave alone.
+    pub(super) ledger_paths: &'a [&'a str],
     /// The paths at which the filter sees MCP requests. No other path gets the server's credentials.
     pub(super) endpoint_paths: &'a [String],
     /// Whether the route adds a query, and so would drop a client's.
@@ -52,7 +56,25 @@ impl<'c> Filter<'c> {
             settings.push(("server", text(&self.server.name)));
         }
         settings.extend(placement.ledger_cluster.map(|name| ("ledger_cluster", text(name))));
-        Ok(self.config.bundle_with(settings.into_iter().map(|(key, value)| (vec![key], value))))
+        if !placement.ledger_paths.is_empty() {
+            let own = self.config.settings.bypass.iter().map(String::as_str);
+            let paths = own.chain(placement.ledger_paths.iter().copied());
+            settings.push((
+                "bypass",
+                Value::List(paths.map(|it| Node { span: 0..0, value: text(it) }).collect()),
+            ));
+        }
+        let otlp = placement.otlp_cluster.map(|name| (vec!["otlp", "cluster"], text(name)));
+        Ok(self
+            .config
+            .bundle_with(settings.into_iter().map(|(key, value)| (vec![key], value)).chain(otlp)))
+    }
+
+    /// The paths at `public_url`'s origin that a person who signs in must reach the ledger by.
+    pub(super) fn sign_in_pages(&self) -> &'static [&'static str] {
+        let signs_in =
+            self.server.oauth.as_ref().is_some_and(|it| it.grant == OAuthGrant::AuthorizationCode);
+        if signs_in && self.config.settings.public_url.is_some() { &SIGN_IN_PAGES } else { &[] }
     }
 
     /// The config's own `endpoint_paths`, if it sets any.
@@ -95,6 +117,7 @@ impl<'c> Filter<'c> {
     /// The names of the secrets that the filter reads, in order.
     pub(super) fn secrets(&self) -> Vec<String> {
         let mut names = BTreeSet::from_iter(self.server.header_secrets());
+        names.extend(self.config.settings.otlp.iter().flat_map(Otlp::secrets));
         names.extend(self.config.needs_secret().then_some(SECRET_VARIABLE));
         names.extend(self.has_ledger.then_some("TOOLWEIR_LEDGER_TOKEN"));
         names.into_iter().map(String::from).collect()
@@ -105,11 +128,16 @@ impl<'c> Filter<'c> {
         self.grants().map(|grant| &grant.policy).chain(&self.config.bare).map(|named| &**named)
     }
 
-    /// Refuses a live config, and a policy that asks for approval, when there is no ledger.
+    /// Refuses a live config, OAuth, and a policy that asks for approval, when there is no ledger.
     pub(super) fn check_ledger(&self, remedy: &str) -> Result<(), ExportError> {
         if self.config.settings.is_live && !self.has_ledger {
             return Err(ExportError(format!(
                 "the config is live, and Envoy has nowhere to keep versions: {remedy}"
+            )));
+        }
+        if self.server.oauth.is_some() && !self.has_ledger {
+            return Err(ExportError(format!(
+                "the server has oauth, and Envoy has nowhere to keep tokens: {remedy}"
             )));
         }
         let asking = self.policies().find_map(|it| Some((&it.name, it.policy.approver_rule()?)));

@@ -31,10 +31,11 @@ pub fn istio(
     let mesh = Mesh::new(config, options)?;
     // The name that Istio gives a Service's cluster in every sidecar.
     let ledger_cluster = mesh.ledger_host().map(|host| format!("outbound|{LEDGER_PORT}||{host}"));
+    let otlp_cluster = mesh.collector().map(|url| format!("outbound|{}||{}", url.port, url.host));
     let known_paths = known_paths(&mesh, own.path.as_deref())?;
     let endpoint_paths = known_paths.clone().unwrap_or_else(|| vec!["/mcp".into()]);
     let mut files = vec![template!("istio.yaml").file(context! {
-        document => mesh.document(ledger_cluster.as_deref(), &endpoint_paths)?,
+        document => mesh.document(ledger_cluster.as_deref(), otlp_cluster.as_deref(), &[], &endpoint_paths)?,
         labels => labels(&own.selector, &options.service)?,
         ..mesh.context()
     })?];
@@ -43,6 +44,7 @@ pub fn istio(
     }
     let mut export = mesh.export(files)?;
     export.warnings.extend(over_limit("secrets", export.secrets.len(), MAX_SECRETS));
+    export.warnings.extend(mesh.sign_in_warning());
     if known_paths.is_none() && mesh.filter.server.url.is_some() {
         export.warnings.push(format!(
             "the URL of the server {} has a secret, so its endpoint is taken to be /mcp: \

@@ -103,15 +103,31 @@ impl<'a> Mesh<'a> {
     pub(super) fn document(
         &self,
         ledger_cluster: Option<&str>,
+        otlp_cluster: Option<&str>,
+        ledger_paths: &[&str],
         endpoint_paths: &[String],
     ) -> Result<String, ExportError> {
         self.filter.document(&Placement {
             hold_headers: false,
             audit_to: "log",
             ledger_cluster,
+            otlp_cluster,
+            ledger_paths,
             endpoint_paths,
             adds_query: false,
         })
+    }
+
+    /// The collector, unless the config names a cluster for it itself.
+    pub(super) fn collector(&self) -> Option<&Url> {
+        let otlp = self.filter.config.settings.otlp.as_ref();
+        otlp.filter(|otlp| otlp.cluster.is_none()).map(|otlp| &otlp.endpoint)
+    }
+
+    /// For an export that cannot route the sign-in pages itself.
+    pub(super) fn sign_in_warning(&self) -> Option<String> {
+        let warning = "people sign in at /toolweir/oauth/ on the origin of public_url: route that prefix to the ledger";
+        (!self.filter.sign_in_pages().is_empty()).then(|| warning.into())
     }
 
     /// Adds the ledger's manifest and the warnings to a mesh's own files.
@@ -121,6 +137,14 @@ impl<'a> Mesh<'a> {
         }
         let config_bytes = self.filter.config.bundle().len();
         let mut warnings = Vec::from_iter(over_limit("bytes", config_bytes, MAX_CONFIG_BYTES));
+        if self.options.ledger_image.is_some() {
+            let secrets = self.filter.config.client_secrets().map(quote);
+            warnings.extend(
+                secrets.map(|name| {
+                    format!("the ledger needs {name} in the Secret \"toolweir-admin\"")
+                }),
+            );
+        }
         if !self.filter.has_ledger {
             warnings.extend(self.per_replica_warnings());
         }
@@ -137,7 +161,7 @@ impl<'a> Mesh<'a> {
             config_hash => hex(&sha256(config.as_bytes())),
             config,
             has_postgres => self.options.has_postgres,
-            is_live => self.filter.config.settings.is_live,
+            needs_secret => self.filter.config.settings.is_live || self.filter.config.has_oauth(),
             ledger_image,
             ledger_port => LEDGER_PORT,
             ..self.context()

@@ -8,7 +8,7 @@ use minijinja::context;
 use super::template::template;
 use super::{Export, ExportError, File, guarded_server, routed_bundle};
 use crate::admin::TOKEN_VARIABLE;
-use crate::config::{Config, Server, Url};
+use crate::config::{Config, OAuthGrant, Otlp, Server, Url};
 use crate::gateway::SECRET_VARIABLE;
 use crate::text::quote;
 
@@ -60,7 +60,12 @@ pub fn worker(config: &Config, options: &WorkerOptions) -> Result<Export, Export
     let mut secrets = BTreeSet::from_iter(secrets.iter().map(String::as_str));
     secrets.extend(config.needs_secret().then_some(SECRET_VARIABLE));
     let asks = config.policies().any(|(_, policy)| policy.approval_rule().is_some());
-    let needs_admin = asks || config.settings.is_live;
+    secrets.extend(config.client_secrets());
+    secrets.extend(config.settings.otlp.iter().flat_map(Otlp::secrets));
+    let mut oauth = config.servers.iter().filter_map(|server| server.oauth.as_ref());
+    let admin_signs_in =
+        oauth.any(|it| it.grant == OAuthGrant::AuthorizationCode && !it.per_caller);
+    let needs_admin = asks || config.settings.is_live || admin_signs_in;
     secrets.extend(
         (needs_admin && config.admin_settings().admins.is_empty()).then_some(TOKEN_VARIABLE),
     );

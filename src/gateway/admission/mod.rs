@@ -282,6 +282,11 @@ impl Admission {
         false
     }
 
+    /// Whether it is denied as things stand. Notes that are still to be read may change that.
+    pub(super) fn is_denied(&self) -> bool {
+        self.verdict.is_denied()
+    }
+
     /// The id of the approval that the call waits for, has, or was refused.
     pub(super) fn approval_id(&self) -> Option<&str> {
         self.approval.id()

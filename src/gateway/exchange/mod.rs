@@ -18,8 +18,9 @@ use opening::{Opened, Opener};
 pub(super) use request::{AcceptedRequest, RequestMeta, StdioMeta};
 pub use response::{Relay, ResponsePlan};
 
-pub(super) use self::inspection::Explanation;
+pub(super) use self::inspection::{Explanation, OAuthState};
 use super::caller::CallerKey;
+use super::otlp::{Exporter, Flush};
 use super::{Gateway, HeaderEdits, Record, Reply, RequestHead, Target};
 use crate::Timestamp;
 use crate::ledger::{Answer, Request};
@@ -68,6 +69,9 @@ pub struct Ending {
     pub requests: Vec<Request>,
     /// How many records the queue to the audit log had no room for.
     pub lost_records: u64,
+    /// To be scheduled, if traces are exported.
+    #[doc(hidden)]
+    pub flush: Option<Flush>,
 }
 
 /// One request and its response.
@@ -77,6 +81,7 @@ pub struct Exchange {
     awaited_body: Option<AwaitedBody>,
     /// `None` for an exchange that leaves no record.
     ticket: Option<AuditTicket>,
+    exporter: Option<Arc<Exporter>>,
 }
 
 enum Handling {
@@ -238,7 +243,8 @@ impl Exchange {
         };
         record.set_end(now);
         let lost_records = self.ticket.map_or(0, |it| it.enqueue(&record, &mut requests, now));
-        Ending { record: Some(record), requests, lost_records }
+        let flush = self.exporter.and_then(|exporter| record.export(&exporter, now));
+        Ending { record: Some(record), requests, lost_records, flush }
     }
 
     pub(super) fn begin(
@@ -258,7 +264,10 @@ impl Exchange {
         let (handling, share) = match opened {
             Opened::Unrecorded(target) => {
                 let handling = Handling::Unrecorded(target);
-                return (Self { handling, awaited_body: None, ticket: None }, opening);
+                return (
+                    Self { handling, awaited_body: None, ticket: None, exporter: None },
+                    opening,
+                );
             }
             Opened::Refused(record, caller) => (Handling::Refused(record), caller.or(strangers)),
             Opened::Accepted(inspection) => {
@@ -266,20 +275,34 @@ impl Exchange {
                 (Handling::Inspected(inspection), share)
             }
         };
-        (Self { handling, awaited_body, ticket: AuditTicket::new(gateway, share) }, opening)
+        let exporter = gateway.exporter.clone();
+        (
+            Self { handling, awaited_body, ticket: AuditTicket::new(gateway, share), exporter },
+            opening,
+        )
     }
 
     /// For a simulator: an exchange whose head is taken as read, and that traces its rules.
     pub(super) fn traced(gateway: Arc<Gateway>, request: AcceptedRequest, now: Timestamp) -> Self {
         let inspection = Inspection::headless(gateway, request, now).traced();
-        Self { handling: Handling::Inspected(inspection.into()), awaited_body: None, ticket: None }
+        Self {
+            handling: Handling::Inspected(inspection.into()),
+            awaited_body: None,
+            ticket: None,
+            exporter: None,
+        }
     }
 
     /// An exchange for one line of a stdio connection.
     pub(super) fn of_line(gateway: Arc<Gateway>, request: AcceptedRequest, now: Timestamp) -> Self {
         let inspection = Inspection::headless(gateway.clone(), request, now);
-        let ticket = AuditTicket::new(gateway, None);
-        Self { handling: Handling::Inspected(inspection.into()), awaited_body: None, ticket }
+        let (exporter, ticket) = (gateway.exporter.clone(), AuditTicket::new(gateway, None));
+        Self {
+            handling: Handling::Inspected(inspection.into()),
+            awaited_body: None,
+            ticket,
+            exporter,
+        }
     }
 
     /// Refuses a request that has not gone to the server, however far its decision has come.
@@ -293,7 +316,7 @@ impl Exchange {
         self.inspection().into_iter().for_each(|inspection| inspection.set_cause(cause));
     }
 
-    /// Whether its last [`Step::Ledger`] is the gateway's check-in, and not a part of its decision.
+    /// Whether its last [`Step::Ledger`] is the gateway's check-in or token, and not a part of its decision.
     pub(super) fn is_checking_in(&self) -> bool {
         matches!(&self.handling, Handling::Inspected(it) if it.is_checking_in())
     }

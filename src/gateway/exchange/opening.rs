@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use super::request::{MessageMeta, Method};
-use super::{AcceptedRequest, Inspection, RequestMeta, replies};
+use super::{AcceptedRequest, Inspection, OAuthState, RequestMeta, replies};
 use crate::Timestamp;
 use crate::gateway::caller::CallerKey;
 use crate::gateway::runtime::Block;
+use crate::gateway::tokens::{NoToken, TokenNeed};
 use crate::gateway::{
     Caller, CompiledConfig, Gateway, HeaderEdits, Record, Reply, RequestHead, Target, Upstream,
     http,
 };
 use crate::mcp::{Cause, Refusal};
+use crate::policy::Ruling;
 use crate::text::fingerprint;
 
 /// What a host does with a request's head.
@@ -51,6 +53,9 @@ impl<'a> Opener<'a> {
     ) -> Self {
         let mut record = Record::new(now, gateway.runtime.next_request_id());
         record.set_version(gateway.config.version.as_ref());
+        if gateway.exporter.is_some() {
+            record.start_trace(head.traceparent.as_deref(), head.version.as_deref());
+        }
         Self { gateway, config: &gateway.config, head, now, record, origin: None, caller: None }
     }
 
@@ -76,8 +81,15 @@ impl<'a> Opener<'a> {
         // A head that cannot wait for the decision takes the credentials now, unless it is frozen.
         if !config.host.holds_head && request.upstream.has_credentials() {
             match self.block_of_head(&request) {
-                None => request.upstream.add_credentials(&mut edits),
-                Some(block) if request.meta.method != Method::Post => return self.deny(block),
+                None => match self.authorize_head(&mut request, &mut edits) {
+                    Some(lack) if request.meta.method != Method::Post => {
+                        return self.deny(lack.ruling.clone(), lack.cause, 503);
+                    }
+                    _ => {}
+                },
+                Some(block) if request.meta.method != Method::Post => {
+                    return self.deny(block.ruling(), block.cause(), block.status());
+                }
                 block => request.meta.head_block = block,
             }
         }
@@ -147,7 +159,8 @@ impl<'a> Opener<'a> {
             edits.set("accept-encoding", "identity");
         }
         let target = upstream.endpoint_target(head);
-        Ok((AcceptedRequest { caller, upstream, target, meta }, edits))
+        let oauth = TokenNeed::of(&upstream, &caller, head).map(OAuthState::new);
+        Ok((AcceptedRequest { caller, upstream, target, meta, oauth }, edits))
     }
 
     /// The server's own id for the request's session. With grants, the client has a signed one.
@@ -184,6 +197,26 @@ impl<'a> Opener<'a> {
         edits
     }
 
+    /// Adds the server's credentials, or gives why there is no token for it. The host has had the
+    /// token fetched, by [`Gateway::token_for_head`].
+    fn authorize_head(
+        &self,
+        request: &mut AcceptedRequest,
+        edits: &mut HeaderEdits,
+    ) -> Option<Arc<NoToken>> {
+        if let Some(oauth) = &mut request.oauth {
+            let found = oauth.need().look_up(self.gateway, false, self.now);
+            let token =
+                found.unwrap_or_else(|_| oauth.need().failed("it was not fetched in time", true));
+            oauth.settle(token.clone());
+            if !oauth.authorize(edits) {
+                return token.err();
+            }
+        }
+        request.upstream.add_credentials(edits);
+        None
+    }
+
     fn block_of_head(
         &self,
         AcceptedRequest { caller, upstream, .. }: &AcceptedRequest,
@@ -206,12 +239,11 @@ impl<'a> Opener<'a> {
         self.reply(reply)
     }
 
-    /// The head of a GET or a DELETE is the whole request, so a freeze stops it here.
-    fn deny(mut self, block: Block) -> (Opened, Opening) {
-        let ruling = block.ruling();
+    /// The head of a GET or a DELETE is the whole request, so it is denied here.
+    fn deny(mut self, ruling: Ruling, cause: &'static str, status: u16) -> (Opened, Opening) {
         let body = replies::denial(&ruling, &MessageMeta::default(), None, None);
-        self.record.set_verdict(&ruling.into(), Some(block.cause()));
-        let reply = Reply::json(block.status(), body, self.origin.as_deref());
+        self.record.set_verdict(&ruling.into(), Some(cause));
+        let reply = Reply::json(status, body, self.origin.as_deref());
         self.reply(reply)
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::inspection::OAuthState;
 use crate::gateway::runtime::Block;
 use crate::gateway::{Caller, Target, Upstream};
 use crate::mcp::elicitation::UserAnswer;
@@ -13,6 +14,8 @@ pub(crate) struct AcceptedRequest {
     /// `None` unless the host routes by path.
     pub(crate) target: Option<Target>,
     pub(crate) meta: RequestMeta,
+    /// Set if the gateway signs in to the server.
+    pub(crate) oauth: Option<Box<OAuthState>>,
 }
 
 /// What the request's head said.

@@ -56,7 +56,7 @@ pub(super) struct ResponseContext<'a> {
 
 #[derive(Default)]
 pub(super) struct ResponseHead<'a> {
-    status: u16,
+    pub(super) status: u16,
     content_encoding: Value<'a>,
     content_type: Value<'a>,
     location: Value<'a>,
@@ -99,6 +99,7 @@ impl ResponseState {
 
     pub(super) fn reads_headers(&self, context: &ResponseContext<'_>) -> bool {
         context.config.has_grants()
+            || context.request.oauth.is_some()
             || context.request.meta.origin.is_some()
             || self.needs_body(context)
     }
@@ -180,6 +181,9 @@ impl ResponseContext<'_> {
             if let Some(id) = head.session.as_deref() {
                 edits.set("mcp-session-id", signer.sign(caller, &String::from_utf8_lossy(id)));
             }
+        }
+        if head.has_challenge && upstream.oauth.is_some() {
+            edits.remove("www-authenticate");
         }
         if let Some(origin) = &meta.origin {
             http::cors(Some(origin)).for_each(|(name, value)| edits.set(name, value.to_owned()));

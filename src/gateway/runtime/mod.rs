@@ -18,6 +18,7 @@ pub(super) use store_link::{Inquiry, StoreLink};
 pub use transmit::{Delivery, Event, Payload, Transmit, TransmitId};
 
 use super::caller::CallerKey;
+use super::tokens::TokenCache;
 use super::{Caller, Host};
 use crate::text::hex;
 
@@ -30,6 +31,7 @@ pub(super) struct Runtime {
     buffers: Mutex<Pool>,
     /// The calls that are held for an approval, each by its caller and its digest.
     held_calls: Mutex<BTreeSet<HeldCall>>,
+    pub(super) tokens: Mutex<TokenCache>,
     /// `None` on a host that keeps no freezes and no audit log.
     store: Option<Mutex<StoreLink>>,
 }

@@ -6,8 +6,9 @@ use super::{
     Ticket, cancellation, cancelled, outline,
 };
 use crate::Timestamp;
-use crate::gateway::exchange::{AcceptedRequest, RequestMeta, StdioMeta};
-use crate::gateway::{Exchange, Reply, Step};
+use crate::gateway::exchange::{AcceptedRequest, OAuthState, RequestMeta, StdioMeta};
+use crate::gateway::tokens::TokenNeed;
+use crate::gateway::{Exchange, Reply, RequestHead, Step};
 use crate::ledger::Answer;
 use crate::mcp::elicitation::{self, UserAnswer};
 use crate::mcp::json::Json;
@@ -193,7 +194,8 @@ impl Connection {
         };
         let caller = config.directory.anonymous.clone()?;
         let upstream = config.upstreams.first()?.clone();
-        let request = AcceptedRequest { caller, upstream, target: None, meta };
+        let oauth = TokenNeed::of(&upstream, &caller, &RequestHead::default()).map(OAuthState::new);
+        let request = AcceptedRequest { caller, upstream, target: None, meta, oauth };
         Some(Exchange::of_line(self.gateway.clone(), request, now))
     }
 
@@ -235,7 +237,9 @@ impl Connection {
                 let state = State::Asking { line, approval: question.approval };
                 return self.put(ticket, Call { kind, is_modern, state, deadline: None });
             }
-            Step::Ledger(request) => (!request.wait().is_zero(), None, Some(request)),
+            Step::Ledger(request) => {
+                (!request.wait().is_zero() && !request.asks_for_token(), None, Some(request))
+            }
             Step::Wait(pause) => (true, Some(now.after(pause)), None),
         };
         if is_held && self.client.has_ended {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{AdminSettings, Assignment, Config, Grant, NamedPolicy, Server};
+use crate::config::{
+    AdminSettings, Assignment, Config, Grant, NamedPolicy, OAuth, Server, Template, Url,
+    resource_of,
+};
 use crate::document::suggest;
 use crate::gateway::SetupError;
 use crate::text::quote;
@@ -22,9 +25,20 @@ pub struct Selection {
     pub grant: Option<String>,
     /// Whether the command line says how to reach the server, in place of the config.
     pub has_address: bool,
+    /// That address, if it is a URL. It is not stored, as it may hold a secret.
+    #[serde(skip)]
+    pub url: Option<String>,
+    /// Whether to sign in to it, even if the config does not say so.
+    #[serde(skip)]
+    pub signs_in: bool,
 }
 
 impl Selection {
+    /// It as it is read back from where it is stored.
+    pub fn stored(&self) -> Self {
+        Self { url: None, signs_in: false, ..self.clone() }
+    }
+
     /// The config with this one server, and this one caller.
     pub fn narrow(&self, mut config: Config) -> Result<Config, SetupError> {
         let fail = |error| SetupError(vec![error]);
@@ -38,11 +52,19 @@ impl Selection {
             None => self.in_policy(&mut config).map_err(fail)?,
         };
         let has_own = server.url.is_some() || server.command.is_some();
+        let address = self.url.as_deref().filter(|_| self.signs_in).map(Url::parse).transpose();
+        let address = address.map_err(|flaw| fail(format!("the server's URL {flaw}")))?;
+        let asked = address.map(|url| OAuth { owner: resource_of(&url), ..OAuth::default() });
+        let oauth = server.oauth.clone().or(asked).filter(|_| self.url.is_some());
+        let url = self.url.as_deref().filter(|_| oauth.is_some()).and_then(Template::parse);
         config.servers = vec![match self.has_address {
-            true => Server { name: server.name, ..Server::default() },
+            true => Server { name: server.name, url, oauth, ..Server::default() },
             false if has_own => server,
             false => return Err(fail("give the server's command after --, or its --url".into())),
         }];
+        // Whoever starts the process is its one caller.
+        let oauth = config.servers.iter_mut().flat_map(|server| &mut server.oauth);
+        oauth.for_each(|oauth| oauth.per_caller = false);
         config.settings.server = Some(0);
         config.bare = Some(grant.policy.clone());
         config.grants = vec![grant];
@@ -54,7 +76,9 @@ impl Selection {
         let bare = bare.ok_or("this is a config, not a policy: use --config and --name")?;
         // Limits of the scope `policy` go by this name.
         let policy = Arc::new(NamedPolicy { name: self.name.clone(), ..bare });
-        Ok((Server { name: self.name.clone(), ..Server::default() }, self.own_grant(policy)))
+        let only = config.servers.first().filter(|_| config.servers.len() == 1);
+        let oauth = only.and_then(|server| server.oauth.clone());
+        Ok((Server { name: self.name.clone(), oauth, ..Server::default() }, self.own_grant(policy)))
     }
 
     fn in_config(&self, config: &mut Config, name: &str) -> Result<(Server, Grant), String> {

@@ -1,7 +1,8 @@
-//! HTTP calls to `toolweir ledger`, which replicas share. Envoy never retries one.
+//! HTTP calls to `toolweir ledger`, which replicas share, and to an OTLP collector. Envoy never retries one.
 
 use std::time::Duration;
 
+use toolweir::gateway::Export;
 use toolweir::ledger::{APPLY_PATH, AUDIT_PATH, Answer, Batch, Request};
 
 use crate::host::{self, Buffer, Headers, Token};
@@ -39,6 +40,12 @@ impl Ledger {
         ];
         host::callout(&self.cluster, &headers, body, self.timeout + wait)
     }
+}
+
+pub(crate) fn post_export(export: &Export, body: &str) -> Option<Token> {
+    let ((cluster, authority), path) = (export.route(), export.path());
+    let head = [(":method", "POST"), (":path", &*path), (":authority", authority)];
+    host::callout(cluster, &[&head[..], &export.headers()].concat(), body, Export::TIMEOUT)
 }
 
 impl Response {

@@ -9,11 +9,12 @@ use std::time::Duration;
 use toolweir::Timestamp;
 use toolweir::document::Source;
 use toolweir::gateway::{
-    Config, Delivery, Event, Gateway, Host, Payload, Settings, Timers, TransmitId,
+    Config, Delivery, Event, Export, Flush, Gateway, Host, Payload, Refresh, Settings, Timers,
+    TransmitId,
 };
 use toolweir::ledger::{Answer, Request};
 
-use crate::callout::{Ledger, Response};
+use crate::callout::{self, Ledger, Response};
 use crate::host::{self, Level, Token};
 use crate::metrics::Metrics;
 use crate::shared_data;
@@ -32,6 +33,8 @@ pub(crate) struct Plugin {
     /// Without one, counters are in shared data.
     ledger: Option<Ledger>,
     callouts: RefCell<BTreeMap<Token, Waiter>>,
+    /// Each with when it is due.
+    flushes: RefCell<Vec<(Timestamp, Flush)>>,
     life: Cell<Life>,
 }
 
@@ -48,7 +51,10 @@ enum Life {
 /// Who waits for the response to a callout.
 pub(crate) enum Waiter {
     Stream(u32),
+    /// A stream whose head is parked until its server's token has come.
+    Head(u32, Refresh),
     Transmit(TransmitId),
+    Export(Export),
 }
 
 /// What came of sending a request to the ledger.
@@ -111,6 +117,11 @@ impl Plugin {
             Source::new("configuration", embedded_document(text).as_deref().unwrap_or(text));
         let (config, _) = Config::load(&source).map_err(|errors| errors.to_string())?;
         let ledger = ledger(config.settings())?;
+        if config.settings().lacks_otlp_cluster() {
+            return Err(
+                "otlp needs \"cluster\": the Envoy cluster that reaches the collector".into()
+            );
+        }
         let envoy =
             Envoy { has_ledger: ledger.is_some(), holds_head: config.settings().hold_headers };
 
@@ -132,6 +143,7 @@ impl Plugin {
             metrics: RefCell::default(),
             ledger,
             callouts: RefCell::default(),
+            flushes: RefCell::default(),
             life: Cell::new(Life::Serving),
         })
     }
@@ -145,6 +157,43 @@ impl Plugin {
         let Some(token) = ledger.send(request) else { return Sent::Done(None) };
         self.callouts.borrow_mut().insert(token, Waiter::Stream(stream));
         Sent::Pending(token)
+    }
+
+    /// Asks the ledger for a token that a stream's head needs. Gives whether an answer will come.
+    pub(crate) fn ask_for_token(
+        &self,
+        (refresh, request): (Refresh, Request),
+        stream: u32,
+    ) -> bool {
+        let token = self.ledger.as_ref().and_then(|ledger| ledger.send(&request));
+        token
+            .inspect(|token| {
+                drop(self.callouts.borrow_mut().insert(*token, Waiter::Head(stream, refresh)))
+            })
+            .is_some()
+    }
+
+    pub(crate) fn schedule(&self, flush: Flush, now: Timestamp) {
+        self.flushes.borrow_mut().push((now.after(flush.after), flush));
+    }
+
+    /// Posts the spans and metrics that are due.
+    pub(crate) fn export(&self, now: Timestamp) {
+        let due =
+            Vec::from_iter(self.flushes.borrow_mut().extract_if(.., |(time, _)| *time <= now));
+        for mut export in due.into_iter().flat_map(|(_, flush)| flush.take(now)) {
+            let body = std::mem::take(&mut export.body);
+            match callout::post_export(&export, &body) {
+                Some(token) => {
+                    drop(self.callouts.borrow_mut().insert(token, Waiter::Export(export)))
+                }
+                None => Self::on_exported(&export, None),
+            }
+        }
+    }
+
+    pub(crate) fn on_exported(export: &Export, status: Option<u16>) {
+        export.finish(status, host::now()).into_iter().for_each(warn);
     }
 
     /// Sends whatever the gateway has for the ledger by now.
@@ -208,7 +257,7 @@ impl Plugin {
 
     /// Whether it is retired and has nothing under way. To delete it would cancel its callouts.
     pub(crate) fn has_drained(&self) -> bool {
-        let is_idle = || self.callouts.borrow().is_empty();
+        let is_idle = || self.callouts.borrow().is_empty() && self.flushes.borrow().is_empty();
         match self.life.get() {
             Life::Serving => false,
             Life::HandedOver => is_idle(),

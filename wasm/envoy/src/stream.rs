@@ -1,5 +1,6 @@
 //! One HTTP stream: turns Envoy's callbacks into the steps of an exchange.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -27,6 +28,13 @@ pub(crate) struct Stream {
     relay: Option<ResponseRelay>,
 }
 
+pub(crate) enum Begun {
+    Open(Rc<RefCell<Stream>>, Action),
+    Bypassed,
+    /// A head that cannot be held takes its server's token along, which is being fetched.
+    AwaitsToken(Rc<Plugin>),
+}
+
 enum Phase {
     /// With a copy of the body so far. Envoy keeps the bytes that it will forward.
     Collecting(Vec<u8>),
@@ -44,8 +52,8 @@ enum Phase {
 }
 
 impl Stream {
-    /// Takes the request's headers. A path that is bypassed needs no stream.
-    pub(crate) fn begin(id: u32, plugin: Rc<Plugin>, is_last: bool) -> (Option<Self>, Action) {
+    /// Takes the request's headers. `may_park` says whether they may still wait for a token.
+    pub(crate) fn begin(id: u32, plugin: Rc<Plugin>, is_last: bool, may_park: bool) -> Begun {
         let (gateway, headers) = (&plugin.gateway, host::headers(Headers::Request));
         let claims = (!gateway.issuers().is_empty()).then(identity::claims);
         let peer = gateway.reads_peers().then(identity::peer).flatten();
@@ -53,15 +61,20 @@ impl Stream {
             RequestHead::new(headers.get(":method"), headers.get(":path"), headers.iter());
         claims.iter().flatten().for_each(|claims| head.add_claims(claims));
         peer.iter().for_each(|uri| head.set_peer(uri));
-        let (exchange, opening) = gateway.begin(&head, host::now());
+        let (holds_head, now) = (gateway.settings().hold_headers, host::now());
+        let needed =
+            (may_park && !holds_head).then(|| gateway.token_for_head(&head, now)).flatten();
+        if needed.is_some_and(|needed| plugin.ask_for_token(needed, id)) {
+            return Begun::AwaitsToken(plugin);
+        }
+        let (exchange, opening) = gateway.begin(&head, now);
 
-        let holds_head = gateway.settings().hold_headers;
         let mut stream =
             Self { id, plugin, exchange, phase: Phase::Collecting(Vec::new()), relay: None };
         let action = match opening {
             Opening::Bypass(edits) => {
                 host::edit_headers(Headers::Request, &edits);
-                return (None, Action::Forward);
+                return Begun::Bypassed;
             }
             Opening::Reply(reply) => {
                 let is_small =
@@ -81,7 +94,7 @@ impl Stream {
                 }
             }
         };
-        (Some(stream), action)
+        Begun::Open(Rc::new(stream.into()), action)
     }
 
     pub(crate) fn on_request_body(&mut self, size: usize, is_last: bool) -> Action {
@@ -190,6 +203,7 @@ impl Stream {
         }
         plugin.transmit(now);
         plugin.metrics.borrow_mut().count(&ending);
+        ending.flush.into_iter().for_each(|flush| plugin.schedule(flush, now));
         let Some(mut line) = ending.record.map(|record| record.to_json()) else { return };
         if plugin.gateway.settings().audit_to == AuditSink::FilterState {
             // With the line feed in here, a request that has no record leaves no blank line.

@@ -13,7 +13,7 @@ use toolweir::gateway::Reply;
 use crate::callout::Response;
 use crate::host::{self, Buffer, Direction, Level, Token};
 use crate::plugin::{Plugin, Waiter};
-use crate::stream::Stream;
+use crate::stream::{Begun, Stream};
 
 thread_local! {
     static PLUGINS: RefCell<BTreeMap<u32, Rc<Plugin>>> = RefCell::default();
@@ -23,7 +23,7 @@ thread_local! {
 enum Slot {
     /// Its headers have not come. It has no plugin if no config has loaded.
     New(Option<Rc<Plugin>>),
-    /// Its headers wait for the plugin's first word from the ledger.
+    /// Its headers wait for the plugin's first word from the ledger, or for a token.
     Parked(Parked),
     Bypassed,
     Open(Rc<RefCell<Stream>>),
@@ -36,6 +36,7 @@ struct Parked {
     is_last: bool,
     /// How much of the body Envoy holds, and whether that is all of it.
     body: Option<(usize, bool)>,
+    awaits_token: bool,
 }
 
 /// What a stream wants of Envoy.
@@ -90,6 +91,7 @@ pub(crate) fn tick(id: u32) {
     let Some(plugin) = plugin(id) else { return };
     let now = host::now();
     plugin.transmit(now);
+    plugin.export(now);
     if plugin.has_drained() {
         host::set_tick_period(std::time::Duration::ZERO);
         return host::done();
@@ -97,7 +99,9 @@ pub(crate) fn tick(id: u32) {
 
     let is_starting = plugin.gateway.is_starting();
     let is_due = |slot: &Slot| match slot {
-        Slot::Parked(Parked { plugin, .. }) => plugin.id == id && !is_starting,
+        Slot::Parked(Parked { plugin, awaits_token, .. }) => {
+            plugin.id == id && !is_starting && !awaits_token
+        }
         Slot::Open(stream) => stream.try_borrow().is_ok_and(|stream| stream.is_due(id, now)),
         Slot::New(_) | Slot::Bypassed => false,
     };
@@ -106,7 +110,7 @@ pub(crate) fn tick(id: u32) {
     });
     for stream in due.into_iter().filter(|stream| host::switch_to(*stream)) {
         let action = match parked(stream) {
-            Some(parked) => Some(unpark(stream, parked)),
+            Some(parked) => Some(open(stream, parked)),
             None => with_stream(stream, |stream| stream.on_timer(now)),
         };
         action.into_iter().for_each(Action::perform_later);
@@ -138,12 +142,13 @@ pub(crate) fn begin_stream(id: u32, is_last: bool) -> Flow {
     };
     // A head that cannot be held takes the server's credentials along, so freezes must be known.
     // Under a live config, the version decides who the caller is.
-    let gateway = &plugin.gateway;
+    let parked = Parked { plugin, is_last, body: None, awaits_token: false };
+    let gateway = &parked.plugin.gateway;
     if (gateway.is_live() || !gateway.settings().hold_headers) && gateway.is_starting() {
-        set_slot(id, Slot::Parked(Parked { plugin, is_last, body: None }));
+        set_slot(id, Slot::Parked(parked));
         return Flow::Pause;
     }
-    open(id, plugin, is_last).perform()
+    open(id, parked).perform()
 }
 
 /// A callback for the request's body, of which Envoy holds `size` bytes, or with no `size` for its
@@ -187,6 +192,12 @@ pub(crate) fn on_callout(plugin_id: u32, token: Token, response: Response) {
             let action = with_stream(id, |stream| stream.on_callout(token, response.answer));
             action.into_iter().for_each(Action::perform_later);
         }
+        Some(Waiter::Head(id, refresh)) => {
+            plugin.gateway.resume_refresh(refresh, response.answer, host::now());
+            let parked = parked(id).filter(|_| host::switch_to(id));
+            parked.into_iter().for_each(|parked| open(id, parked).perform_later());
+        }
+        Some(Waiter::Export(export)) => Plugin::on_exported(&export, response.status),
         Some(Waiter::Stream(_)) | None => {}
     }
 }
@@ -200,20 +211,22 @@ pub(crate) fn end_stream(id: u32) {
     }
 }
 
-/// Opens a stream that was parked, and gives it the body that has come meanwhile.
-fn unpark(id: u32, Parked { plugin, is_last, body }: Parked) -> Action {
-    match (open(id, plugin, is_last), body) {
+/// Opens a stream, and gives it the body that has come while it was parked.
+fn open(id: u32, Parked { plugin, is_last, body, awaits_token }: Parked) -> Action {
+    let (slot, action) = match Stream::begin(id, plugin, is_last, !awaits_token) {
+        Begun::Open(stream, action) => (Slot::Open(stream), action),
+        Begun::Bypassed => (Slot::Bypassed, Action::Forward),
+        Begun::AwaitsToken(plugin) => {
+            (Slot::Parked(Parked { plugin, is_last, body, awaits_token: true }), Action::Pause)
+        }
+    };
+    set_slot(id, slot);
+    match (action, body) {
         (action @ Action::Reply(_), _) | (action, None) => action,
         (action, Some((size, is_last))) => {
             with_stream(id, |stream| stream.on_request_body(size, is_last)).unwrap_or(action)
         }
     }
-}
-
-fn open(id: u32, plugin: Rc<Plugin>, is_last: bool) -> Action {
-    let (stream, action) = Stream::begin(id, plugin, is_last);
-    set_slot(id, stream.map_or(Slot::Bypassed, |stream| Slot::Open(Rc::new(stream.into()))));
-    action
 }
 
 fn plugin(id: u32) -> Option<Rc<Plugin>> {

@@ -5,20 +5,20 @@ use std::time::Duration;
 use toolweir::Timestamp;
 use toolweir::admin::{
     self, Api, Backend, Database, Fault, MAX_SERVER_BYTES, Row, SERVER_TIMEOUT, ServerRequest,
-    ServerResponse, Statement,
+    ServerResponse, Statement, WebRequest, WebResponse,
 };
 use toolweir::gateway::{HeaderEdits, Target};
 use toolweir::ledger::{self, Answer};
 use wasm_bindgen::JsCast;
-use worker::web_sys::{AbortSignal, Request, Response};
-use worker::{Context, Result};
+use worker::web_sys::{Request, Response};
+use worker::{Context, Delay, Result};
 
 use crate::background::{self, Invocation};
-use crate::body::BodyReader;
+use crate::body::{BodyReader, read_up_to};
 use crate::isolate::Isolate;
 use crate::objects::fault;
-use crate::timer::{Timer, now, within};
-use crate::{http, js};
+use crate::timer::{now, within};
+use crate::{http, js, web};
 
 /// How long a read of the log may spend on sending this isolate's queued records first.
 const FLUSH_TIME: Duration = Duration::from_secs(5);
@@ -33,7 +33,7 @@ pub(crate) async fn serve(
     let authorization = request.headers().get("authorization")?;
     let most = isolate.api.body_limit(path, authorization.as_deref());
     let time_limit = isolate.gateway.settings().body_timeout;
-    let Some(body) = read_body(BodyReader::open(request)?, most, time_limit).await? else {
+    let Some(body) = read_up_to(BodyReader::open(request)?, most, time_limit).await? else {
         return http::plain_text(408, "The body did not arrive within body_timeout_ms.\n");
     };
     let request = admin::Request {
@@ -53,20 +53,25 @@ pub(crate) async fn serve(
     http::response(response.status, &response.headers, &response.body)
 }
 
-/// A body, or enough of it to tell that it is over `most` bytes; `None` if that came too late.
-async fn read_body(
-    body: Option<BodyReader>,
-    most: usize,
-    limit: Duration,
-) -> Result<Option<Vec<u8>>> {
-    let Some(mut body) = body else { return Ok(Some(Vec::new())) };
-    let timer = Timer::after(limit);
-    loop {
-        let Some(result) = timer.race(&body.read()?).await else { return Ok(None) };
-        if body.accept(result?)? || body.len() > most {
-            return Ok(Some(body.bytes().to_vec()));
-        }
-    }
+pub(crate) async fn sign_in_page(
+    isolate: &'static Isolate,
+    request: &Request,
+    path: &str,
+    query: &str,
+) -> Result<Response> {
+    let (headers, time_limit) = (request.headers(), isolate.gateway.settings().body_timeout);
+    let body = read_up_to(BodyReader::open(request)?, admin::MAX_BODY_BYTES, time_limit).await?;
+    let origin = headers.get("origin")?;
+    let request = admin::PageRequest {
+        method: &request.method(),
+        path,
+        query,
+        cookies: &headers.get("cookie")?.unwrap_or_default(),
+        origin: origin.as_deref(),
+        body: &body.unwrap_or_default(),
+    };
+    let page = isolate.api.sign_in_page(&ObjectBackend(isolate), request).await;
+    http::response(page.status, &page.headers, &page.body)
 }
 
 async fn call(
@@ -74,25 +79,23 @@ async fn call(
     request: &ServerRequest,
     target: &Target,
     credentials: &HeaderEdits,
-) -> Result<Option<ServerResponse>> {
-    let (init, headers) =
-        (http::request_init(&request.method.into()), http::headers(&request.headers)?);
-    http::edit(&headers, credentials)?;
-    init.set_headers(&headers);
-    init.set_signal(Some(&AbortSignal::timeout_with_f64(SERVER_TIMEOUT.as_millis() as f64)));
-    if !request.body.is_empty() {
-        init.set_body(&request.body.as_str().into());
-    }
+) -> Result<ServerResponse> {
+    let own = request.headers.iter().map(|(name, value)| (*name, &**value));
+    let credentials = credentials.iter().filter_map(|(name, value)| Some((name, value?)));
+    let headers = Vec::from_iter(own.chain(credentials));
+    let init = web::request(request.method, &headers, &request.body, SERVER_TIMEOUT)?;
     let response: Response =
         within(SERVER_TIMEOUT, &isolate.fetch(target, &init)?).await?.unchecked_into();
-    let (status, session) = (response.status(), response.headers().get("mcp-session-id")?);
-    let body = response.body().map(|stream| BodyReader::of(&stream)).transpose()?;
-    let body = read_body(body, MAX_SERVER_BYTES, SERVER_TIMEOUT).await?;
-    Ok(body.filter(|it| it.len() <= MAX_SERVER_BYTES).map(|body| ServerResponse {
-        status,
-        session,
-        body,
-    }))
+    Ok(ServerResponse {
+        status: response.status(),
+        session: response.headers().get("mcp-session-id")?,
+        body: web::whole_body(&response, MAX_SERVER_BYTES, SERVER_TIMEOUT).await?,
+    })
+}
+
+/// The runtime's errors may quote the URL.
+fn no_answer(_: worker::Error) -> Fault {
+    Fault("it did not answer in time, or its answer is too large".into())
 }
 
 /// The Durable Objects, as the admin API's store.
@@ -130,12 +133,20 @@ impl Backend for ObjectBackend {
         }
         let (target, credentials) =
             isolate.gateway.target_of(server).ok_or_else(|| request.unreachable())?;
-        // The runtime's errors may quote the URL.
         let called = call(isolate, &request, &target, &credentials).await;
-        called
-            .ok()
-            .flatten()
-            .ok_or(Fault("it did not answer in time, or its answer is too large".into()))
+        called.map_err(no_answer)
+    }
+
+    async fn fetch(&self, request: WebRequest) -> Result<WebResponse, Fault> {
+        web::fetch(&request).await.map_err(no_answer)
+    }
+
+    async fn sleep(&self, time: Duration) {
+        Delay::from(time).await;
+    }
+
+    fn random(&self) -> Result<[u8; 32], Fault> {
+        Ok(js::random_bytes())
     }
 
     async fn flush_inbox(&self) -> Result<(), Fault> {

@@ -1,11 +1,14 @@
 //! A request's body, read piece by piece into one buffer outside wasm's memory.
 
+use std::time::Duration;
+
 use wasm_bindgen::{JsCast, JsValue};
 use worker::Result;
 use worker::js_sys::{Promise, Uint8Array};
 use worker::web_sys::{ReadableStream, Request};
 
 use crate::js::{ByobReader, ReadResult};
+use crate::timer::Timer;
 
 const MAX_READ_BYTES: u32 = 64 << 10;
 const FIRST_BUFFER_BYTES: u32 = 4 << 10;
@@ -63,5 +66,21 @@ impl BodyReader {
             self.buffer = Uint8Array::new_with_length(MAX_READ_BYTES);
         }
         std::mem::take(&mut self.filled) as usize
+    }
+}
+
+/// A body, or enough of it to tell that it is over `most` bytes; `None` if that came too late.
+pub(crate) async fn read_up_to(
+    body: Option<BodyReader>,
+    most: usize,
+    limit: Duration,
+) -> Result<Option<Vec<u8>>> {
+    let Some(mut body) = body else { return Ok(Some(Vec::new())) };
+    let timer = Timer::after(limit);
+    loop {
+        let Some(result) = timer.race(&body.read()?).await else { return Ok(None) };
+        if body.accept(result?)? || body.len() > most {
+            return Ok(Some(body.bytes().to_vec()));
+        }
     }
 }

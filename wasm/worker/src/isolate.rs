@@ -109,7 +109,7 @@ impl Isolate {
     fn start(secrets: &Secrets) -> Result<Self, Box<dyn Error>> {
         let config = COMPILED.take().unwrap_or_else(compile)?;
         let api = Api::new(config.admin_settings(), secrets.get(TOKEN_VARIABLE).as_deref())?;
-        let api = api.with_live(|name| secrets.get(name), Gateways::ThisHost)?;
+        let api = api.with_secrets(|name| secrets.get(name), Gateways::ThisHost)?;
         let webhook = Webhook::from_env(|name| Some(secrets.get(name)?.trim().into()))?;
         let gateway = Gateway::new(config, &WorkerHost { secrets, has_admin: api.is_open() })?;
         Ok(Self {

@@ -20,6 +20,7 @@ mod objects;
 mod promise;
 mod restart;
 mod timer;
+mod web;
 
 use isolate::Isolate;
 pub use isolate::load_config;
@@ -43,6 +44,8 @@ async fn fetch(request: Request, env: Env, context: Context) -> Result<Response>
     if toolweir::admin::serves(path) {
         // Boxed, so that every call does not allocate room for the admin API's state.
         Box::pin(admin::serve(isolate, &request, path, query, context)).await
+    } else if toolweir::admin::is_sign_in_page(path) {
+        Box::pin(admin::sign_in_page(isolate, &request, path, query)).await
     } else {
         call::serve(isolate, request, target, context).await
     }

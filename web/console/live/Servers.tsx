@@ -1,11 +1,19 @@
 // The servers behind the gateway, and the form that registers another.
 
 import { useState } from "preact/hooks";
-import { Button, Field, TextField } from "../../shared/controls.tsx";
+import { Button, Field, Select, TextField } from "../../shared/controls.tsx";
 import type { LiveServer, Overview } from "../api.ts";
 import { Code, Facts, submitWith } from "../views/parts.tsx";
 import { livePage } from "./LivePage.tsx";
 import { type LiveProps, pageAddress } from "./state.ts";
+
+type SignIn = "header" | "authorization_code" | "client_credentials";
+
+const SIGN_INS: [SignIn, string][] = [
+  ["header", "A header, or none"],
+  ["authorization_code", "OAuth: an admin signs in"],
+  ["client_credentials", "OAuth: client credentials"],
+];
 
 export const Servers = livePage("Servers", "The MCP servers that this gateway guards.", Content);
 
@@ -49,14 +57,23 @@ function Form({ live, propose }: LiveProps) {
   const [url, setUrl] = useState("");
   const [header, setHeader] = useState("Authorization");
   const [value, setValue] = useState("");
+  const [signIn, setSignIn] = useState<SignIn>("header");
+  const [clientId, setClientId] = useState("");
+  const [hasOAuth, needsClient] = [signIn !== "header", signIn === "client_credentials"];
   const server = name.trim();
   const isKnown = live.servers.some((it) => it.name === server);
 
   function review() {
     const headers = value.trim() ? { [header]: value } : {};
-    propose({ put_server: { name: server, url, headers } }, () => {
-      if (!isKnown) location.hash = pageAddress("policies", { server });
-      for (const clear of [setName, setUrl, setValue]) clear("");
+    const oauth = {
+      grant: signIn,
+      client_id: clientId.trim() || undefined,
+      client_secret: value.trim() || undefined,
+    };
+    propose({ put_server: { name: server, url, ...(hasOAuth ? { oauth } : { headers }) } }, () => {
+      if (signIn === "authorization_code") location.hash = "#/logins";
+      else if (!isKnown) location.hash = pageAddress("policies", { server });
+      for (const clear of [setName, setUrl, setValue, setClientId]) clear("");
     });
   }
 
@@ -70,18 +87,29 @@ function Form({ live, propose }: LiveProps) {
         value={url}
         onInput={setUrl}
       />
-      <TextField label="Header" value={header} onInput={setHeader} />
-      <Field label="Its value (optional)">
+      <Select<SignIn> label="Credential" options={SIGN_INS} value={signIn} onChange={setSignIn} />
+      {hasOAuth ? (
+        <TextField
+          label={needsClient ? "Client id" : "Client id (optional)"}
+          required={needsClient}
+          value={clientId}
+          onInput={setClientId}
+        />
+      ) : (
+        <TextField label="Header" value={header} onInput={setHeader} />
+      )}
+      <Field label={`Its ${hasOAuth ? "secret" : "value"}${needsClient ? "" : " (optional)"}`}>
         <input
           type="password"
           autocomplete="off"
-          placeholder="Bearer …"
+          placeholder={hasOAuth ? "" : "Bearer …"}
+          required={needsClient}
           value={value}
           onInput={(event) => setValue(event.currentTarget.value)}
         />
       </Field>
       <p class="muted small">
-        {isKnown && "This replaces the server's URL and all its headers. "}
+        {isKnown && "This replaces the server's URL and all its credentials. "}
         The value is sealed to this URL's origin. No agent sees it, and nobody can read it back.
       </p>
       <button type="submit" class="primary">
@@ -92,7 +120,7 @@ function Form({ live, propose }: LiveProps) {
 }
 
 function Card({ page, server }: { page: LiveProps; server: LiveServer }) {
-  const { name, origin, headers, is_deployed } = server;
+  const { name, origin, headers, oauth, is_deployed } = server;
   const grants = page.live.grants.filter((it) => it.policies.some(([other]) => other === name));
   return (
     <article class="card item">
@@ -117,6 +145,7 @@ function Card({ page, server }: { page: LiveProps; server: LiveServer }) {
         pairs={[
           ["Origin", origin && <Code>{origin}</Code>],
           ["Headers", headers.length > 0 && <Code>{headers.join(", ")}</Code>],
+          ["OAuth", oauth && <a href="#/logins">{oauth}</a>],
           ["Grants", String(grants.length)],
         ]}
       />

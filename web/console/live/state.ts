@@ -6,7 +6,7 @@ import type { PageProps } from "../hooks.ts";
 
 export type Edit =
   | { rollback: { version: string; restore_tokens: boolean } }
-  | { put_server: { name: string; url: string; headers: Record<string, string> } }
+  | { put_server: { name: string; url: string; headers?: Record<string, string>; oauth?: object } }
   | { remove_server: { name: string } }
   | { put_policy: { name: string; text: string } }
   | { remove_policy: { name: string } }

@@ -13,6 +13,7 @@ import { type Session, signOut } from "../session.ts";
 import { Approvals } from "./Approvals.tsx";
 import { Audit } from "./Audit.tsx";
 import { Freezes } from "./Freezes.tsx";
+import { LoginNotice, Logins } from "./Logins.tsx";
 import { Brand, Problem } from "./parts.tsx";
 import { SignIn } from "./SignIn.tsx";
 import { Usage } from "./Usage.tsx";
@@ -33,6 +34,8 @@ const LIVE_PAGES = [
   { name: "versions", title: "Versions", Page: Versions },
 ];
 
+const LOGINS = { name: "logins", title: "Logins", Page: Logins };
+
 export function App() {
   const [session, setSession] = useState<Session>();
   return session ? <Frame {...session} /> : <SignIn onSession={setSession} />;
@@ -40,8 +43,8 @@ export function App() {
 
 function Frame({ api, me }: Session) {
   const { name, argument, visit } = useAddress();
-  const { approvals, freezes } = useLists(api, visit);
-  const pages = me.is_live ? [...PAGES, ...LIVE_PAGES] : PAGES;
+  const { approvals, freezes, logins } = useLists({ api, me }, visit);
+  const pages = [...PAGES, ...(me.is_live ? LIVE_PAGES : []), ...(me.keeps_logins ? [LOGINS] : [])];
   // A gateway that nobody can call yet opens where it is set up.
   const wanted = name ?? (me.config?.grants.length === 0 ? "servers" : HOME.name);
   const current = pages.find((page) => page.name === wanted) ?? HOME;
@@ -88,7 +91,7 @@ function Frame({ api, me }: Session) {
       </header>
       <main>
         <div key={visit} class="page">
-          <current.Page {...{ api, me, argument, approvals, freezes }} />
+          <current.Page {...{ api, me, argument, approvals, freezes, logins }} />
         </div>
         <div class="alerts">
           <Problem
@@ -96,6 +99,7 @@ function Frame({ api, me }: Session) {
             advice="This page may be out of date."
           />
           {current.name !== "freeze" && <FrozenNotice freezes={freezes.last ?? []} />}
+          {current !== LOGINS && <LoginNotice servers={logins.last ?? []} />}
         </div>
       </main>
     </>

@@ -15,8 +15,11 @@ const ACTIONS: Record<string, string> = {
   approve: "approved",
   deny: "denied",
   freeze: "froze",
+  lapse: "A login lapsed at",
   reopen: "took back the decision on",
   rollback: "rolled back, as the version",
+  sign_in: "signed in to",
+  sign_out: "deleted a login to",
   unfreeze: "unfroze",
   void: "voided approvals of",
 };
@@ -73,16 +76,17 @@ function summarise(record: AuditRecord): {
     }
     case "admin": {
       const action = first(record, "action");
-      const what = first(record, "tool", "grant", "server", "version");
+      const isOfLogin = ["lapse", "sign_in", "sign_out"].includes(action);
+      const what = first(record, ...(isOfLogin ? [] : ["tool", "grant"]), "server", "version");
       const subject = (
         <>
           <strong>
-            <Visible>{first(record, "admin")}</Visible>
+            <Visible>{action === "lapse" ? "" : first(record, "admin", "caller")}</Visible>
           </strong>{" "}
           {ACTIONS[action] ?? action} <Code>{what}</Code>
         </>
       );
-      return { tone: "", badge: "Admin", subject };
+      return { tone: "", badge: isOfLogin ? "Login" : "Admin", subject };
     }
     case "approval": {
       const subject = (

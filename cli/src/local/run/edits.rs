@@ -5,8 +5,9 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Error, Result, anyhow};
 use tokio::sync::{oneshot, watch};
+use toolweir::admin::{Api, Gateways};
 use toolweir::gateway::stdio::Selection;
-use toolweir::gateway::{Config, Gateway};
+use toolweir::gateway::{Config, Gateway, Host};
 use toolweir_native::NativeHost;
 use toolweir_native::run::Rules;
 use tracing::{info, warn};
@@ -48,7 +49,7 @@ impl Edits {
         file: PolicyFile,
         select: impl FnOnce(&str) -> Selection,
         host: NativeHost,
-    ) -> Result<(Self, Rules)> {
+    ) -> Result<(Self, Rules, Api)> {
         let (config, watcher) = Watcher::start(&file.path);
         let _lock = state.lock(FOLDER)?;
         let mut versions = Versions { state, file, latest: bundle(config), copy_time: None };
@@ -62,14 +63,21 @@ impl Edits {
         let selection = select(&accepted.name);
         let failed =
             || format!("cannot serve {}{}", shown(&versions.file.path), as_accepted(notice));
-        let config = selection.narrow(accepted.config()?).with_context(failed)?;
+        let mut config = selection.narrow(accepted.config()?).with_context(failed)?;
+        // The log is shared with other policies, so this one's admins and retention do not apply to it.
+        let api = Api::new(config.local_sign_in_settings(&[]), None)?;
+        let api = api.with_secrets(|name| host.secret(name), Gateways::ThisHost)?;
         let gateway = Gateway::new(config, &host).with_context(failed)?;
         // A first version is kept only now, so that one which cannot be served can be mended freely.
-        if accepted.selections.insert(selection.clone()) {
+        if accepted.selections.insert(selection.stored()) {
             accepted.save(&versions.state)?;
         }
         let rules = Rules { gateway: gateway.clone(), notice };
-        Ok((Self { versions, watcher, selection, host, gateway, served: accepted.bundle }, rules))
+        Ok((
+            Self { versions, watcher, selection, host, gateway, served: accepted.bundle },
+            rules,
+            api,
+        ))
     }
 
     /// Follows the file and its copy on a thread of its own. The result resolves if an accepted edit

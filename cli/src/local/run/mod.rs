@@ -11,7 +11,6 @@ use anyhow::{Context, Result, bail, ensure};
 use edits::Edits;
 use tokio::runtime::Builder;
 use tokio::sync::watch;
-use toolweir::admin::{Api, Settings};
 use toolweir::gateway::Gateway;
 use toolweir::gateway::stdio::Selection;
 use toolweir::printable;
@@ -59,6 +58,9 @@ pub(crate) struct Args {
     /// A header for that URL, whose whole value is in this environment variable
     #[arg(long = "header-env", value_name = "NAME=VARIABLE", requires = "url")]
     header_variables: Vec<String>,
+    /// Send that URL the token of `toolweir login URL`
+    #[arg(long, requires = "url")]
+    oauth: bool,
     /// The server's program and arguments
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -74,11 +76,13 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
         server: args.name.clone().filter(|_| args.config.is_some()),
         grant: args.grant.clone(),
         has_address,
+        url: args.url.clone(),
+        signs_in: args.oauth,
     };
     let state = State::create(args.state.folder.as_deref())?;
     service::log_to_stderr("toolweir: ");
-    let host = NativeHost::for_run(!has_address)?;
-    let (edits, rules) = Edits::start(state.clone(), file.clone(), select, host)?;
+    let host = NativeHost::for_run(!has_address, state.session_secret()?)?;
+    let (edits, rules, api) = Edits::start(state.clone(), file.clone(), select, host)?;
     let gateway = rules.gateway.clone();
 
     // The ledger has a thread of its own, so that no call waits for its maintenance.
@@ -88,8 +92,6 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
         let _context = runtime.enter();
         (service::stop_signal()?, args.start_server(&gateway, &file.path)?)
     };
-    // The log is shared with other policies, so this one's admins and retention do not apply to it.
-    let api = Api::new(Settings::default(), None)?;
     let ledger = ledger_runtime.block_on(state.start_ledger(api, service::webhook_sender()?))?;
     let link = LedgerLink::start(ledger, ledger_runtime.handle().clone(), gateway);
 

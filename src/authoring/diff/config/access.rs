@@ -128,6 +128,9 @@ pub(super) fn issuers(configs: Pair<&Config>) -> Vec<EntryBuilder> {
                 if old.jwks_url != new.jwks_url {
                     row.looser(format!("now trusts the keys at {}", quote(&new.jwks_url)));
                 }
+                if (&old.client.id, &old.client.secret) != (&new.client.id, &new.client.secret) {
+                    row.remark("the gateway has another client there".into());
+                }
                 if old.scopes != new.scopes {
                     row.remark("clients are told to ask for other scopes".into());
                 }

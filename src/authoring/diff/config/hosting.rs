@@ -107,6 +107,7 @@ pub(super) fn settings(configs: Pair<&Config>) -> Vec<EntryBuilder> {
         audit_values: _,
         is_live: _,
         allow_private_origins: _,
+        otlp: _,
     } = configs.new.settings;
     let settings = configs.map(Config::settings);
     let row = |key: &str| EntryBuilder::new(&format!("setting {key}"));
@@ -142,9 +143,15 @@ pub(super) fn settings(configs: Pair<&Config>) -> Vec<EntryBuilder> {
     let notes = ["is now bypassed", "is no longer bypassed"];
     bypass.by_members(settings.map(|it| &*it.bypass), |path| quote(path), notes);
     let mut private = row("allow_private_origins");
-    let notes = ["may now be a live server's", "may no longer be a live server's"];
+    let notes = ["may now be private", "may no longer be private"];
     private.by_members(settings.map(|it| &*it.allow_private_origins), |it| quote(it), notes);
+    // Its headers may hold a credential, so it is not shown.
+    let mut otlp = row("otlp");
+    if old.otlp != new.otlp {
+        unknown(&mut otlp, "traces are exported otherwise".into());
+    }
     vec![
+        otlp,
         audit_values(row("audit_values"), settings),
         retention(row("audit_retention"), configs.map(|it| it.admin_settings().retention)),
         origins(row("allowed_origins"), settings),

@@ -106,13 +106,15 @@ spec:
             valueFrom: { secretKeyRef: { name: toolweir, key: {{ secret }} } }
           {% endfor %}
       {% endif %}
-  {% if ledger_cluster %}
+  {% if clusters %}
   bootstrap:
     type: Merge
     value: |
       static_resources:
         clusters:
-        {{ ledger_cluster | indent(8) }}
+        {% for cluster in clusters %}
+        {{ cluster | indent(8) }}
+        {% endfor %}
   {% endif %}
 ---
 apiVersion: gateway.networking.k8s.io/v1
@@ -146,6 +148,14 @@ spec:
         hostname: {{ host }}
         path: { type: ReplaceFullPath, replaceFullPath: {{ server_path }} }
     backendRefs: [{ name: {{ service }}, port: {{ port }} }]
+  {% if ledger_paths %}
+  # The pages on which people sign in to the server.
+  - matches:
+    {% for path in ledger_paths %}
+    - path: { type: Exact, value: {{ path }} }
+    {% endfor %}
+    backendRefs: [{ name: toolweir-ledger, port: {{ ledger_port }} }]
+  {% endif %}
   {% if other_paths %}
   - matches:
     {% for path in other_paths %}

@@ -51,6 +51,10 @@ static_resources:
                   regex_rewrite: { pattern: { regex: "^.+$" }, substitution: {{ server_path }} }
                   # The default would cut an event stream after 15 seconds.
                   timeout: 0s
+              {% for path in ledger_paths %}
+              - match: { path: {{ path }} }
+                route: { cluster: toolweir_ledger, timeout: 60s }
+              {% endfor %}
               {% for path in bypass %}
               - match: { path: {{ path }} }
                 route: { cluster: mcp_server, host_rewrite_literal: {{ authority }} }

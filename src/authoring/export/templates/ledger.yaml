@@ -62,7 +62,7 @@ spec:
         {% endif %}
         - name: TOOLWEIR_LEDGER_TOKEN
           valueFrom: { secretKeyRef: { name: toolweir, key: TOOLWEIR_LEDGER_TOKEN } }
-        {% if is_live %}
+        {% if needs_secret %}
         - name: TOOLWEIR_SECRET
           valueFrom: { secretKeyRef: { name: toolweir, key: TOOLWEIR_SECRET } }
         {% endif %}

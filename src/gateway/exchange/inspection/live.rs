@@ -20,7 +20,9 @@ impl Inspection {
         let Some(gateway) = self.gateway.newer() else { return Ok(false) };
         self.record.set_version(gateway.config.version.as_ref());
         let (caller, upstream) = self.place_in(&gateway, now).ok_or_else(Refusal::revoked)?;
-        if upstream.url != self.request.upstream.url {
+        let place =
+            |it: &Upstream| (it.url.clone(), it.oauth.as_ref().map(|it| it.account.clone()));
+        if place(&upstream) != place(&self.request.upstream) {
             let message = "The server has moved, so the call has not run: send it again.";
             return Err(Refusal::new(Cause::ServerUnavailable, message));
         }

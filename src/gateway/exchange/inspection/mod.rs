@@ -1,11 +1,14 @@
 //! The life of a request whose head was accepted: from its body, through its decision, to its end.
 
 mod live;
+mod oauth;
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Duration;
 
 use self::live::HeldBody;
+pub(crate) use self::oauth::OAuthState;
 use super::request::{Expects, MessageMeta, Method};
 use super::response::{ResponseContext, ResponseHead, ResponseState};
 use super::{AcceptedRequest, Permit, Relay, ResponsePlan, Step, replies};
@@ -47,6 +50,8 @@ enum Phase {
     Receiving,
     /// The policy has spoken, and the gateway's check-in or fetch is with the ledger.
     CheckingIn(Inquiry, Judged),
+    /// The ledger is being asked for the server's token.
+    AwaitingToken(Judged),
     /// A held call gives back what it has taken, before it is judged again.
     Undoing(Vec<Request>),
     /// A request of the admission's is with the ledger, or the call is held.
@@ -98,6 +103,9 @@ impl Inspection {
         now: Timestamp,
     ) -> Self {
         let mut record = Record::new(now, gateway.runtime.next_request_id());
+        if gateway.exporter.is_some() {
+            record.start_trace(None, None);
+        }
         record.set_upstream(&request.upstream);
         record.set_caller(&request.caller);
         Self::new(gateway, request, record)
@@ -121,7 +129,7 @@ impl Inspection {
     }
 
     pub(super) fn is_checking_in(&self) -> bool {
-        matches!(self.phase, Phase::CheckingIn(..))
+        matches!(self.phase, Phase::CheckingIn(..) | Phase::AwaitingToken(_))
     }
 
     pub(super) fn set_cause(&mut self, cause: &'static str) {
@@ -183,6 +191,7 @@ impl Inspection {
                 let next = store.and_then(|mut store| store.finish_inquiry(inquiry, answer, now));
                 self.await_inquiry(next, judged, now)
             }
+            Phase::AwaitingToken(judged) => self.on_token(judged, answer, now),
             Phase::Undoing(requests) => self.undo_and_judge_again(requests, now),
             Phase::Admitting(mut admission) => {
                 let is_answered = answer.is_some();
@@ -236,6 +245,9 @@ impl Inspection {
     }
 
     pub(super) fn respond(&mut self, head: &ResponseHead<'_>) -> ResponsePlan {
+        if let reply @ Some(_) = (head.status == 401).then(|| self.token_rejected()).flatten() {
+            return ResponsePlan { reply, ..ResponsePlan::default() };
+        }
         // The server has the request, so its charges stand.
         if let Phase::Forwarded(admission) = &mut self.phase {
             *admission = None;
@@ -294,6 +306,9 @@ impl Inspection {
         self.record.set_message(&message, &config.settings.audit_values);
         mirror::check(&message, meta.mcp_method.as_deref(), meta.mcp_name.as_deref())?;
         self.message = MessageMeta::of(&message);
+        if let Some(oauth) = self.request.oauth.as_mut().filter(|_| config.host.asks_users) {
+            oauth.read_prompt(&message, body, meta.is_modern);
+        }
 
         let caller = &self.request.caller;
         let claims = caller.claims.as_deref().map(Json::strict).transpose().map_err(|_| {
@@ -406,9 +421,16 @@ impl Inspection {
         Step::Ledger(request)
     }
 
+    fn proceed(&mut self, judged: Judged, now: Timestamp) -> Step {
+        match self.check_standing(judged, now) {
+            Continue(judged) => self.with_token(judged, now),
+            Break(step) => step,
+        }
+    }
+
     /// What was true when the head arrived may be true no longer. So before every step, the last
     /// one included, the caller must still be unexpired, unrevoked and unfrozen.
-    fn proceed(&mut self, judged: Judged, now: Timestamp) -> Step {
+    fn check_standing(&mut self, judged: Judged, now: Timestamp) -> ControlFlow<Step, Judged> {
         let checked = match self.caller().has_expired(now) {
             true => Err(Refusal::expired()),
             false if self.held_body.is_some() => self.follow_version(now),
@@ -417,20 +439,23 @@ impl Inspection {
         };
         match checked {
             Ok(false) => {}
-            Ok(true) => return self.undo_and_judge_again(judged.into_refunds(), now),
+            Ok(true) => return Break(self.undo_and_judge_again(judged.into_refunds(), now)),
             Err(refusal) => {
                 self.phase = Phase::Replied(judged.into_refunds());
-                return Step::Reply(
-                    self.refuse(Refusal { id: self.message.id.clone(), ..refusal }),
-                );
+                let id = self.message.id.clone();
+                return Break(Step::Reply(self.refuse(Refusal { id, ..refusal })));
             }
         }
         if let Some(block) = self.request.meta.head_block.or_else(|| self.block()) {
             // A denial needs an id to be matched with its request. Without one, the status says it.
             let status = if self.message.id.is_some() { 200 } else { block.status() };
             self.phase = Phase::Replied(judged.into_refunds());
-            return self.deny(block.ruling().into(), Some(block.cause()), status);
+            return Break(self.deny(block.ruling().into(), Some(block.cause()), status));
         }
+        Continue(judged)
+    }
+
+    fn take_step(&mut self, judged: Judged, now: Timestamp) -> Step {
         match judged {
             Judged::Final(verdict) => self.decide(*verdict, None, None),
             Judged::NeedsLedger(admission) => self.advance(admission, now),
@@ -504,11 +529,13 @@ impl Inspection {
             return self.deny(verdict, cause, 200);
         }
         let body = admission.as_mut().and_then(|admission| admission.take_body());
+        let body = body.or_else(|| self.request.oauth.as_mut()?.take_body());
         self.phase = Phase::Forwarded(admission);
         self.conclude(verdict, None);
         let mut headers = HeaderEdits::default();
         if self.gateway.config.host.holds_head {
             self.request.upstream.add_credentials(&mut headers);
+            self.request.oauth.as_ref().map(|oauth| oauth.authorize(&mut headers));
         }
         Step::Forward(Permit { headers, target: self.request.target.clone(), body })
     }
@@ -557,7 +584,7 @@ impl Phase {
     fn into_refunds(self) -> Vec<Request> {
         match self {
             Self::Receiving | Self::Forwarded(_) => Vec::new(),
-            Self::CheckingIn(_, judged) => judged.into_refunds(),
+            Self::CheckingIn(_, judged) | Self::AwaitingToken(judged) => judged.into_refunds(),
             Self::Admitting(mut admission) => admission.abandon(),
             Self::Undoing(refunds) | Self::Replied(refunds) => refunds,
         }
@@ -565,6 +592,13 @@ impl Phase {
 }
 
 impl Judged {
+    fn is_denied(&self) -> bool {
+        match self {
+            Self::Final(verdict) => !verdict.ruling.allows(),
+            Self::NeedsLedger(admission) => admission.is_denied(),
+        }
+    }
+
     fn into_refunds(self) -> Vec<Request> {
         match self {
             Self::Final(_) => Vec::new(),

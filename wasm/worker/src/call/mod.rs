@@ -290,6 +290,7 @@ impl Call {
         }
         let invocation = self.waiter.into_invocation();
         background::drive(self.isolate, &invocation);
+        ending.flush.into_iter().for_each(|flush| invocation.spawn(crate::web::export(flush)));
         (ending.requests, invocation)
     }
 }

@@ -18,6 +18,7 @@ use worker::{Delay, Env, Result};
 use super::entries::ListCache;
 use super::storage::{Column, Storage, damaged_row};
 use super::{Objects, entries, notices};
+use crate::admin::ObjectBackend;
 use crate::isolate::Isolate;
 use crate::timer::now;
 
@@ -76,6 +77,19 @@ impl Account {
     #[wasm_bindgen(unchecked_return_type = "string | Promise<string>")]
     pub fn apply(&self, request: &str) -> Result<JsValue, JsValue> {
         let request = Request::decode(request.as_bytes()).map_err(JsError::from)?;
+        if request.asks_for_token() {
+            // Here a refresh runs to its end, even if the client of the call that asked hangs up.
+            let isolate = Isolate::get(&self.0.env).as_ref().map_err(|why| JsError::new(why))?;
+            let answer = async move {
+                Ok(isolate
+                    .api
+                    .access_token(&ObjectBackend(isolate), &request)
+                    .await
+                    .encode()
+                    .into())
+            };
+            return Ok(future_to_promise(answer).into());
+        }
         let answer = self.0.apply(&request.operation)?;
         if request.wait().is_zero() || !answer.is_pending() {
             return Ok(answer.encode().into());

@@ -48,8 +48,6 @@ pub use http::{MAX_BODY_BYTES, Request, Response, base_url, serves};
 pub use live::Gateways;
 pub use log::{SCHEMA, append};
 #[cfg(feature = "authoring")]
-pub(crate) use oauth::SIGN_IN_PAGES;
-#[cfg(feature = "authoring")]
 pub use oauth::{
     MAX_WEB_BYTES, Page, PageRequest, WEB_TIMEOUT, WebRequest, WebResponse, is_sign_in_page,
 };

@@ -23,7 +23,7 @@ pub use identity::Issuer;
 pub(crate) use live::{DEPLOYED, Deployed};
 #[cfg(feature = "authoring")]
 pub(crate) use oauth::OAUTH_GRANTS;
-pub(crate) use oauth::{ClientTemplate, OAuth, OAuthGrant, resource_of};
+pub(crate) use oauth::{ClientTemplate, OAuth, OAuthGrant, SIGN_IN_PAGES, resource_of};
 pub(crate) use otlp::Otlp;
 pub(crate) use server::{Server, Template, token_header};
 pub use settings::{AuditSink, Settings};

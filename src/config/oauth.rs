@@ -7,6 +7,10 @@ use crate::document::{Fields, Node, Reader};
 use crate::ledger::names;
 use crate::seal::is_sealed;
 
+/// The paths at which a store serves the people who sign in.
+pub(crate) const SIGN_IN_PAGES: [&str; 3] =
+    ["/toolweir/oauth/login", "/toolweir/oauth/callback", "/toolweir/oauth/client.json"];
+
 /// Whose token a server gets.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]

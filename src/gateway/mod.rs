@@ -61,8 +61,7 @@ pub use crate::config::{AuditSink, Config, Issuer, Settings};
 pub use crate::seal::SECRET_VARIABLE;
 
 /// What a client is told of a 401 from a server to which the gateway signs in.
-#[doc(hidden)]
-pub const TOKEN_REJECTED: &str = "The server rejected the gateway's token, so the call has not run. \
+const TOKEN_REJECTED: &str = "The server rejected the gateway's token, so the call has not run. \
     The gateway will get another: send the call again.";
 
 /// A config that is ready to serve, and the running state that its exchanges share.

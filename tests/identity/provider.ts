@@ -11,7 +11,7 @@ import Provider from "oidc-provider";
 export const REDIRECT_URL = "http://127.0.0.1/callback";
 
 /** Clients register themselves, and get JWTs for whichever resource they name. */
-export async function startProvider(groups: Record<string, string[]>) {
+export async function startProvider(groups: Record<string, string[]>, more = {}) {
   const server = createServer();
   await once(server.listen(0, "127.0.0.1"), "listening");
   const issuer = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -24,7 +24,9 @@ export async function startProvider(groups: Record<string, string[]>) {
     ttl: Object.fromEntries(lifetimes.map((name) => [name, 600])),
     findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
     extraTokenClaims: (_, token) => ({ groups: groups[token.accountId] }),
+    ...more,
     features: {
+      clientCredentials: { enabled: true },
       registration: { enabled: true },
       resourceIndicators: {
         enabled: true,
@@ -36,35 +38,42 @@ export async function startProvider(groups: Record<string, string[]>) {
       },
     },
   });
-  server.on("request", provider.callback());
-  return { issuer, close: () => server.close().closeAllConnections() };
+  server.on("request", (request, response) => provider.callback()(request, response));
+  return { issuer, provider, privateKey, close: () => server.close().closeAllConnections() };
 }
 
-/** Does what a person does in a browser, and gives the query that the client is sent back with. */
-export async function logIn(start: URL, login: string): Promise<URLSearchParams> {
+/** A person with a browser, who logs in as `login` and has `token` for a gateway's form. */
+export function person(login: string, token?: string) {
   const cookies = new Map<string, string>();
-  let [url, form]: [URL, URLSearchParams?] = [start];
-  for (let step = 0; step < 12; step++) {
-    if (url.href.startsWith(REDIRECT_URL)) return url.searchParams;
-    assert.equal(url.origin, start.origin);
-    const response = await fetch(url, {
-      method: form ? "POST" : "GET",
-      body: form,
-      headers: { cookie: [...cookies.values()].join("; ") },
-      redirect: "manual",
-    });
-    for (const [pair] of response.headers.getSetCookie().map((line) => line.split(";"))) {
-      cookies.set(pair.split("=")[0], pair);
+  /** Follows redirects and fills in forms, up to a page that has neither or a URL to stop before. */
+  return async function browse(start: string | URL, stopsBefore = (_: URL) => false) {
+    let [url, form]: [URL, URLSearchParams?] = [new URL(start)];
+    for (let step = 0; step < 24; step++) {
+      if (stopsBefore(url)) return { url };
+      assert.equal(url.hostname, "127.0.0.1");
+      const response = await fetch(url, {
+        method: form ? "POST" : "GET",
+        body: form,
+        headers: { cookie: [...cookies.values()].join("; "), ...(form && { origin: url.origin }) },
+        redirect: "manual",
+      });
+      for (const [pair] of response.headers.getSetCookie().map((line) => line.split(";"))) {
+        cookies.set(pair.split("=")[0], pair);
+      }
+      const [page, location] = [await response.text(), response.headers.get("location")];
+      const prompt = page.match(/name="prompt" value="(\w+)"/)?.[1];
+      if (location) [url, form] = [new URL(location, url)];
+      else if (prompt) form = new URLSearchParams({ prompt, login, password: "any" });
+      else if (token && response.ok && page.includes('name="token"')) form = new URLSearchParams({ token });
+      else return { url, status: response.status, page };
     }
-    const page = await response.text();
-    const location = response.headers.get("location");
-    if (location) {
-      url = new URL(location, url);
-      form = undefined;
-    } else {
-      const prompt = page.match(/name="prompt" value="(\w+)"/)?.[1] ?? assert.fail(page);
-      form = new URLSearchParams({ prompt, login, password: "any" });
-    }
-  }
-  assert.fail("the provider never sent the person back");
+    assert.fail("the person was sent round in circles");
+  };
+}
+
+/** Logs a person in, and gives the query that the client is sent back with. */
+export async function logIn(start: URL, login: string): Promise<URLSearchParams> {
+  const { url, page } = await person(login)(start, (url) => url.href.startsWith(REDIRECT_URL));
+  assert.equal(page, undefined);
+  return url.searchParams;
 }

@@ -14,7 +14,6 @@ mod web;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use page::PAGES as SIGN_IN_PAGES;
 pub use page::{Page, PageRequest, is_sign_in_page};
 #[cfg(test)]
 pub(super) use routes::Logins;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 
 use super::Failure;
+use crate::config::SIGN_IN_PAGES;
 
-pub(super) const LOGIN: &str = "/toolweir/oauth/login";
-pub(super) const CALLBACK: &str = "/toolweir/oauth/callback";
-pub(super) const CLIENT_DOCUMENT: &str = "/toolweir/oauth/client.json";
-pub(crate) const PAGES: [&str; 3] = [LOGIN, CALLBACK, CLIENT_DOCUMENT];
+pub(super) const LOGIN: &str = SIGN_IN_PAGES[0];
+pub(super) const CALLBACK: &str = SIGN_IN_PAGES[1];
+pub(super) const CLIENT_DOCUMENT: &str = SIGN_IN_PAGES[2];
 
 const EVERY_PAGE: [(&str, &str); 4] = [
     (
@@ -29,7 +29,7 @@ const STYLE: &str = ":root{color-scheme:light dark}\
 
 /// Whether a path is for [`Api::sign_in_page`](crate::admin::Api::sign_in_page).
 pub fn is_sign_in_page(path: &str) -> bool {
-    PAGES.contains(&path)
+    SIGN_IN_PAGES.contains(&path)
 }
 
 /// A request for a sign-in page.

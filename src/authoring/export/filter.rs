@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use minijinja::context;
 
 use super::{ExportError, guarded_server};
-use crate::admin::SIGN_IN_PAGES;
-use crate::config::{Config, Grant, NamedPolicy, OAuthGrant, Otlp, Server, token_header};
+use crate::config::{
+    Config, Grant, NamedPolicy, OAuthGrant, Otlp, SIGN_IN_PAGES, Server, token_header,
+};
 use crate::document::{Node, Value};
 use crate::gateway::SECRET_VARIABLE;
 use crate::text::quote;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::request::{MessageMeta, Method};
 use super::{AcceptedRequest, Inspection, OAuthState, RequestMeta, replies};
 use crate::Timestamp;
+use crate::config::SIGN_IN_PAGES;
 use crate::gateway::caller::CallerKey;
 use crate::gateway::runtime::Block;
 use crate::gateway::tokens::{NoToken, TokenNeed};
@@ -184,10 +185,15 @@ impl<'a> Opener<'a> {
     fn client_edits(&self, upstream: &Upstream) -> HeaderEdits {
         let (head, mut edits) = (self.head, HeaderEdits::default());
         head.proxy_controls.iter().for_each(|name| edits.remove(name.clone()));
+        let is_sign_in_page = || {
+            self.config.bypasses(head.path)
+                && SIGN_IN_PAGES.iter().any(|it| it.as_bytes() == head.path)
+        };
         let private = [
             ("authorization", head.authorization.is_some() && !upstream.passes_authorization),
             ("toolweir-authorization", head.toolweir_authorization.is_some()),
-            ("cookie", head.cookie.is_some()),
+            // An export routes these pages to the ledger, which keeps a sign-in's state in a cookie.
+            ("cookie", head.cookie.is_some() && !(upstream.oauth.is_some() && is_sign_in_page())),
         ];
         for (name, is_sent) in private {
             if self.config.has_grants() && is_sent {

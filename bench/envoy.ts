@@ -24,14 +24,21 @@ export async function startEnvoys(setting: Setting): Promise<Lineup> {
   const peer = await startNativeEnvoy(setting);
   const ours = await startFilter(setting);
   const granted = await startWithGrant(setting);
+  const otlp = { endpoint: new URL(setting.upstream).origin };
+  const traced = {
+    ...(await startFilter(setting, { ...POLICY, otlp })),
+    name: "Toolweir with traces",
+    only: SMALL,
+  };
   const version = execFileSync(ENVOY, ["--version"], { encoding: "utf8" }).split("/")[1];
   return {
     runtime: `Envoy ${version}, one worker thread`,
-    subjects: [bare, peer, ours, granted],
+    subjects: [bare, peer, ours, granted, traced],
     workloads: [SMALL, LEGACY, TEXT, OBJECTS],
     ratios: [
       [ours, peer],
       [granted, peer],
+      [traced, ours],
     ],
   };
 }

@@ -34,13 +34,21 @@ export async function startWorkers(setting: Setting): Promise<Lineup> {
   const rust = await startRust(setting);
   const ours = await startToolweir(setting);
   const counted = { ...(await startToolweir(setting, POLICY)), name: "Toolweir with a counter" };
+  const otlp = { endpoint: new URL(setting.upstream).origin };
+  const traced = {
+    ...(await startToolweir(setting, { ...UNCOUNTED_POLICY, otlp })),
+    name: "Toolweir with traces",
+    only: SMALL,
+  };
   return {
     runtime: execFileSync("workerd", ["--version"], { encoding: "utf8" }).trim(),
-    subjects: [javascript, rust, ours, counted],
+    subjects: [javascript, rust, ours, counted, traced],
     workloads: [SMALL, TEXT],
     ratios: [
       [ours, javascript],
       [ours, rust],
+      [counted, ours],
+      [traced, ours],
     ],
   };
 }

@@ -62,7 +62,8 @@ pub(crate) fn run(args: &Args) -> Result<Status> {
     };
     let name = slug(&record.server.name);
     let mut to_do = Vec::new();
-    let server = server(&name, upstream.as_ref().or(scanned), scanned, &mut to_do);
+    let server =
+        server(&name, upstream.as_ref().or(scanned), scanned, args.source.login, &mut to_do);
     let token = secret::new_token()?;
     let hash = token_sha256(&token);
     let config = Config {
@@ -110,6 +111,7 @@ fn server(
     name: &str,
     upstream: Option<&Endpoint>,
     scanned: Option<&Endpoint>,
+    signs_in: bool,
     to_do: &mut Vec<String>,
 ) -> Value {
     match upstream {
@@ -121,7 +123,8 @@ fn server(
     }
     let url = upstream.map_or(EXAMPLE_URL.to_owned(), Endpoint::public_url);
     let mut headers = BTreeMap::new();
-    for header in scanned.into_iter().flat_map(Endpoint::header_names) {
+    let names = scanned.into_iter().flat_map(Endpoint::header_names);
+    for header in names.filter(|name| !(signs_in && name.eq_ignore_ascii_case("authorization"))) {
         let variable = format!("UPSTREAM_{name}_{header}").to_uppercase();
         let variable = variable.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         to_do.push(format!(
@@ -129,9 +132,13 @@ fn server(
         ));
         headers.insert(header, format!("${{{variable}}}"));
     }
-    if headers.is_empty() {
-        json!({ "url": url })
-    } else {
-        json!({ "url": url, "headers": headers })
+    if signs_in {
+        to_do.push(format!("once the gateway runs, sign it in with `toolweir login {name}`"));
     }
+    let members = [
+        ("url", Some(json!(url))),
+        ("headers", (!headers.is_empty()).then(|| json!(headers))),
+        ("oauth", signs_in.then(|| json!({ "grant": "authorization_code" }))),
+    ];
+    members.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }

@@ -64,7 +64,8 @@ export function person(login: string, token?: string) {
       const prompt = page.match(/name="prompt" value="(\w+)"/)?.[1];
       if (location) [url, form] = [new URL(location, url)];
       else if (prompt) form = new URLSearchParams({ prompt, login, password: "any" });
-      else if (token && response.ok && page.includes('name="token"')) form = new URLSearchParams({ token });
+      else if (token && response.ok && page.includes('name="token"'))
+        form = new URLSearchParams({ token });
       else return { url, status: response.status, page };
     }
     assert.fail("the person was sent round in circles");

@@ -72,7 +72,9 @@ test("a caller proves its grant on the page that its link opens", async (t) => {
 for (const host of ["worker", "native"]) {
   test(`servers that want OAuth are registered live on ${host}`, async (t) => {
     const world = await startWorld(t);
-    const gateway = await startLive(t, host, { allow_private_origins: [world.issuer, new URL(world.url).origin] });
+    const gateway = await startLive(t, host, {
+      allow_private_origins: [world.issuer, new URL(world.url).origin],
+    });
     const tab = await open(t, gateway, DESKTOP);
     await tab.page.getByLabel("Name").fill("broker");
     await tab.page.getByLabel("URL").fill(world.url);
@@ -80,11 +82,21 @@ for (const host of ["worker", "native"]) {
     await tab.button("Add the server").click();
     await tab.button("Make it live").click();
     await signIn(tab, "dana");
-    assert.match(JSON.stringify(await gateway.admin.api("live/tools", { server: "broker" })), /whoami/);
+    assert.match(
+      JSON.stringify(await gateway.admin.api("live/tools", { server: "broker" })),
+      /whoami/,
+    );
 
-    const oauth = { grant: "client_credentials", client_id: "gateway", client_secret: CLIENT_SECRET };
+    const oauth = {
+      grant: "client_credentials",
+      client_id: "gateway",
+      client_secret: CLIENT_SECRET,
+    };
     await gateway.admin.apply({ ...desk({}), servers: { broker: { url: world.url, oauth } } });
-    assert.equal(await (await agent(t, httpTransport(`${gateway.url}/broker`, "test-token-ann")))(), "gateway");
+    assert.equal(
+      await (await agent(t, httpTransport(`${gateway.url}/broker`, "test-token-ann")))(),
+      "gateway",
+    );
     const pulled = (await gateway.admin.run("pull")).stdout;
     const [sealed] = /sealed:[\w-]+/.exec(pulled);
     assert(!pulled.includes(CLIENT_SECRET));

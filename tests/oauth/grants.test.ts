@@ -53,9 +53,14 @@ for (const host of ALL_HOSTS) {
       assert.match(await outcome(call("4")), /rejected the gateway's token/);
       const lapsed = /login to the server "broker" has lapsed.*Ask an admin/;
       await eventually("the lapse", async () => lapsed.test(await outcome(call("5"))));
-      assert.match(await gateway.logins(), /has lapsed, as the authorization server refused with invalid_grant/);
+      assert.match(
+        await gateway.logins(),
+        /has lapsed, as the authorization server refused with invalid_grant/,
+      );
       assert.equal(world.presented.length, 1);
-      await eventually("its record", async () => (await gateway.written()).includes('"action":"lapse"'));
+      await eventually("its record", async () =>
+        (await gateway.written()).includes('"action":"lapse"'),
+      );
     });
 
     await t.test("a new sign-in mends it, and nothing was charged meanwhile", async () => {
@@ -77,7 +82,10 @@ for (const host of ALL_HOSTS) {
     world.isProviderDown = true;
     const down = /the authorization server cannot be reached.*has not run: retry later/;
     await eventually("the failure", async () => down.test(await outcome(call("3"))));
-    assert.match(await gateway.logins(), /is failing, as the authorization server cannot be reached/);
+    assert.match(
+      await gateway.logins(),
+      /is failing, as the authorization server cannot be reached/,
+    );
 
     world.isProviderDown = false;
     await eventually("a new token", async () => (await outcome(call("4"))) === "gateway");
@@ -97,7 +105,10 @@ for (const host of ALL_HOSTS) {
     if (host !== "run") {
       const other = await gateway.connect(eli, MODERN);
       assert.deepEqual(await Promise.all([other(), call(), other()]), ["eli", "dana", "eli"]);
-      await assert.rejects(gateway.connect("test-token-ann"), /caller's own JWT, and this caller has none/);
+      await assert.rejects(
+        gateway.connect("test-token-ann"),
+        /caller's own JWT, and this caller has none/,
+      );
     }
     await assertNothingLeaks(gateway, world);
   });

@@ -14,7 +14,10 @@ for (const host of HTTP_HOSTS) {
     const world = await startWorld(t);
     const gateway = await startGateway(t, host, world, { ...BY_PERSON, per_caller: true });
     const linkFor = (token: string) =>
-      eventually("a link", async () => /sign in at (\S+)/.exec(await outcome(gateway.connect(token)))?.[1]);
+      eventually(
+        "a link",
+        async () => /sign in at (\S+)/.exec(await outcome(gateway.connect(token)))?.[1],
+      );
     const connect = (token: string, options = {}) =>
       eventually("the login", () => gateway.connect(token, options).catch(() => {}));
     const [ann, bob] = ["test-token-ann", "test-token-bob"];
@@ -69,7 +72,12 @@ for (const host of HTTP_HOSTS) {
     });
 
     await t.test("an admin deletes one caller's login, and no other", async () => {
-      const forgotten = await gateway.admin.run("login", "broker", "--forget", "--caller=caller/ann");
+      const forgotten = await gateway.admin.run(
+        "login",
+        "broker",
+        "--forget",
+        "--caller=caller/ann",
+      );
       assert.equal(forgotten.status, 0, forgotten.stderr);
       assert.deepEqual((await gateway.logins()).match(/caller\/\w+(?=:)/g), ["caller/bob"]);
     });

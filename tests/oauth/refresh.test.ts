@@ -8,7 +8,15 @@ import { exportConfig, scratchFolder, startEnvoy } from "../envoy/support.ts";
 import { ledgerOn, newDatabase, scratchPath } from "../ledger/support.ts";
 import { SECRET } from "../live/support.ts";
 import { LEDGER_TOKEN } from "../support/ledger.ts";
-import { agent, BY_PERSON, configFor, ENV, httpTransport, signInBy, startGateway } from "./support.ts";
+import {
+  agent,
+  BY_PERSON,
+  configFor,
+  ENV,
+  httpTransport,
+  signInBy,
+  startGateway,
+} from "./support.ts";
 import { startWorld } from "./world.ts";
 
 /** Each signs in, and gives a client of each of two replicas. */
@@ -20,8 +28,13 @@ const PAIRS = {
     const [env, calls] = [{ ...ENV, TOOLWEIR_LEDGER_TOKEN: LEDGER_TOKEN }, []];
     for (const isFirst of [true, false]) {
       const ledger = await ledgerOn(t, database, { config: file, env });
-      if (isFirst) await signInBy(["login", "broker"], { ...env, TOOLWEIR_URL: ledger.url }, "dana");
-      const envoy = await startEnvoy(t, await exportConfig(t, config, world.url, `--ledger=${ledger.url}`), env);
+      if (isFirst)
+        await signInBy(["login", "broker"], { ...env, TOOLWEIR_URL: ledger.url }, "dana");
+      const envoy = await startEnvoy(
+        t,
+        await exportConfig(t, config, world.url, `--ledger=${ledger.url}`),
+        env,
+      );
       calls.push(await agent(t, httpTransport(envoy.url, "test-token-ann")));
     }
     return calls;
@@ -53,7 +66,9 @@ for (const [name, start] of Object.entries(PAIRS)) {
     for (const round of [1, 2]) {
       await sleep(2000);
       const before = world.presented.length;
-      const names = await Promise.all(Array.from({ length: 200 }, (_, i) => calls[i % 2](`${round}/${i}`)));
+      const names = await Promise.all(
+        Array.from({ length: 200 }, (_, i) => calls[i % 2](`${round}/${i}`)),
+      );
       assert.deepEqual(new Set(names), new Set(["dana"]));
       assert(world.presented.length > before);
     }

@@ -18,25 +18,38 @@ for (const host of ["native", "worker"]) {
     const gateway = await startGateway(t, host, world, BY_PERSON);
     const start = () => gateway.admin.api("logins/start", { server: "broker" });
     const reached = [];
-    const bystander = createServer((request, response) => response.end(reached.push(request.url) && ""));
+    const bystander = createServer((request, response) =>
+      response.end(reached.push(request.url) && ""),
+    );
     const elsewhere = `http://${await listen(t, bystander)}`;
 
     for (const [resourceMetadata, providerMetadata, error] of [
       [{ resource: `${elsewhere}/mcp` }, {}, /metadata is for another resource/],
       [{ resource: `${world.url}2` }, {}, /metadata is for another resource/],
-      [{ authorization_servers: [elsewhere] }, {}, /at a private address, and ".*" is not in allow_private_origins/],
+      [
+        { authorization_servers: [elsewhere] },
+        {},
+        /at a private address, and ".*" is not in allow_private_origins/,
+      ],
       [{ authorization_servers: [] }, {}, /does not name an authorization server/],
       [{}, { token_endpoint: `${elsewhere}/token` }, /the token endpoint is at a private address/],
-      [{}, { authorization_endpoint: "javascript:alert(1)" }, /authorization endpoint must start with http/],
+      [
+        {},
+        { authorization_endpoint: "javascript:alert(1)" },
+        /authorization endpoint must start with http/,
+      ],
       [{}, { issuer: "https://other.example" }, /is for another issuer/],
       [{}, { code_challenge_methods_supported: ["plain"] }, /no sign-in with PKCE/],
     ]) {
-      await t.test(`metadata with ${Object.keys({ ...resourceMetadata, ...providerMetadata })}: ${error}`, async () => {
-        Object.assign(world, { resourceMetadata, providerMetadata });
-        const { status, stderr } = await gateway.admin.run("login", "broker");
-        assert.match(stderr, error);
-        assert.deepEqual([status, reached], [1, []]);
-      });
+      await t.test(
+        `metadata with ${Object.keys({ ...resourceMetadata, ...providerMetadata })}: ${error}`,
+        async () => {
+          Object.assign(world, { resourceMetadata, providerMetadata });
+          const { status, stderr } = await gateway.admin.run("login", "broker");
+          assert.match(stderr, error);
+          assert.deepEqual([status, reached], [1, []]);
+        },
+      );
     }
     Object.assign(world, { resourceMetadata: {}, providerMetadata: {} });
 
@@ -47,7 +60,10 @@ for (const host of ["native", "worker"]) {
     });
 
     await t.test("a link that has been changed", async () => {
-      assert.match((await person("dana")((await start()).url.slice(0, -2))).page, /incomplete or has expired/);
+      assert.match(
+        (await person("dana")((await start()).url.slice(0, -2))).page,
+        /incomplete or has expired/,
+      );
     });
 
     await t.test("a wrong state, a wrong issuer, and another browser", async () => {
@@ -64,9 +80,16 @@ for (const host of ["native", "worker"]) {
         return page;
       }
       for (const state of ["guess", ""]) assert.match(await changed({ state }), /`state` is not/);
-      for (const iss of [elsewhere, `${world.issuer}/`, ""]) assert.match(await changed({ iss }), /`iss` is not/);
-      assert.match(await changed({ code: "", error: "access_denied" }), /refused with access_denied/);
-      assert.match(await changed({ code: "", error: "<b>call us</b>" }), /refused with an unknown error/);
+      for (const iss of [elsewhere, `${world.issuer}/`, ""])
+        assert.match(await changed({ iss }), /`iss` is not/);
+      assert.match(
+        await changed({ code: "", error: "access_denied" }),
+        /refused with access_denied/,
+      );
+      assert.match(
+        await changed({ code: "", error: "<b>call us</b>" }),
+        /refused with an unknown error/,
+      );
       assert.match((await person("eve")(url)).page, /`state` is not/);
       assert.deepEqual(world.issued, []);
       assert.match((await browse(url)).page, /Signed in to broker/);
@@ -74,7 +97,10 @@ for (const host of ["native", "worker"]) {
 
     await t.test("a grant's token", async () => {
       for (const route of ["logins/start", "logins/forget"]) {
-        assert.equal((await gateway.admin.api(route, { server: "broker" }, "test-token-ann")).status, 401);
+        assert.equal(
+          (await gateway.admin.api(route, { server: "broker" }, "test-token-ann")).status,
+          401,
+        );
       }
     });
 
@@ -96,7 +122,9 @@ test("a client's secret goes only to the authorization server that was first nam
   await world.revoke();
   world.resourceMetadata = { authorization_servers: [other.issuer] };
   const second = await startGateway(t, "native", { ...world, issuer: other.issuer }, oauth, first);
-  await eventually("the refusal", async () => /now names the issuer/.test(await outcome(second.connect())));
+  await eventually("the refusal", async () =>
+    /now names the issuer/.test(await outcome(second.connect())),
+  );
   assert.deepEqual(other.issued, []);
 });
 
@@ -105,10 +133,26 @@ test("configs that cannot sign in are refused with the cause", async (t) => {
   const withOAuth = (oauth: object, more = {}) => ({ ...configFor(world, oauth, 8080), ...more });
   for (const [config, error, ...command] of [
     [withOAuth({ grant: "client_credentials" }), /needs client_id and client_secret/, "check"],
-    [withOAuth({ grant: "token_exchange", ...CLIENT, per_caller: true }), /only for the grant authorization_code/, "check"],
-    [withOAuth({ ...BY_PERSON, per_caller: true }, { public_url: undefined }), /per_caller needs public_url/, "check"],
+    [
+      withOAuth({ grant: "token_exchange", ...CLIENT, per_caller: true }),
+      /only for the grant authorization_code/,
+      "check",
+    ],
+    [
+      withOAuth({ ...BY_PERSON, per_caller: true }, { public_url: undefined }),
+      /per_caller needs public_url/,
+      "check",
+    ],
     [withOAuth(BY_PERSON), /nowhere to keep tokens/, "export", "envoy", "--out=out"],
-    [withOAuth(BY_PERSON), /no other --upstream/, "export", "envoy", "--out=out", "--ledger=http://ledger.example", "--upstream=https://other.example/mcp"],
+    [
+      withOAuth(BY_PERSON),
+      /no other --upstream/,
+      "export",
+      "envoy",
+      "--out=out",
+      "--ledger=http://ledger.example",
+      "--upstream=https://other.example/mcp",
+    ],
   ]) {
     const place = await workspace(t, { "config.json": config });
     const { status, stdout, stderr } = await place.toolweir(...command, "config.json");

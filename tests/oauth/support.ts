@@ -40,7 +40,10 @@ export async function signInBy(args: string[], env: object, login: string) {
   const lines = [];
   const command = startProcess(TOOLWEIR, args, { env, onLine: (line) => lines.push(line) });
   const link = await Promise.race([
-    eventually("a link", () => /^http\S+ticket=\S+/m.exec([...lines, command.stderr()].join("\n"))?.[0]),
+    eventually(
+      "a link",
+      () => /^http\S+ticket=\S+/m.exec([...lines, command.stderr()].join("\n"))?.[0],
+    ),
     command.exited.then(() => assert.fail(command.stderr())),
   ]);
   const { page } = await person(login)(link);
@@ -76,11 +79,16 @@ export async function startGateway(t, host: string, world, oauth: object, option
     ...gateway,
     state,
     admin,
-    connect: (token = "test-token-ann", options = {}) => agent(t, httpTransport(gateway.url, token), options),
-    signIn: (login: string) => signInBy(["login", "broker"], { ...env, TOOLWEIR_URL: gateway.adminUrl }, login),
+    connect: (token = "test-token-ann", options = {}) =>
+      agent(t, httpTransport(gateway.url, token), options),
+    signIn: (login: string) =>
+      signInBy(["login", "broker"], { ...env, TOOLWEIR_URL: gateway.adminUrl }, login),
     logins: async () => (await admin.run("login")).stdout,
     /** All that it has written, for people or for files. */
-    written: async () => gateway.stderr() + JSON.stringify(gateway.audit) + (await admin.run("audit", "export")).stdout,
+    written: async () =>
+      gateway.stderr() +
+      JSON.stringify(gateway.audit) +
+      (await admin.run("audit", "export")).stdout,
   };
 }
 
@@ -92,7 +100,9 @@ async function startLaptop(t, config: object, state: string, env: object) {
   return {
     state,
     async connect(_?: string, options = {}) {
-      agents.push(await agent(t, new StdioClientTransport({ command: TOOLWEIR, args, env }), options));
+      agents.push(
+        await agent(t, new StdioClientTransport({ command: TOOLWEIR, args, env }), options),
+      );
       return agents.at(-1);
     },
     signIn: (login: string) => signInBy(["login", "broker", ...own], env, login),

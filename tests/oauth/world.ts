@@ -31,8 +31,15 @@ export async function startWorld(t, seconds = 600) {
     grant_types: ["client_credentials", EXCHANGE],
     response_types: [],
   };
-  const lifetimes = ["Grant", "IdToken", "Interaction", "RefreshToken", "Session"].map((it) => [it, 600]);
-  const ttl = { ...Object.fromEntries(lifetimes), AccessToken: seconds, ClientCredentials: seconds };
+  const lifetimes = ["Grant", "IdToken", "Interaction", "RefreshToken", "Session"].map((it) => [
+    it,
+    600,
+  ]);
+  const ttl = {
+    ...Object.fromEntries(lifetimes),
+    AccessToken: seconds,
+    ClientCredentials: seconds,
+  };
   const more = { clients: [client], ttl, rotateRefreshToken: true, clockTolerance: 0 };
   const { issuer, provider, privateKey, close } = await startProvider({}, more);
   t.after(close);
@@ -70,18 +77,30 @@ export async function startWorld(t, seconds = 600) {
 
   async function exchange(context) {
     const { subject_token, resource } = context.oidc.params;
-    const { payload } = await jwtVerify(subject_token, publicKey, { audience: AUDIENCE }).catch(() => {
-      throw new errors.InvalidGrant();
-    });
-    context.body = { access_token: await sign(payload.sub, resource), token_type: "Bearer", expires_in: 600 };
+    const { payload } = await jwtVerify(subject_token, publicKey, { audience: AUDIENCE }).catch(
+      () => {
+        throw new errors.InvalidGrant();
+      },
+    );
+    context.body = {
+      access_token: await sign(payload.sub, resource),
+      token_type: "Bearer",
+      expires_in: 600,
+    };
   }
-  provider.registerGrantType(EXCHANGE, exchange, ["subject_token", "subject_token_type", "resource"]);
+  provider.registerGrantType(EXCHANGE, exchange, [
+    "subject_token",
+    "subject_token_type",
+    "resource",
+  ]);
   provider.use(async (context, next) => {
     if (world.isProviderDown && context.path !== "/jwks") return context.req.destroy();
     await next();
-    if (context.path.startsWith("/.well-known/") && context.body) Object.assign(context.body, world.providerMetadata);
+    if (context.path.startsWith("/.well-known/") && context.body)
+      Object.assign(context.body, world.providerMetadata);
     // Its own pages would fetch a font from the web.
-    if (typeof context.body === "string") context.body = context.body.replace(/@import url\(.*?\);/g, "");
+    if (typeof context.body === "string")
+      context.body = context.body.replace(/@import url\(.*?\);/g, "");
     if (context.path !== "/token") return;
     world.presented.push(...[context.oidc.params.refresh_token].filter(Boolean));
     world.issued.push(...[context.body.access_token, context.body.refresh_token].filter(Boolean));
@@ -97,7 +116,9 @@ export async function startWorld(t, seconds = 600) {
   });
   t.after(() => mcp.close());
   async function verifyAccessToken(token: string) {
-    const verified = await jwtVerify(token, publicKey, { issuer, audience: world.url }).catch(() => {});
+    const verified = await jwtVerify(token, publicKey, { issuer, audience: world.url }).catch(
+      () => {},
+    );
     if (!verified || revoked.has(token)) throw new OAuthError(OAuthErrorCode.InvalidToken, "no");
     const { sub, scope = "", exp } = verified.payload;
     return { token, clientId: "", scopes: scope.split(" "), expiresAt: exp, extra: { sub } };
@@ -105,7 +126,11 @@ export async function startWorld(t, seconds = 600) {
   async function serve(request: Request) {
     const resourceServerUrl = new URL(world.url);
     const oauthMetadata = { issuer };
-    const metadata = oauthMetadataResponse(request, { oauthMetadata, resourceServerUrl, scopesSupported: ["mcp"] });
+    const metadata = oauthMetadataResponse(request, {
+      oauthMetadata,
+      resourceServerUrl,
+      scopesSupported: ["mcp"],
+    });
     if (metadata) return Response.json({ ...(await metadata.json()), ...world.resourceMetadata });
     const authInfo = await requireBearerAuth({
       verifier: { verifyAccessToken },

@@ -47,7 +47,11 @@ export async function startJaeger() {
         localEndpoint: { serviceName: service },
         tags: attributesOf(span),
       };
-      const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify([converted]) };
+      const request = {
+        method: "POST",
+        headers: { "content-type": "application/json" },
+        body: JSON.stringify([converted]),
+      };
       assert.equal((await fetch(`http://127.0.0.1:${zipkin}/api/v2/spans`, request)).status, 202);
     },
     /** The spans of a trace, once Jaeger has `count` of them. */
@@ -77,7 +81,8 @@ export async function startCollector(t, jaeger) {
     } else {
       assert.equal(request.url, "/otlp/v1/traces");
       const [{ resource, scopeSpans }] = JSON.parse(body).resourceSpans;
-      for (const span of scopeSpans[0].spans) await jaeger.send(attributesOf(resource)["service.name"], span);
+      for (const span of scopeSpans[0].spans)
+        await jaeger.send(attributesOf(resource)["service.name"], span);
     }
     response.end("{}");
   });

@@ -20,11 +20,14 @@ after(jaeger.stop);
 
 /** Starts a trace as an instrumented client would, with a span of its own. */
 async function startTrace(flags = "01") {
-  const [traceId, spanId] = [16, 8].map((bytes) => `f${randomBytes(bytes).toString("hex").slice(1)}`);
+  const [traceId, spanId] = [16, 8].map(
+    (bytes) => `f${randomBytes(bytes).toString("hex").slice(1)}`,
+  );
   const time = `${Date.now()}000000`;
   const times = { startTimeUnixNano: time, endTimeUnixNano: time };
   await jaeger.send("agent", { traceId, spanId, name: "turn", kind: 3, attributes: [], ...times });
-  const ours = async () => (await jaeger.trace(traceId, 2)).find((span) => span.service === "toolweir");
+  const ours = async () =>
+    (await jaeger.trace(traceId, 2)).find((span) => span.service === "toolweir");
   return { traceId, spanId, traceparent: `00-${traceId}-${spanId}-${flags}`, ours };
 }
 
@@ -41,7 +44,12 @@ async function start(t, host: string, otlp: object) {
     async connect(headers = {}) {
       const client = new Client({ name: "agent", version: "1" });
       t.after(() => client.close());
-      const args = place && ["run", place.state, `--policy=${place.path("policy.json")}`, `--url=${broker.url}`];
+      const args = place && [
+        "run",
+        place.state,
+        `--policy=${place.path("policy.json")}`,
+        `--url=${broker.url}`,
+      ];
       await client.connect(
         place
           ? new StdioClientTransport({ command: TOOLWEIR, args, env })
@@ -55,8 +63,15 @@ async function start(t, host: string, otlp: object) {
 for (const host of [...HOSTS, "run"]) {
   test(`traces from ${host}`, async (t) => {
     const collector = await startCollector(t, jaeger);
-    const gateway = await start(t, host, { endpoint: collector.url, headers: { "x-api-key": `\${OTLP_KEY}` } });
-    const [byHeader, denied, unsampled] = [await startTrace(), await startTrace(), await startTrace("00")];
+    const gateway = await start(t, host, {
+      endpoint: collector.url,
+      headers: { "x-api-key": `\${OTLP_KEY}` },
+    });
+    const [byHeader, denied, unsampled] = [
+      await startTrace(),
+      await startTrace(),
+      await startTrace("00"),
+    ];
     const client = await gateway.connect();
     await client.callTool({ ...QUOTE, _meta: { traceparent: unsampled.traceparent } });
 
@@ -84,7 +99,9 @@ for (const host of [...HOSTS, "run"]) {
     await t.test("the metric counts every call, sampled or not", async () => {
       const point = await eventually("the metric", () =>
         collector.metrics
-          .flatMap(({ name, histogram }) => (name === "mcp.server.operation.duration" ? histogram.dataPoints : []))
+          .flatMap(({ name, histogram }) =>
+            name === "mcp.server.operation.duration" ? histogram.dataPoints : [],
+          )
           .find((point) => attributesOf(point)["gen_ai.tool.name"] === "get_quote"),
       );
       assert.equal(point.count, "1");
@@ -92,17 +109,26 @@ for (const host of [...HOSTS, "run"]) {
     });
 
     await t.test("no argument and no unsampled span is exported", () => {
-      assert.doesNotMatch(collector.bodies.join(), new RegExp(`a-private-value|ACME|${unsampled.traceId}`));
+      assert.doesNotMatch(
+        collector.bodies.join(),
+        new RegExp(`a-private-value|ACME|${unsampled.traceId}`),
+      );
       assert.deepEqual([...collector.keys], [env.OTLP_KEY]);
     });
 
     if (host !== "run") {
       await t.test("the header is the parent, unless the message names another", async () => {
-        const [other, own] = [await gateway.connect({ traceparent: byHeader.traceparent }), await startTrace()];
+        const [other, own] = [
+          await gateway.connect({ traceparent: byHeader.traceparent }),
+          await startTrace(),
+        ];
         await other.callTool({ ...QUOTE, _meta: { traceparent: own.traceparent } });
         assert.equal((await byHeader.ours()).parent, byHeader.spanId);
         const { parent, tags } = await own.ours();
-        assert.deepEqual([parent, tags["toolweir.decision"], tags["error.type"]], [own.spanId, "allow", undefined]);
+        assert.deepEqual(
+          [parent, tags["toolweir.decision"], tags["error.type"]],
+          [own.spanId, "allow", undefined],
+        );
       });
     } else {
       await t.test("the last spans are sent as the process ends", async () => {

@@ -69,7 +69,7 @@ pub(crate) struct SourceArgs {
     headers: Vec<String>,
     /// Sign in to a URL target by OAuth, unless `toolweir login` has
     #[arg(long, conflicts_with = "command")]
-    login: bool,
+    pub(crate) login: bool,
     #[command(flatten)]
     pages: crate::admin::login::PageArgs,
     /// Start the commands that a file names, without asking

@@ -284,7 +284,7 @@ impl Exchange {
 
     /// For a simulator: an exchange whose head is taken as read, and that traces its rules.
     pub(super) fn traced(gateway: Arc<Gateway>, request: AcceptedRequest, now: Timestamp) -> Self {
-        let inspection = Inspection::headless(gateway, request, now).traced();
+        let inspection = Inspection::headless(gateway, request, None, now).traced();
         Self {
             handling: Handling::Inspected(inspection.into()),
             awaited_body: None,
@@ -294,8 +294,13 @@ impl Exchange {
     }
 
     /// An exchange for one line of a stdio connection.
-    pub(super) fn of_line(gateway: Arc<Gateway>, request: AcceptedRequest, now: Timestamp) -> Self {
-        let inspection = Inspection::headless(gateway.clone(), request, now);
+    pub(super) fn of_line(
+        gateway: Arc<Gateway>,
+        request: AcceptedRequest,
+        version: Option<&str>,
+        now: Timestamp,
+    ) -> Self {
+        let inspection = Inspection::headless(gateway.clone(), request, version, now);
         let (exporter, ticket) = (gateway.exporter.clone(), AuditTicket::new(gateway, None));
         Self {
             handling: Handling::Inspected(inspection.into()),

@@ -13,7 +13,7 @@ use crate::ledger::Answer;
 use crate::mcp::elicitation::{self, UserAnswer};
 use crate::mcp::json::Json;
 use crate::mcp::{Cause, Message, Refusal, reply};
-use crate::text::json_string;
+use crate::text::{clip, json_string};
 
 /// Past this many questions to the user at once, a call waits for an ordinary approval.
 const MAX_OPEN_QUESTIONS: usize = 20;
@@ -134,6 +134,8 @@ impl Connection {
         if envelope.is("initialize") {
             let capabilities = envelope.param(&["capabilities"]);
             self.client.shows_forms = capabilities.is_some_and(elicitation::shows_forms);
+            let version = envelope.param(&["protocolVersion"]).and_then(|it| it.as_str());
+            self.client.version = version.map(|version| clip(&version, 32).into());
         } else if envelope.is("notifications/initialized") {
             self.client.is_initialized = true;
         } else if envelope.is("notifications/cancelled") {
@@ -196,7 +198,7 @@ impl Connection {
         let upstream = config.upstreams.first()?.clone();
         let oauth = TokenNeed::of(&upstream, &caller, &RequestHead::default()).map(OAuthState::new);
         let request = AcceptedRequest { caller, upstream, target: None, meta, oauth };
-        Some(Exchange::of_line(self.gateway.clone(), request, now))
+        Some(Exchange::of_line(self.gateway.clone(), request, self.client.version.as_deref(), now))
     }
 
     fn judge(&mut self, mut pending: Pending, now: Timestamp) {

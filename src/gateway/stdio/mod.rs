@@ -88,6 +88,8 @@ struct Client {
     checking_in: Option<Ticket>,
     /// Whether it has said, in a legacy handshake, that it shows forms.
     shows_forms: bool,
+    /// The protocol version that it asked for there.
+    version: Option<String>,
     is_initialized: bool,
     open_questions: usize,
     has_ended: bool,

@@ -133,7 +133,7 @@ function Row({ page, server, login }: ServerProps & { login: Login }) {
         )}
         {!!(action.error ?? problem) && (
           <span class="problem">
-            <Sentence of={action.error ?? problem} />
+            <Sentence of={action.error ?? `Its token is not renewed, as ${problem}`} />
           </span>
         )}
       </p>

@@ -100,11 +100,12 @@ impl Inspection {
     pub(super) fn headless(
         gateway: Arc<Gateway>,
         request: AcceptedRequest,
+        version: Option<&str>,
         now: Timestamp,
     ) -> Self {
         let mut record = Record::new(now, gateway.runtime.next_request_id());
         if gateway.exporter.is_some() {
-            record.start_trace(None, None);
+            record.start_trace(None, version.map(str::as_bytes));
         }
         record.set_upstream(&request.upstream);
         record.set_caller(&request.caller);

@@ -37,8 +37,7 @@ export function wrangler(folder: string, ...args: string[]) {
 export async function startWrangler({ config, upstream, env = {} }: HostOptions): Promise<Host> {
   const folder = await exportWorker(
     config,
-    "--upstream",
-    upstream,
+    ...(upstream ? ["--upstream", upstream] : []),
     ...Object.keys(env).map((name) => `--secret=${name}`),
   );
   const secrets = Object.entries(env).map(([name, value]) => `${name}=${JSON.stringify(value)}\n`);

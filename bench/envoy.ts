@@ -8,7 +8,14 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { freePort } from "../tests/support/ports.ts";
-import { exportFor, type Lineup, type Setting, type Subject, startProxy } from "./measure.ts";
+import {
+  builds,
+  exportFor,
+  type Lineup,
+  type Setting,
+  type Subject,
+  startProxy,
+} from "./measure.ts";
 import { LEGACY, OBJECTS, POLICY, SMALL, SUCCESS, TEXT, TOOL } from "./workloads.ts";
 
 const ENVOY = process.env.ENVOY || "envoy";
@@ -30,15 +37,20 @@ export async function startEnvoys(setting: Setting): Promise<Lineup> {
     name: "Toolweir with traces",
     only: SMALL,
   };
+  const others: Subject[] = [];
+  for (const [suffix, own] of builds(setting).slice(1)) {
+    others.push({ ...(await startFilter(own)), name: `Toolweir${suffix}` });
+  }
   const version = execFileSync(ENVOY, ["--version"], { encoding: "utf8" }).split("/")[1];
   return {
     runtime: `Envoy ${version}, one worker thread`,
-    subjects: [bare, peer, ours, granted, traced],
+    subjects: [bare, peer, ours, granted, traced, ...others],
     workloads: [SMALL, LEGACY, TEXT, OBJECTS],
     ratios: [
       [ours, peer],
       [granted, peer],
       [traced, ours],
+      ...others.map((other): [Subject, Subject] => [ours, other]),
     ],
   };
 }

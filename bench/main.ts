@@ -1,10 +1,11 @@
-// usage: node bench/main.ts [PART...] [--rounds N] [--seconds N]
+// usage: node bench/main.ts [PART...] [--rounds N] [--seconds N] [--baseline DIST]
 // Runs the benchmarks, or those that are named, and prints their tables as Markdown.
 
 import { mkdtempSync, rmSync } from "node:fs";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { fromRoot } from "../tests/support/paths.ts";
 import { compare } from "./compare.ts";
 import { benchCore } from "./core.ts";
 import { startEnvoys, startUpstream } from "./envoy.ts";
@@ -12,6 +13,7 @@ import { benchLatency } from "./latency.ts";
 import { benchLedger } from "./ledger.ts";
 import { benchRun, benchServe } from "./local.ts";
 import { runShown, type Setting } from "./measure.ts";
+import { benchScale } from "./scale.ts";
 import { benchStart } from "./start.ts";
 import { startWorkers } from "./worker.ts";
 
@@ -24,6 +26,7 @@ const PARTS: Record<string, (setting: Setting) => unknown> = {
   run: benchRun,
   serve: benchServe,
   start: benchStart,
+  scale: benchScale,
   core: benchCore,
   ledger: benchLedger,
   playground: script("playground.ts"),
@@ -32,7 +35,7 @@ const PARTS: Record<string, (setting: Setting) => unknown> = {
   catalogue: script("catalogue.ts"),
 };
 
-const { parts, rounds, seconds } = readOptions();
+const { parts, ...options } = readOptions();
 const scratch = mkdtempSync(join(tmpdir(), "toolweir-bench-"));
 process.on("exit", () => rmSync(scratch, { recursive: true }));
 
@@ -40,7 +43,7 @@ console.log(`${cpus().length} × ${cpus()[0]?.model}`);
 const upstream = await startUpstream(scratch);
 for (const part of parts) {
   console.log(`\n## ${part}\n`);
-  await PARTS[part]?.({ upstream: upstream.url, scratch, rounds, seconds });
+  await PARTS[part]?.({ upstream: upstream.url, dist: fromRoot("dist"), scratch, ...options });
 }
 await upstream.stop();
 
@@ -50,6 +53,7 @@ function readOptions() {
     options: {
       rounds: { type: "string", default: "21" },
       seconds: { type: "string", default: "1" },
+      baseline: { type: "string" },
     },
   });
   const rounds = Number(values.rounds);
@@ -60,7 +64,12 @@ function readOptions() {
   const all = Object.keys(PARTS);
   if (!positionals.every((part) => all.includes(part))) stop(`the parts are: ${all.join(", ")}`);
   if (process.platform !== "linux") stop("CPU time is read from /proc, so this needs Linux");
-  return { parts: positionals.length > 0 ? positionals : all, rounds, seconds };
+  return {
+    parts: positionals.length > 0 ? positionals : all,
+    rounds,
+    seconds,
+    baseline: values.baseline,
+  };
 }
 
 function stop(message: string): never {

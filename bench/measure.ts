@@ -14,6 +14,9 @@ export const CONNECTIONS = 16;
 export interface Setting {
   /** The URL of an MCP server that costs next to nothing. */
   upstream: string;
+  /** The build to measure, and that of another commit to measure beside it. */
+  dist: string;
+  baseline?: string;
   scratch: string;
   rounds: number;
   seconds: number;
@@ -98,6 +101,19 @@ export function cpuMicroseconds(pid: number): number {
   return readdirSync(`/proc/${pid}/task`).reduce((sum, it) => sum + nanoseconds(it), 0) / 1e3;
 }
 
+export function residentMegabytes(pid: number): number {
+  return Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1e3;
+}
+
+/** A setting for each build, with what to add to the name of its subjects. */
+export function builds(setting: Setting): [suffix: string, Setting][] {
+  const { baseline } = setting;
+  const other: [string, Setting][] = baseline
+    ? [[", baseline", { ...setting, dist: baseline }]]
+    : [];
+  return [["", setting], ...other];
+}
+
 /** Runs a program from the project's root, with its output shown. */
 export function runShown(command: string, args: string[]): void {
   execFileSync(command, args, { cwd: fromRoot("."), stdio: "inherit" });
@@ -108,13 +124,13 @@ export function exportFor(
   host: string,
   config: object,
   port: number,
-  { upstream, scratch }: Setting,
+  { upstream, dist, scratch }: Setting,
 ) {
   const file = join(scratch, "config.json");
   const out = join(scratch, `${host}-${port}`);
   writeFileSync(file, JSON.stringify(config));
   const options = ["--out", out, "--upstream", upstream];
   if (host === "envoy") options.push("--port", `${port}`);
-  execFileSync(fromRoot("dist/toolweir"), ["export", host, file, ...options], { stdio: "pipe" });
+  execFileSync(join(dist, "toolweir"), ["export", host, file, ...options], { stdio: "pipe" });
   return out;
 }

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { fromRoot } from "../tests/support/paths.ts";
 import { startBareEnvoy, startFilter } from "./envoy.ts";
-import { cpuMicroseconds, type Setting } from "./measure.ts";
+import { builds, cpuMicroseconds, type Setting } from "./measure.ts";
 import { printTable, summary } from "./table.ts";
 import { startJavaScript, startToolweir } from "./worker.ts";
 import { SMALL, SUCCESS } from "./workloads.ts";
@@ -32,10 +32,15 @@ export async function benchStart(setting: Setting): Promise<void> {
   printTable([["", "KB", "KB gzipped"], ...sizes]);
 
   const rows: string[][] = [];
-  for (const [name, start] of Object.entries(STARTERS)) {
+  const starters = Object.entries(STARTERS).flatMap(([name, start]) =>
+    builds(setting)
+      .slice(0, name.includes("Toolweir") ? 2 : 1)
+      .map(([suffix, own]) => [name + suffix, () => start(own)] as const),
+  );
+  for (const [name, start] of starters) {
     const [starts, firsts]: [number[], number[]] = [[], []];
     for (let round = 0; round < setting.rounds; round++) {
-      const { url, pid, stop } = await start(setting);
+      const { url, pid, stop } = await start();
       const ready = await settledMilliseconds(pid);
       assert.equal(await (await fetch(url, { method: "POST", ...SMALL })).text(), SUCCESS);
       starts.push(ready);

@@ -5,6 +5,7 @@ mod allowed_args;
 mod condition;
 mod decide;
 mod expr;
+mod lazy_regex;
 mod load;
 mod location;
 mod memory;

@@ -5,9 +5,8 @@ use std::cmp::Ordering;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use regex::{Regex, RegexBuilder};
-
 use super::Truth;
+use super::lazy_regex::LazyRegex;
 use super::location::{Directories, FilePath, Hosts, url_host};
 use super::path::Actual;
 use super::text_set::TextSet;
@@ -137,7 +136,7 @@ pub(crate) enum TestKind {
     },
     Compare(Op, Number),
     Exists(bool),
-    Regex(Regex),
+    Regex(Arc<LazyRegex>),
     MaxLength(u64),
     Contains(Scalar),
     StartsWith(String),
@@ -167,8 +166,7 @@ impl Test {
             (_, One(S::Number(bound))) if op.is_ordering() => K::Compare(op, bound),
             (Op::Exists, One(S::Bool(wanted))) => K::Exists(wanted),
             (Op::Regex, One(S::String(pattern))) => {
-                let regex = RegexBuilder::new(&pattern).case_insensitive(ignore_case).build();
-                K::Regex(regex.map_err(Unsuitable::Pattern)?)
+                K::Regex(LazyRegex::new(pattern, ignore_case).map_err(Unsuitable::Pattern)?.into())
             }
             (Op::MaxLength, One(S::Number(most))) => {
                 K::MaxLength(most.to_whole().ok_or(Unsuitable::Type)?)
@@ -227,7 +225,9 @@ impl Test {
                     item => self.is_one_of(&item, std::slice::from_ref(value)),
                 }))
             }
-            (K::Regex(regex), Actual::String(text)) => regex.is_match(text).into(),
+            (K::Regex(regex), Actual::String(text)) => {
+                regex.is_match(text).map_or(Truth::Unknown, Truth::from)
+            }
             (K::HostIn(hosts), Actual::String(url)) => {
                 url_host(url).map(|host| hosts.contain(&host)).into()
             }

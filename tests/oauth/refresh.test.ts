@@ -65,12 +65,13 @@ for (const [name, start] of Object.entries(PAIRS)) {
     const calls = await start(t, world);
     for (const round of [1, 2]) {
       await sleep(2000);
-      const before = world.presented.length;
+      const expired = new Set(world.issued);
+      world.used.clear();
       const names = await Promise.all(
         Array.from({ length: 200 }, (_, i) => calls[i % 2](`${round}/${i}`)),
       );
       assert.deepEqual(new Set(names), new Set(["dana"]));
-      assert(world.presented.length > before);
+      assert.equal(world.used.intersection(expired).size, 0);
     }
     assert.equal(new Set(world.presented).size, world.presented.length);
     assert.deepEqual([world.ran.length, new Set(world.ran).size], [400, 400]);

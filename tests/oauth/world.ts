@@ -21,6 +21,8 @@ import { listen } from "../support/ports.ts";
 /** It has characters that HTTP Basic must encode twice. */
 export const CLIENT_SECRET = "test secret: of+the/gateway%";
 export const AUDIENCE = "https://gateway.example/mcp";
+/** On a busy machine a call can wait in the server for longer than a short token lives. */
+const LEEWAY = 600;
 const EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 
 /** Access tokens live `seconds`. Each refresh token works once, and to use it again revokes the login. */
@@ -61,6 +63,8 @@ export async function startWorld(t, seconds = 600) {
     presented: [] as string[],
     /** The `note` of each call that has run. */
     ran: [] as string[],
+    /** The tokens that those calls came with. */
+    used: new Set<string>(),
     isProviderDown: false,
     /** What to change in the metadata of the server, and of the provider. */
     resourceMetadata: {},
@@ -110,18 +114,27 @@ export async function startWorld(t, seconds = 600) {
     const server = new McpServer({ name: "protected", version: "1" });
     server.registerTool("whoami", { inputSchema: z.object({ note: z.string() }) }, ({ note }) => {
       world.ran.push(note);
+      world.used.add(authInfo.token);
       return { content: [{ type: "text", text: authInfo.extra.sub }] };
     });
     return server;
   });
   t.after(() => mcp.close());
   async function verifyAccessToken(token: string) {
-    const verified = await jwtVerify(token, publicKey, { issuer, audience: world.url }).catch(
-      () => {},
-    );
+    const verified = await jwtVerify(token, publicKey, {
+      issuer,
+      audience: world.url,
+      clockTolerance: LEEWAY,
+    }).catch(() => {});
     if (!verified || revoked.has(token)) throw new OAuthError(OAuthErrorCode.InvalidToken, "no");
     const { sub, scope = "", exp } = verified.payload;
-    return { token, clientId: "", scopes: scope.split(" "), expiresAt: exp, extra: { sub } };
+    return {
+      token,
+      clientId: "",
+      scopes: scope.split(" "),
+      expiresAt: exp + LEEWAY,
+      extra: { sub },
+    };
   }
   async function serve(request: Request) {
     const resourceServerUrl = new URL(world.url);

@@ -10,12 +10,17 @@ export async function listen(t: TestContext, server: Server): Promise<string> {
   return `127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
+const given = new Set<number>();
+
 /** A loopback port that was free a moment ago, for a program that cannot pick its own. */
 export async function freePort(): Promise<number> {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;
   await once(server.close(), "close");
+  // The kernel may give a port again before the program that it was picked for has taken it.
+  if (given.has(port)) return freePort();
+  given.add(port);
   return port;
 }
 

@@ -102,7 +102,7 @@ impl<B: Backend> Session<'_, B> {
 
         let tokens = match self.open(key, &login) {
             // The refresh that a request has waited for is as fresh as any that it could make.
-            Some(it) if has_changed && it.outlasts(now) => return Ok(Attempt::Token(it)),
+            Some(it) if has_changed && it.is_young(now) => return Ok(Attempt::Token(it)),
             Some(it) if !it.fresh_for(now).is_zero() && !is_rejected(&it) => {
                 return Ok(Attempt::Token(it));
             }

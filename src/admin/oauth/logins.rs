@@ -60,6 +60,11 @@ impl Tokens {
         self.issued.after(less(60).max(less(1) / 4)).since(now)
     }
 
+    /// Whether it has more than half of its life left.
+    pub(super) fn is_young(&self, now: Timestamp) -> bool {
+        self.outlasts(now.after(now.since(self.issued)))
+    }
+
     pub(super) fn outlasts(&self, time: Timestamp) -> bool {
         self.expires.is_none_or(|expires| time < expires)
     }

@@ -6,6 +6,7 @@
 mod calls;
 mod config;
 mod limits;
+mod literals;
 mod memory;
 mod names;
 mod rows;

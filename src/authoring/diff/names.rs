@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::Regex;
 use regex_syntax::escape;
 
-use super::Pair;
+use super::{Pair, literals};
 use crate::authoring::solve::automata::{Language, View, representatives};
 use crate::mcp::protocol_methods;
 use crate::policy::{Access, Glob, Match, Names, Pattern, Policy, single_slashes};
-use crate::text::fold_case;
+use crate::text::{fold, fold_case};
 
 /// Stands for the names that match an entry only when folded, which are always denied.
 pub(super) const MISSPELT: &str = "(other spellings)";
@@ -42,6 +42,9 @@ struct List<'p> {
     views: &'static [View],
 }
 
+/// Patterns, and how else than exactly they are matched.
+type Group<'p> = (Vec<&'p Pattern>, &'static [View]);
+
 impl List<'_> {
     fn matches(&self, name: &str) -> Vec<Match> {
         spellings(self.views, name).iter().flat_map(|name| self.names.matches(name)).collect()
@@ -70,9 +73,14 @@ pub(super) fn of_tools(policies: Pair<&Policy>) -> Classes {
     // A `rate_limit` under a glob shares its counter with a limit that is named after the tool.
     let limits = || policies.both().into_iter().flat_map(Policy::all_rules).flat_map(|r| &r.limits);
     if limits().any(|limit| limit.counter.is_none()) {
+        let groups = groups(&lists);
         for name in BTreeSet::from_iter(limits().filter_map(|limit| limit.counter.clone())) {
             if !classes.all.iter().any(|class| class.is_single && class.name == name) {
-                classes.all.push(Class { label: label(&lists, &name), name, is_single: true });
+                classes.all.push(Class {
+                    label: label(&lists, &groups, &name),
+                    name,
+                    is_single: true,
+                });
             }
         }
     }
@@ -111,17 +119,19 @@ fn classes(lists: &[List<'_>], apart: Option<(&str, View)>) -> Classes {
     let single = |&name: &&str| Class { label: name.into(), name: name.into(), is_single: true };
     let mut all: Vec<_> = literals.iter().map(single).collect();
 
-    let is_literal = any_of(literals.iter().map(|name| escape(name)));
-    let mut languages = vec![Language::new(&is_literal, View::Exact)];
-    languages.extend(apart.map(|(pattern, view)| Language::new(pattern, view)));
-    for (patterns, views) in groups(lists) {
-        let exact = any_of(patterns.iter().map(|pattern| regex(pattern.glob.parts())));
-        languages.push(Language::new(&exact, View::Exact));
-        let trimmed = any_of(patterns.iter().map(|p| format!(r"\s*{}\s*", trimmed(&p.folded))));
-        languages.extend(views.iter().map(|view| Language::new(&trimmed, *view)));
-    }
-    let languages = languages.into_iter().collect::<Option<Vec<_>>>();
-    let names = languages.and_then(|languages| representatives(&languages, AUTOMATON_STEPS));
+    let groups = groups(lists);
+    let is_plain = apart.is_none() && lists.iter().all(|list| !list.views.contains(&View::Uri));
+    let mut left_out = match is_plain {
+        true => literals::redundant(groups.iter().map(|(patterns, _)| &**patterns)),
+        false => BTreeSet::new(),
+    };
+    let names = loop {
+        let names = search(&groups, apart, &left_out);
+        // A name that was found must not be a spelling of one that the search did not know of.
+        if names.iter().flatten().filter(|name| left_out.remove(&*fold(name))).count() == 0 {
+            break names;
+        }
+    };
     let is_complete = names.is_some();
 
     let apart = apart.and_then(|(pattern, _)| Regex::new(pattern).ok());
@@ -129,7 +139,7 @@ fn classes(lists: &[List<'_>], apart: Option<(&str, View)>) -> Classes {
         |name: &str| apart.as_ref().is_some_and(|apart| apart.is_match(&fold_case(name)));
     let mut others = Vec::new();
     for name in names.into_iter().flatten().filter(|name| !literals.contains(name.as_str())) {
-        let label = if is_apart(&name) { MISSPELT.into() } else { label(lists, &name) };
+        let label = if is_apart(&name) { MISSPELT.into() } else { label(lists, &groups, &name) };
         // The shortest name of a class is seldom a likely one.
         let likely = [format!("{name}example"), format!("example{name}")].into_iter();
         let is_alike = |other: &String| {
@@ -146,8 +156,30 @@ fn classes(lists: &[List<'_>], apart: Option<(&str, View)>) -> Classes {
     Classes { all, is_complete }
 }
 
+/// A name for each class, as if there were no literals that fold to one of `left_out`.
+fn search(
+    groups: &[Group<'_>],
+    apart: Option<(&str, View)>,
+    left_out: &BTreeSet<String>,
+) -> Option<Vec<String>> {
+    let is_known =
+        |it: &&&Pattern| it.glob.literal().is_none_or(|name| !left_out.contains(&*fold(name)));
+    let all = groups.iter().flat_map(|(patterns, _)| patterns).filter(is_known);
+    let literals = BTreeSet::from_iter(all.filter_map(|pattern| pattern.glob.literal()));
+    let mut languages = vec![Language::new(&any_of(literals.into_iter().map(escape)), View::Exact)];
+    languages.extend(apart.map(|(pattern, view)| Language::new(pattern, view)));
+    for (patterns, views) in groups {
+        let known = || patterns.iter().filter(is_known);
+        languages
+            .push(Language::new(&any_of(known().map(|it| regex(it.glob.parts()))), View::Exact));
+        let trimmed = any_of(known().map(|it| format!(r"\s*{}\s*", trimmed(&it.folded))));
+        languages.extend(views.iter().map(|view| Language::new(&trimmed, *view)));
+    }
+    representatives(&languages.into_iter().collect::<Option<Vec<_>>>()?, AUTOMATON_STEPS)
+}
+
 /// Patterns that stand in just the same places can be one automaton, which keeps the classes few.
-fn groups<'p>(lists: &[List<'p>]) -> Vec<(Vec<&'p Pattern>, &'static [View])> {
+fn groups<'p>(lists: &[List<'p>]) -> Vec<Group<'p>> {
     let mut places = BTreeMap::<_, (_, BTreeSet<_>, &'static [View])>::new();
     for (i, list) in lists.iter().enumerate() {
         let globs = list.names.patterns().filter(|pattern| pattern.glob.literal().is_none());
@@ -169,7 +201,7 @@ fn groups<'p>(lists: &[List<'p>]) -> Vec<(Vec<&'p Pattern>, &'static [View])> {
 }
 
 /// The globs that a name matches, which is how a person would describe its class.
-fn label(lists: &[List<'_>], name: &str) -> String {
+fn label(lists: &[List<'_>], groups: &[Group<'_>], name: &str) -> String {
     let is_misspelt = |list: &List<'_>| {
         let matches = list.matches(name);
         let mut entries = matches.chunk_by(|a, b| a.owner == b.owner);
@@ -178,14 +210,15 @@ fn label(lists: &[List<'_>], name: &str) -> String {
     if lists.iter().any(is_misspelt) {
         return MISSPELT.into();
     }
-    let shown = |(patterns, views): (Vec<&Pattern>, _)| {
-        let is_spelt = |glob: &Glob| spellings(views, name).iter().any(|name| glob.matches(name));
+    let shown = |(patterns, views): &Group<'_>| {
+        let spellings = spellings(views, name);
+        let is_spelt = |glob: &Glob| spellings.iter().any(|name| glob.matches(name));
         let globs = patterns.iter().map(|pattern| &pattern.glob);
         let globs = Vec::from_iter(globs.filter(|glob| glob.literal().is_none() || is_spelt(glob)));
-        let texts = Vec::from_iter(globs.iter().map(|glob| glob.parts().join("*")));
-        globs.into_iter().any(is_spelt).then(|| texts.join(", "))
+        let texts = || Vec::from_iter(globs.iter().map(ToString::to_string)).join(", ");
+        globs.iter().any(|glob| is_spelt(glob)).then(texts)
     };
-    let globs = BTreeSet::from_iter(groups(lists).into_iter().filter_map(shown));
+    let globs = BTreeSet::from_iter(groups.iter().filter_map(shown));
     match Vec::from_iter(globs.into_iter().filter(|globs| globs != OTHERS)) {
         globs if globs.is_empty() => OTHERS.into(),
         globs => globs.join(" & "),

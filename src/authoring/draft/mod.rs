@@ -116,19 +116,7 @@ impl Draft {
 
     /// The bytes of the text that a JSON Pointer names, with their key.
     pub fn locate(&self, pointer: &str) -> Option<Range<usize>> {
-        let mut node = &self.root;
-        let mut start = 0;
-        for step in pointer.strip_prefix('/')?.split('/') {
-            let step = step.replace("~1", "/").replace("~0", "~");
-            if let Some(member) = node.members().iter().find(|member| member.key == step) {
-                node = &member.node;
-                start = member.key_span.start;
-            } else {
-                node = node.items().get(step.parse::<usize>().ok()?)?;
-                start = node.span.start;
-            }
-        }
-        Some(start..node.span.end.max(start))
+        locate(&self.root, pointer)
     }
 
     /// Gives one tool a treatment. Only `hide`, and the `action`, `reason` and `rate_limit` of the
@@ -197,23 +185,17 @@ impl Draft {
     ) -> Result<Self, EditError> {
         let mut draft = self.clone();
         draft.set_if_absent(&[], "pins", Value::Object(Vec::new()))?;
-        for tool in tools {
-            let is_list = |node: &Node| node.as_str().is_none();
-            let hashes = listing.hashes_of(tool);
-            if hashes.len() != 1
-                || draft.root.get("pins").and_then(|it| it.get(tool)).is_some_and(is_list)
-            {
-                draft.unset(&["pins"], tool)?;
-            }
-            if let [hash] = hashes.as_slice() {
-                draft.set(&["pins"], tool, hash)?;
-                continue;
-            }
-            for hash in hashes {
-                draft.set_if_absent(&["pins"], tool, Value::List(Vec::new()))?;
-                draft.insert(&["pins", tool], None, None, Value::String(hash))?;
-            }
-        }
+        let pin = |tool| {
+            let mut hashes = Vec::from_iter(listing.hashes_of(tool).into_iter().map(Value::String));
+            let value = match hashes.len() {
+                0 | 1 => hashes.pop(),
+                _ => Some(Value::List(
+                    hashes.into_iter().map(|value| Node { span: 0..0, value }).collect(),
+                )),
+            };
+            (tool, value)
+        };
+        draft.set_all(&["pins"], tools.into_iter().map(pin).collect())?;
         Ok(draft)
     }
 
@@ -302,6 +284,22 @@ impl Standing {
         let other_rules = (modes().count() - shadow_rules).saturating_sub(rate.is_some().into());
         Self { treatment, rule: rule.as_str().into(), rate, other_rules, shadow_rules, shadow }
     }
+}
+
+/// As [`Draft::locate`], for a pointer that starts at `node`.
+pub(super) fn locate(mut node: &Node, pointer: &str) -> Option<Range<usize>> {
+    let mut start = 0;
+    for step in pointer.strip_prefix('/')?.split('/') {
+        let step = step.replace("~1", "/").replace("~0", "~");
+        if let Some(member) = node.members().iter().find(|member| member.key == step) {
+            node = &member.node;
+            start = member.key_span.start;
+        } else {
+            node = node.items().get(step.parse::<usize>().ok()?)?;
+            start = node.span.start;
+        }
+    }
+    Some(start..node.span.end.max(start))
 }
 
 /// The `rate_limit` of a tool's own rules. One from `all_tools` applies to every tool, and is

@@ -3,6 +3,8 @@
 //! Each edit is made twice, to the text and to the tree, and stands only if the two still agree. So
 //! a layout that is not foreseen here gives an error, and never a policy other than the one meant.
 
+use std::collections::BTreeMap;
+
 use super::{Draft, EditError};
 use crate::authoring::recommend::yaml_scalar;
 use crate::document::{Member, Node, Source, Span, Value};
@@ -98,43 +100,122 @@ impl Draft {
         written: &str,
         value: Value,
     ) -> Result<(), EditError> {
-        let space = if written.starts_with('\n') { "" } else { " " };
-        let item =
-            key.map_or(written.into(), |key| format!("{}:{space}{written}", self.scalar(key)));
+        self.insert_texts(path, after, vec![(key, written.into(), value)])
+    }
+
+    /// Gives members of the object at `path` these values, in a few edits however many there are.
+    /// `None` removes one.
+    pub(super) fn set_all(
+        &mut self,
+        path: &[&str],
+        mut values: BTreeMap<&str, Option<Value>>,
+    ) -> Result<(), EditError> {
+        let is_text = |value: &Value| matches!(value, Value::String(_));
+        let stays = |it: &Member| {
+            values
+                .get(&*it.key)
+                .is_none_or(|new| new.as_ref().is_some_and(is_text) && is_text(&it.node.value))
+        };
+        // Cuts of neighbours may overlap, so each round takes every other one.
+        while let unwanted @ [_, ..] = &*Vec::from_iter(
+            self.at(path)?
+                .members()
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| !stays(it))
+                .map(|(at, _)| at),
+        ) {
+            self.remove_all(path, &Vec::from_iter(unwanted.iter().copied().step_by(2)))?;
+        }
+
+        let (mut splices, mut members) = (Splices::new(), self.at(path)?.members().to_vec());
+        for Member { key, node, .. } in &mut members {
+            if let Some(value) = values.remove(&**key).flatten() {
+                splices.push((self.trimmed(node.span.clone()), self.inline(&value)));
+                node.value = value;
+            }
+        }
+        self.commit(splices, path, |object| object.value = Value::Object(members))?;
+
+        // The first new member settles the layout of an object that was empty.
+        let mut new = values.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        let Some((key, value)) = new.next() else { return Ok(()) };
+        self.insert(path, None, Some(key), value)?;
+        let rest = Vec::from_iter(new.map(|(key, value)| (Some(key), self.inline(&value), value)));
+        if rest.is_empty() { Ok(()) } else { self.insert_texts(path, None, rest) }
+    }
+
+    /// Each new child is its key, its text and its value. An empty parent takes only one.
+    fn insert_texts(
+        &mut self,
+        path: &[&str],
+        after: Option<usize>,
+        new: Vec<(Option<&str>, String, Value)>,
+    ) -> Result<(), EditError> {
+        let item = |(key, written, _): &(Option<&str>, String, Value)| {
+            let space = if written.starts_with('\n') { "" } else { " " };
+            key.map_or(written.clone(), |key| format!("{}:{space}{written}", self.scalar(key)))
+        };
+        let items = Vec::from_iter(new.iter().map(item));
         let parent = self.at(path)?;
         let children = self.children(parent);
         let after = after.or(children.len().checked_sub(1));
         let splices = match after.and_then(|at| Some((children.get(at)?, children.get(at + 1)))) {
-            None => self.insert_first(path, &item)?,
+            None => self.insert_first(path, &items.concat())?,
             Some((child, next)) if self.is_flow(parent) => {
                 let end = next.map_or(parent.span.end.saturating_sub(1), |next| next.start);
-                self.insert_in_flow(child, end, next.is_some(), &item)
+                self.insert_in_flow(child, end, next.is_some(), &items)
             }
             Some((child, _)) => {
                 let end = self.line_end(child.end);
                 let indent = self.indent(child.start);
-                let dash = if key.is_some() { "" } else { "- " };
-                vec![(end..end, format!("\n{indent}{dash}{item}"))]
+                let dash = if matches!(parent.value, Value::List(_)) { "- " } else { "" };
+                vec![(
+                    end..end,
+                    items.iter().map(|item| format!("\n{indent}{dash}{item}")).collect(),
+                )]
             }
         };
-        let node = Node { span: 0..0, value };
-        self.commit(splices, path, |parent| match (&mut parent.value, key) {
-            (Value::Object(members), Some(key)) => {
-                members.push(Member { key: key.into(), key_span: 0..0, node });
+        self.commit(splices, path, |parent| {
+            for (key, _, value) in new {
+                let node = Node { span: 0..0, value };
+                match (&mut parent.value, key) {
+                    (Value::Object(members), Some(key)) => {
+                        members.push(Member { key: key.into(), key_span: 0..0, node })
+                    }
+                    (Value::List(items), _) => items.push(node),
+                    _ => {}
+                }
             }
-            (Value::List(items), _) => items.push(node),
-            _ => {}
         })
     }
 
     /// Removes a child. A comment beside it stays.
     pub(super) fn remove(&mut self, path: &[&str], at: usize) -> Result<(), EditError> {
-        let parent = self.at(path)?;
-        let children = self.children(parent);
-        let child = children.get(at).ok_or(EditError::Layout)?.clone();
+        self.remove_all(path, &[at])
+    }
+
+    /// `places` are in order, and no two are neighbours.
+    fn remove_all(&mut self, path: &[&str], places: &[usize]) -> Result<(), EditError> {
+        fn without<T>(all: &mut Vec<T>, places: &[usize]) {
+            let mut at = 0..;
+            all.retain(|_| at.next().is_none_or(|at| places.binary_search(&at).is_err()));
+        }
+        let children = self.children(self.at(path)?);
+        let cuts = places.iter().map(|at| self.cut(path, &children, *at));
+        let splices = cuts.collect::<Result<Vec<_>, _>>()?.concat();
+        self.commit(splices, path, |parent| match &mut parent.value {
+            Value::Object(members) => without(members, places),
+            Value::List(items) => without(items, places),
+            _ => {}
+        })
+    }
+
+    fn cut(&self, path: &[&str], children: &[Span], at: usize) -> Result<Splices, EditError> {
+        let (parent, child) = (self.at(path)?, children.get(at).ok_or(EditError::Layout)?);
         let empty = if matches!(parent.value, Value::List(_)) { "[]" } else { "{}" };
-        let splices = if self.is_flow(parent) {
-            self.remove_from_flow(&parent.span, &children, at, empty).ok_or(EditError::Layout)?
+        Ok(if self.is_flow(parent) {
+            self.remove_from_flow(&parent.span, children, at, empty).ok_or(EditError::Layout)?
         } else {
             // The cut starts at the line's first character, so that it includes a list item's dash.
             let start = self.line_start(child.start) + self.indent(child.start).len();
@@ -142,11 +223,6 @@ impl Draft {
             let mut splices = Vec::from_iter(colon.map(|at| (at..at, format!(" {empty}"))));
             splices.push((self.with_whitespace(start..child.end), String::new()));
             splices
-        };
-        self.commit(splices, path, |parent| match &mut parent.value {
-            Value::Object(members) => drop(members.remove(at)),
-            Value::List(items) => drop(items.remove(at)),
-            _ => {}
         })
     }
 
@@ -174,11 +250,20 @@ impl Draft {
 
     /// Inserts after `child`, between brackets. `end` is where the next child or the closing
     /// bracket starts.
-    fn insert_in_flow(&self, child: &Span, end: usize, has_next: bool, item: &str) -> Splices {
+    fn insert_in_flow(
+        &self,
+        child: &Span,
+        end: usize,
+        has_next: bool,
+        items: &[String],
+    ) -> Splices {
         let gap = self.gap(child.end..end);
         let after = child.end..child.end;
-        let Some(at) = gap.line_end else { return vec![(after, format!(", {item}"))] };
-        let line = format!("\n{}{item}", self.indent(child.start));
+        let Some(at) = gap.line_end else {
+            return vec![(after, format!(", {}", items.join(", ")))];
+        };
+        let start = format!("\n{}", self.indent(child.start));
+        let line = format!("{start}{}", items.join(&format!(",{start}")));
         if has_next || gap.comma.is_some() {
             vec![(at..at, line + ",")]
         } else {

@@ -231,3 +231,32 @@ fn one_tool_takes_other_rules_in_any_layout() {
         edited.text().contains("    limits:\n      - { counter: \"a, b\", max: 1, window: day }\n")
     );
 }
+
+#[test]
+fn many_pins_are_added_changed_and_removed_in_each_layout() {
+    let names = ["a", "b", "c", "d", "e", "f", "g"];
+    let tools =
+        ["d", "e", "f", "g"].map(|name| format!(r#"{{"name":"{name}","inputSchema":{{}}}}"#));
+    let listing = Listing::parse(&format!("[{}]", tools.join(","))).unwrap();
+    let old = |separator: &str| {
+        Vec::from_iter(names[..4].iter().map(|it| format!(r#""{it}": "{}""#, "0".repeat(64))))
+            .join(separator)
+    };
+    for (text, lines) in [
+        (format!(r#"{{"version": "1", "default": "deny", "pins": {{{}}}}}"#, old(", ")), 1),
+        (
+            format!(
+                "{{\n  \"version\": \"1\", \"default\": \"deny\",\n  \"pins\": {{\n    {}\n  }}\n}}",
+                old(",\n    ")
+            ),
+            9,
+        ),
+        (format!("version: 1\r\ndefault: deny\r\npins:\r\n  {}\r\n", old("\r\n  ")), 7),
+        ("version: 1\ndefault: deny\n".into(), 7),
+    ] {
+        let pinned =
+            Draft::parse(Source::new("policy", text)).unwrap().pin(&listing, names).unwrap();
+        assert!(listing.drift(&pinned.policy().unwrap().0).is_empty(), "{}", pinned.text());
+        assert_eq!(pinned.text().lines().count(), lines, "{}", pinned.text());
+    }
+}

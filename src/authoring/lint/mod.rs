@@ -6,10 +6,12 @@ mod tools;
 mod unread;
 mod unworkable;
 
-use super::draft::Draft;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::draft::{Draft, locate};
 use super::pins::Listing;
-use crate::config::{BUILT_IN_ADMIN, Config, Role};
-use crate::document::{Diagnostic, Pointer, Reader, Source, suggest};
+use crate::config::{BUILT_IN_ADMIN, Config, Grant, Role};
+use crate::document::{Diagnostic, Node, Pointer, Reader, Source, suggest};
 use crate::policy::{Comparison, Condition, ConditionKind, Expr, Policy, Predicate, Rules};
 use crate::text::quote;
 
@@ -17,28 +19,33 @@ use crate::text::quote;
 ///
 /// `sources` are the config's own text, and then each file that it included.
 pub fn lint(config: &Config, sources: &[Source], listing: Option<&Listing>) -> Vec<Diagnostic> {
-    let draft_of = |name: &str| {
-        let source = sources.iter().find(|source| source.name() == name)?;
-        Draft::parse(source.clone()).ok()
-    };
-    let Some(own) = sources.first().and_then(|it| draft_of(it.name())) else { return Vec::new() };
-    let mut diagnostics = Vec::new();
+    let drafts = Vec::from_iter(sources.iter().map(|source| Draft::parse(source.clone()).ok()));
+    let Some(Some(own)) = drafts.first() else { return Vec::new() };
+    let drafts =
+        BTreeMap::from_iter(drafts.iter().flatten().rev().map(|it| (it.source.name(), it)));
+    let written = own.root.get("policies").map_or(&[][..], Node::members);
+    let written = BTreeMap::from_iter(written.iter().map(|member| (&*member.key, &member.node)));
+    let mut holders = BTreeMap::<&str, Vec<&[Grant]>>::new();
+    for servers in config.grants.chunk_by(|a, b| a.name == b.name) {
+        for policy in BTreeSet::from_iter(servers.iter().map(|it| &*it.policy.name)) {
+            holders.entry(policy).or_default().push(servers);
+        }
+    }
+
+    let (mut diagnostics, mut seen) = (Vec::new(), BTreeSet::new());
     for (name, policy) in config.policies() {
-        let included = policy.files().filter_map(|it| Some((it, draft_of(it.source.as_ref()?)?)));
-        let included = Vec::from_iter(included);
-        let mut texts = Vec::from_iter(
-            included
-                .iter()
-                .map(|(file, draft)| Text::new(draft, file.root.clone(), Pointer::default())),
-        );
-        let base =
-            if config.is_bare() { Pointer::default() } else { Pointer::to("policies").join(name) };
-        texts.push(Text::new(&own, Pointer::default(), base));
+        let included = |file: &Policy| {
+            let draft = drafts.get(&**file.source.as_ref()?)?;
+            Some(Text::new(draft, &draft.root, file.root.clone()))
+        };
+        let mut texts = Vec::from_iter(policy.files().filter_map(included));
+        let node = written.get(name).copied().unwrap_or(&own.root);
+        texts.push(Text::new(own, node, Pointer::default()));
 
         let mut findings = Findings(texts);
         logic::check(policy, &mut findings);
         notes::check(policy, &mut findings);
-        notes::check_grants(config, name, policy, &mut findings);
+        notes::check_grants(holders.get(name).map_or(&[], Vec::as_slice), policy, &mut findings);
         unworkable::check(policy, &mut findings);
         powerless_approvers(config, policy, &mut findings);
         if let Some(listing) = listing {
@@ -46,9 +53,8 @@ pub fn lint(config: &Config, sources: &[Source], listing: Option<&Listing>) -> V
         }
         let found = findings.0.into_iter().flat_map(|text| text.reader.finish(Some(())));
         // Several policies may extend one file.
-        let fresh =
-            Vec::from_iter(found.flat_map(|((), all)| all).filter(|it| !diagnostics.contains(it)));
-        diagnostics.extend(fresh);
+        let is_fresh = |it: &Diagnostic| seen.insert((it.span.end, it.to_string()));
+        diagnostics.extend(found.flat_map(|((), all)| all).filter(is_fresh));
     }
     diagnostics
 }
@@ -56,7 +62,7 @@ pub fn lint(config: &Config, sources: &[Source], listing: Option<&Listing>) -> V
 /// Warns of each approver who is no admin of the config, or only a viewer. A file with no admins
 /// is left alone: it may be served beside a ledger whose config has them.
 fn powerless_approvers(config: &Config, policy: &Policy, findings: &mut Findings<'_>) {
-    let admins = config.admin_settings().admins;
+    let admins = &config.admin.admins;
     let known = || admins.iter().map(|admin| admin.name.as_str()).chain([BUILT_IN_ADMIN]);
     for rules in policy.all_rules().filter(|_| !admins.is_empty()) {
         let list = rules.rule.join("approval").join("approvers");
@@ -77,41 +83,39 @@ fn powerless_approvers(config: &Config, policy: &Policy, findings: &mut Findings
 struct Findings<'d>(Vec<Text<'d>>);
 
 struct Text<'d> {
-    draft: &'d Draft,
+    /// The policy, in its draft.
+    node: &'d Node,
     /// What the rules of this text are reported under.
     root: Pointer,
-    /// Where they stand in the draft.
-    base: Pointer,
     reader: Reader<'d>,
 }
 
 impl<'d> Text<'d> {
-    fn new(draft: &'d Draft, root: Pointer, base: Pointer) -> Self {
-        Self { draft, root, base, reader: Reader::new(&draft.source) }
+    fn new(draft: &'d Draft, node: &'d Node, root: Pointer) -> Self {
+        Self { node, root, reader: Reader::new(&draft.source) }
     }
 
     fn has(&self, rule: &Pointer) -> bool {
-        self.place_of(rule).is_some_and(|place| self.draft.root.pointer(&place).is_some())
+        self.place_of(rule).is_some_and(|place| self.node.pointer(place).is_some())
     }
 
-    /// The pointer into the draft for a rule of the policy, if the rule is in this text.
-    fn place_of(&self, rule: &Pointer) -> Option<String> {
-        let inside = rule.as_str().strip_prefix(self.root.as_str())?;
-        inside.starts_with('/').then(|| format!("{}{inside}", self.base.as_str()))
+    /// The pointer into `node` for a rule of the policy, if the rule is in this text.
+    fn place_of<'r>(&self, rule: &'r Pointer) -> Option<&'r str> {
+        rule.as_str().strip_prefix(self.root.as_str()).filter(|inside| inside.starts_with('/'))
     }
 }
 
 impl Findings<'_> {
     /// Where a name stands in a list as it was written. The loader sorts such lists.
     fn item(&self, list: &Pointer, name: &str) -> Pointer {
-        let written = self.0.iter().find_map(|it| it.draft.root.pointer(&it.place_of(list)?));
+        let written = self.0.iter().find_map(|it| it.node.pointer(it.place_of(list)?));
         let mut items = written.into_iter().flat_map(|list| list.items());
         list.join(items.position(|item| item.as_str().map(str::trim) == Some(name)).unwrap_or(0))
     }
 
     fn warn(&mut self, at: &Pointer, message: impl Into<String>, help: impl Into<String>) {
         if let Some((place, text)) = self.0.iter_mut().find_map(|it| Some((it.place_of(at)?, it))) {
-            let span = text.draft.locate(&place).unwrap_or_default();
+            let span = locate(text.node, place).unwrap_or_default();
             text.reader.warning(&span, message).help(help);
         }
     }

@@ -1,7 +1,7 @@
 //! Rules that trust a note, or a result, further than they can.
 
 use super::{Findings, all_exprs, comparisons, comparisons_of, objections};
-use crate::config::Config;
+use crate::config::Grant;
 use crate::document::Pointer;
 use crate::policy::{Against, Comparison, Expr, Op, Path, Policy, Rules, Truth, judge_json};
 use crate::text::quote;
@@ -26,14 +26,8 @@ pub(super) fn check(policy: &Policy, findings: &mut Findings<'_>) {
 }
 
 /// Memory is a caller's own, so a note that only another grant's policy writes is never there.
-pub(super) fn check_grants(
-    config: &Config,
-    name: &str,
-    policy: &Policy,
-    findings: &mut Findings<'_>,
-) {
-    let grants = config.grants.chunk_by(|a, b| a.name == b.name).filter(|_| policy.uses_memory);
-    for servers in grants.filter(|servers| servers.iter().any(|it| it.policy.name == name)) {
+pub(super) fn check_grants(grants: &[&[Grant]], policy: &Policy, findings: &mut Findings<'_>) {
+    for servers in grants.iter().filter(|_| policy.uses_memory) {
         let rules = servers.iter().flat_map(|grant| grant.policy.policy.all_rules());
         let written = Vec::from_iter(rules.flat_map(|it| &it.remember).map(|it| it.name.as_str()));
         for (at, expr) in policy.all_rules().flat_map(all_exprs) {

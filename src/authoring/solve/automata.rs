@@ -49,20 +49,27 @@ impl Language {
 pub(crate) fn representatives(languages: &[Language], mut budget: usize) -> Option<Vec<String>> {
     let alphabet = alphabet(languages);
     let mut machines = languages.iter().map(Machine::new).collect::<Option<Vec<_>>>()?;
-    let verdicts = |machines: &[Machine], at: &[usize]| -> Vec<bool> {
-        machines.iter().zip(at).map(|(machine, &state)| machine.accepts(state)).collect()
+    let verdicts = |machines: &[Machine], at: &[(usize, usize)]| -> Vec<usize> {
+        let accepts = |(index, state): &&(usize, usize)| {
+            machines.get(*index).is_some_and(|it| it.accepts(*state))
+        };
+        at.iter().filter(accepts).map(|(index, _)| *index).collect()
     };
     let combinations = u32::try_from(languages.len()).ok().and_then(|n| 2_usize.checked_pow(n));
 
-    let start = vec![0; machines.len()];
+    // Each machine that may still accept, by its index, with its state.
+    let start = Vec::from_iter((0..machines.len()).map(|index| (index, 0)));
     let mut queue = VecDeque::from([(start.clone(), String::new())]);
     let (mut visited, mut seen, mut found) = (HashSet::new(), HashSet::new(), Vec::new());
     while let Some((at, text)) = queue.pop_front().filter(|_| Some(seen.len()) != combinations) {
         for &c in &alphabet {
-            budget = budget.checked_sub(machines.len())?;
-            let next =
-                machines.iter_mut().zip(&at).map(|(m, &state)| m.step(state, c, &mut budget));
-            let next = next.collect::<Option<Vec<_>>>()?;
+            budget = budget.checked_sub(at.len() + 1)?;
+            let mut next = Vec::new();
+            for &(index, state) in &at {
+                let machine = machines.get_mut(index)?;
+                let state = machine.step(state, c, &mut budget)?;
+                next.extend((!machine.has_rejected(state)).then_some((index, state)));
+            }
             if visited.contains(&next) {
                 continue;
             }
@@ -114,6 +121,10 @@ impl Machine {
 
     fn accepts(&self, state: usize) -> bool {
         self.states.get(state).is_some_and(|(_, accepts)| *accepts)
+    }
+
+    fn has_rejected(&self, state: usize) -> bool {
+        matches!(self.states.get(state), Some((State::Settled(false), _)))
     }
 
     fn step(&mut self, from: usize, c: char, budget: &mut usize) -> Option<usize> {

@@ -1,5 +1,6 @@
 mod configs;
 mod edits;
+mod scale;
 mod soundness;
 
 use super::Diff;

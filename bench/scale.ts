@@ -21,7 +21,9 @@ const diff =
   (name: (n: number) => string): Command =>
   (count, file) => [
     "diff",
-    ...[count, count - 1].map((it) => file(`${it}`, policy(keyed(it, (n) => [name(n), { action: "allow" }])))),
+    ...[count, count - 1].map((it) =>
+      file(`${it}`, policy(keyed(it, (n) => [name(n), { action: "allow" }]))),
+    ),
   ];
 
 const COMMANDS: [name: string, count: number, Command][] = [

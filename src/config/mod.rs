@@ -190,8 +190,8 @@ impl Config {
         self.servers.iter().any(|server| server.oauth.is_some())
     }
 
-    /// The origins at which a live server or an OAuth endpoint may be private, or plain HTTP.
-    pub(crate) fn private_origins(&self) -> Vec<String> {
+    /// The origins at which a live server may be private, or plain HTTP.
+    fn private_origins(&self) -> Vec<String> {
         let deployed = self.servers.iter().filter(|server| !server.is_registered);
         let own = deployed.filter_map(|server| Some(server.literal_url()?.normal_origin()));
         own.chain(self.settings.allow_private_origins.clone()).collect()

@@ -8,8 +8,6 @@ use super::{AdminSettings, Config, Issuer, OAuth, Url};
 #[derive(Debug, Default)]
 pub(crate) struct SignInSettings {
     pub(crate) servers: Vec<OAuthServer>,
-    /// The origins at which an endpoint may be private, or plain HTTP.
-    pub(crate) private_origins: Vec<String>,
     /// The origin of `public_url`, on which the sign-in pages are.
     pub(crate) public_origin: Option<String>,
     pub(crate) issuers: Vec<Issuer>,
@@ -22,6 +20,8 @@ pub(crate) struct OAuthServer {
     pub(crate) account: String,
     pub(crate) url: Url,
     pub(crate) oauth: OAuth,
+    /// The origins at which its endpoints may be private, or plain HTTP. Another server's is not one.
+    pub(crate) private_origins: Vec<String>,
     /// With `per_caller`, how a person proves to be a caller of each of its grants.
     pub(crate) proofs: BTreeMap<String, Proof>,
 }
@@ -56,11 +56,20 @@ impl Config {
             });
             let (account, url, proofs) =
                 (server.login_account()?, server.literal_url()?, proofs.collect());
-            Some(OAuthServer { name: server.name.clone(), account, url, oauth, proofs })
+            let own = (!server.must_be_public).then(|| url.normal_origin());
+            let private_origins =
+                self.settings.allow_private_origins.iter().cloned().chain(own).collect();
+            Some(OAuthServer {
+                name: server.name.clone(),
+                account,
+                url,
+                oauth,
+                private_origins,
+                proofs,
+            })
         };
         self.admin.sign_in = Arc::new(SignInSettings {
             servers: self.servers.iter().enumerate().filter_map(server).collect(),
-            private_origins: self.private_origins(),
             public_origin: self.settings.public_url.as_ref().map(Url::normal_origin),
             issuers: self.issuers.clone(),
         });

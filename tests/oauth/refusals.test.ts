@@ -128,6 +128,23 @@ test("a client's secret goes only to the authorization server that was first nam
   assert.deepEqual(other.issued, []);
 });
 
+test("a server's metadata cannot send the gateway to another of its servers", async (t) => {
+  const [world, other] = [await startWorld(t), await startWorld(t)];
+  world.resourceMetadata = { authorization_servers: [new URL(other.url).origin] };
+  const config = configFor(world, BY_PERSON, 8080);
+  const servers = { ...config.servers, other: { url: other.url } };
+  const place = await workspace(t, {
+    "config.json": { ...config, servers, grants: undefined, issuers: undefined },
+  });
+  const { stderr } = await place.toolweir(
+    "login",
+    "broker",
+    "--config=config.json",
+    "--state=state",
+  );
+  assert.match(stderr, /is at a private address/);
+});
+
 test("configs that cannot sign in are refused with the cause", async (t) => {
   const world = { issuer: "https://login.example", url: "https://broker.example/mcp" };
   const withOAuth = (oauth: object, more = {}) => ({ ...configFor(world, oauth, 8080), ...more });

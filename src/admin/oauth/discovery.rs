@@ -59,7 +59,7 @@ impl<B: Backend> Session<'_, B> {
             Some(named) => vec![named.into()],
             None => vec![format!("{root}{}", url.path.trim_end_matches('/')), root],
         };
-        let allowed = &self.settings.private_origins;
+        let allowed = &self.server.private_origins;
         let found = first_document(self.backend, "the server's metadata", places, allowed).await?;
         // A server of MCP 2025-03-26 has no metadata, and is its own authorization server.
         let metadata = found.unwrap_or_else(|| ResourceMetadata {
@@ -93,7 +93,7 @@ impl<B: Backend> Session<'_, B> {
         let server = Endpoint::checked(
             "the server",
             &self.server.url.to_string(),
-            &self.settings.private_origins,
+            &self.server.private_origins,
         )?;
         let mut probe = server.post("application/json", PROBE.into());
         probe.headers.retain(|(name, _)| *name != "accept");

@@ -204,7 +204,7 @@ impl<B: Backend> Session<'_, B> {
         let issuer = self.issuer_of(&ticket)?;
         // The deployed config names the issuer, so it may be private as a deployed server may.
         let own = Url::parse(&issuer.issuer).map(|url| url.normal_origin());
-        let allowed = self.settings.private_origins.iter().cloned().chain(own).collect();
+        let allowed = self.server.private_origins.iter().cloned().chain(own).collect();
         let provider = Provider::discover(self.backend, &issuer.issuer, allowed).await?;
         self.authorize(ticket, &provider, &issuer.client, None, &[("scope", "openid")]).await
     }

@@ -76,7 +76,8 @@ impl TokenNeed {
         Some(Self { upstream: upstream.clone(), caller: caller.clone(), jwt })
     }
 
-    /// What is kept for it, or else the request to send to the store.
+    /// What is kept for it, or else the request to send to the store. What is kept is of no use
+    /// to a caller that is signing in.
     pub(super) fn look_up(
         &self,
         gateway: &Gateway,
@@ -93,9 +94,7 @@ impl TokenNeed {
         }
         let cache = lock(&gateway.runtime.tokens);
         let cached = cache.0.get(&self.key());
-        if let Some(Cached { token, .. }) =
-            cached.filter(|it| now < it.until && (it.token.is_ok() || !awaits_login))
-        {
+        if let Some(Cached { token, .. }) = cached.filter(|it| now < it.until && !awaits_login) {
             return Ok(token.clone());
         }
         let request = TokenRequest {

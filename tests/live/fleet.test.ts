@@ -78,9 +78,10 @@ test("a version reaches two Envoys under load, with no failed call, broken strea
   const onBoth = (tool, as) => Promise.all(envoys.map((envoy) => envoy.call(tool, as)));
   async function change(what, store) {
     const [version, stored] = [await store, performance.now()];
-    await admin.runs(version, 4);
+    // Each Envoy's main thread reports too.
+    await admin.runs(version, 6);
     t.diagnostic(
-      `${what}: all four threads had reported it after ${Math.round(performance.now() - stored)} ms`,
+      `${what}: every thread had reported it after ${Math.round(performance.now() - stored)} ms`,
     );
   }
 
@@ -121,7 +122,7 @@ test("an Envoy beside a ledger that fails, or that it does not agree with", asyn
   let { ledger } = fleet;
   const running = await startReplica(DEPLOYED, 1);
   const first = await admin.apply(desk(STRICTER, ["ann"]));
-  await admin.runs(first, 1);
+  await admin.runs(first, 2);
 
   await t.test("the gateways' token can store no version, and touch none", async () => {
     const post = (change) => ledger.post("/ledger/apply", encodeRequest("control", change));
@@ -153,7 +154,7 @@ test("an Envoy beside a ledger that fails, or that it does not agree with", asyn
       await admin.apply(desk(COUNTED, ["ann", "cy"]));
       assert.deepEqual(await frozen(), ["bob"]);
       assert.deepEqual((await admin.api("freezes")).freezes, []);
-      await admin.runs(await admin.rollback(first), 1);
+      await admin.runs(await admin.rollback(first), 2);
     },
   );
 

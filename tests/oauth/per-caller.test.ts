@@ -63,7 +63,7 @@ for (const host of HTTP_HOSTS) {
       // A client answers as soon as it has opened the link.
       let signingIn: Promise<unknown>;
       modern.client.setRequestHandler("elicitation/create", ({ params }) => {
-        signingIn = person("ann", ann)(params.url);
+        signingIn ??= person("ann", ann)(params.url);
         return { action: "accept" };
       });
       await eventually("the call", async () => (await outcome(modern("once"))) === "ann");

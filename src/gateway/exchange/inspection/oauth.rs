@@ -61,7 +61,8 @@ impl Inspection {
             return self.take_step(judged, now);
         };
         if !oauth.is_settled {
-            let awaits_login = matches!(oauth.retry, Some((Retry::Accepted, _)));
+            let awaits_login =
+                oauth.token.is_none() && matches!(oauth.retry, Some((Retry::Accepted, _)));
             match oauth.need.look_up(&self.gateway, awaits_login, now) {
                 Ok(token) => oauth.token = Some(token),
                 Err(request) => {

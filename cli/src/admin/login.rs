@@ -110,10 +110,9 @@ fn config_for(url: &str, policy: Option<&Path>) -> Result<Config> {
         None => Config::load(&Source::new("policy", r#"{"version":"1","default":"deny"}"#))?.0,
     };
     let (name, url) = (BY_URL.into(), Some(url.trim().into()));
-    let config =
-        Selection { name, server: None, grant: None, has_address: true, url, signs_in: true }
-            .narrow(config)?;
-    Ok(config)
+    let selection =
+        Selection { name, server: None, grant: None, has_address: true, url, signs_in: true };
+    Ok(selection.narrow(config)?)
 }
 
 fn sign_in(client: &Client, server: &str, say: impl Fn(&str) -> Result<()>) -> Result<()> {

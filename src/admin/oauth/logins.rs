@@ -127,12 +127,11 @@ impl<B: Backend> Session<'_, B> {
     }
 
     pub(super) fn seal(&self, key: &str, tokens: &Tokens) -> String {
-        let plain = serde_json::to_string(tokens).unwrap_or_default();
-        self.broker.sealer.seal(&self.context(key), &plain).unwrap_or_default()
+        self.broker.seal(&self.context(key), tokens)
     }
 
     pub(super) fn open(&self, key: &str, login: &Login) -> Option<Tokens> {
-        serde_json::from_str(&self.broker.sealer.open(&self.context(key), &login.sealed)?).ok()
+        self.broker.open(&self.context(key), &login.sealed)
     }
 
     /// A client that was registered by hand belongs to one authorization server. Unless the config

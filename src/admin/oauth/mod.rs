@@ -18,6 +18,8 @@ pub use page::{Page, PageRequest, is_sign_in_page};
 #[cfg(test)]
 pub(super) use routes::Logins;
 pub(super) use routes::Route;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 pub use web::{MAX_WEB_BYTES, WEB_TIMEOUT, WebRequest, WebResponse};
 
 use super::{Api, Backend, Fault};
@@ -62,6 +64,16 @@ impl Broker {
         let read = |name: &str| Some((name.to_owned(), variable(name)?.trim().to_owned()));
         let secrets = settings.client_secrets().filter_map(read).collect();
         Self { sealer, secrets, discovered: Mutex::default() }
+    }
+
+    /// Seals a value as JSON.
+    fn seal(&self, context: &str, value: &impl Serialize) -> String {
+        let plain = serde_json::to_string(value).unwrap_or_default();
+        self.sealer.seal(context, &plain).unwrap_or_default()
+    }
+
+    fn open<T: DeserializeOwned>(&self, context: &str, sealed: &str) -> Option<T> {
+        serde_json::from_str(&self.sealer.open(context, sealed)?).ok()
     }
 
     fn session<'a, B>(

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -114,15 +113,6 @@ impl Broker {
             }
             _ => Err(Page::error(405, "this page does not take that method")),
         }
-    }
-
-    fn seal(&self, context: &str, value: &impl Serialize) -> String {
-        let plain = serde_json::to_string(value).unwrap_or_default();
-        self.sealer.seal(context, &plain).unwrap_or_default()
-    }
-
-    fn open<T: DeserializeOwned>(&self, context: &str, sealed: &str) -> Option<T> {
-        serde_json::from_str(&self.sealer.open(context, sealed)?).ok()
     }
 }
 

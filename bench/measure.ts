@@ -101,10 +101,6 @@ export function cpuMicroseconds(pid: number): number {
   return readdirSync(`/proc/${pid}/task`).reduce((sum, it) => sum + nanoseconds(it), 0) / 1e3;
 }
 
-export function residentMegabytes(pid: number): number {
-  return Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1e3;
-}
-
 /** A setting for each build, with what to add to the name of its subjects. */
 export function builds(setting: Setting): [suffix: string, Setting][] {
   const { baseline } = setting;

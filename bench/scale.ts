@@ -5,8 +5,9 @@ import { hash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { memoryOf } from "../tests/support/memory.ts";
 import { run } from "../tests/support/process.ts";
-import { builds, residentMegabytes, type Setting } from "./measure.ts";
+import { builds, type Setting } from "./measure.ts";
 import { printTable, summary } from "./table.ts";
 import { startToolweir } from "./worker.ts";
 import { SMALL, SUCCESS, UNCOUNTED_POLICY } from "./workloads.ts";
@@ -74,7 +75,7 @@ export async function benchScale(setting: Setting): Promise<void> {
   }
   console.log();
   printTable([
-    ["MB, with a regex for each tool", "1,000 tools", "10,000 tools", "more"],
+    ["MiB, with a regex for each tool", "1,000 tools", "10,000 tools", "more"],
     ...memory,
   ]);
 }
@@ -106,7 +107,7 @@ async function workerMemory(count: number, setting: Setting): Promise<number> {
   assert.equal(await (await fetch(url, { method: "POST", ...SMALL })).text(), SUCCESS);
   // V8 goes on compiling the module for a while.
   await sleep(3_000);
-  const megabytes = residentMegabytes(pid);
+  const { now } = memoryOf(pid);
   await stop();
-  return megabytes;
+  return now;
 }

@@ -9,7 +9,8 @@ import { typescriptV2 } from "../clients/drivers.ts";
 import { toolweir } from "../support/cli.ts";
 import { fromRoot } from "../support/paths.ts";
 import { freePort } from "../support/ports.ts";
-import { metrics, scratchFolder, startEnvoy } from "./support.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { metrics, startEnvoy } from "./support.ts";
 
 test("envoy/envoy.yaml guards the example brokerage", async (t) => {
   const ran: string[] = [];

@@ -1,23 +1,17 @@
 // Envoy started by hand, for tests that edit its files. Scenarios go through scripts/serve instead.
 
 import assert from "node:assert/strict";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 import { fromRoot } from "../support/paths.ts";
 import { freePort, listen } from "../support/ports.ts";
 import { run, startServer } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 export const ENVOY = process.env.ENVOY ?? "envoy";
-
-export async function scratchFolder(t: TestContext): Promise<string> {
-  const folder = await mkdtemp(join(tmpdir(), "toolweir-envoy-"));
-  t.after(() => rm(folder, { recursive: true }));
-  return folder;
-}
 
 /** Exports a config into a scratch folder. `write` exports another over it, as a reload does. */
 export async function exportConfig(

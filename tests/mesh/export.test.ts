@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { scratchFolder } from "../envoy/support.ts";
 import { fromRoot } from "../support/paths.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { readFolder, readManifests, runExport, WITH_LEDGER, WITH_TLS } from "./support.ts";
 
 const policy = (rules: object) => ({ version: "1", default: "allow", tools: { buy: rules } });

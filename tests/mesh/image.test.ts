@@ -5,8 +5,8 @@ import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
-import { scratchFolder } from "../envoy/support.ts";
 import { fromRoot } from "../support/paths.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 const LAYOUT = fromRoot("dist/toolweir-envoy.oci");
 const WASM = fromRoot("dist/toolweir-envoy.wasm");

@@ -9,7 +9,7 @@ import { Agent } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, type TestContext, test } from "node:test";
-import { callBody, ENVOY, scratchFolder, startEnvoy } from "../envoy/support.ts";
+import { callBody, ENVOY, startEnvoy } from "../envoy/support.ts";
 import { newAuthority } from "../identity/certificates.ts";
 import { LIST_TOOLS, send, toolNames } from "../identity/https.ts";
 import { startUpstream } from "../identity/upstream.ts";
@@ -19,6 +19,7 @@ import { ADMIN_TOKEN } from "../support/ledger.ts";
 import { fromRoot } from "../support/paths.ts";
 import { freePort } from "../support/ports.ts";
 import { eventually, startServer } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import * as envoyGateway from "./envoy-gateway.ts";
 import * as istio from "./istio.ts";
 import {

@@ -4,10 +4,11 @@ import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { exportConfig, scratchFolder, startEnvoy } from "../envoy/support.ts";
+import { exportConfig, startEnvoy } from "../envoy/support.ts";
 import { ledgerOn, newDatabase, scratchPath } from "../ledger/support.ts";
 import { SECRET } from "../live/support.ts";
 import { LEDGER_TOKEN } from "../support/ledger.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import {
   agent,
   BY_PERSON,

@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { scratchFolder } from "../envoy/support.ts";
 import { person } from "../identity/provider.ts";
 import { adminOf, desk, SECRET } from "../live/support.ts";
 import { TOOLWEIR } from "../local/support.ts";
@@ -13,6 +12,7 @@ import { startHost } from "../support/hosts.ts";
 import { ADMIN_TOKEN } from "../support/ledger.ts";
 import { freePort } from "../support/ports.ts";
 import { eventually, startProcess } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { AUDIENCE, CLIENT_SECRET } from "./world.ts";
 
 export const HTTP_HOSTS = ["worker", "native", "envoy", "envoy-unheld"];

@@ -7,11 +7,12 @@ import { type TestContext, test } from "node:test";
 import type { Page } from "playwright-core";
 import { startBrokerage } from "../../examples/brokerage/server.ts";
 import { typescriptV2 } from "../clients/drivers.ts";
-import { ENVOY, scratchFolder } from "../envoy/support.ts";
+import { ENVOY } from "../envoy/support.ts";
 import { openTab } from "../support/browser.ts";
 import { fromRoot } from "../support/paths.ts";
 import { freePort } from "../support/ports.ts";
 import { run, startServer } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { expectVerdict, fragmentOf } from "./site.ts";
 import {
   browser,

@@ -1,11 +1,11 @@
 // The command line, and a folder for the files that a test gives it.
 
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { TestContext } from "node:test";
 import { fromRoot } from "./paths.ts";
 import { type ProcessOptions, run } from "./process.ts";
+import { scratchFolder } from "./scratch.ts";
 
 export function toolweir(args: string[], options: ProcessOptions = {}) {
   return run(fromRoot("dist/toolweir"), args, options);
@@ -13,8 +13,7 @@ export function toolweir(args: string[], options: ProcessOptions = {}) {
 
 /** A folder with these files, which goes when the test ends. An object is written as JSON. */
 export async function workspace(t: TestContext, files: Record<string, string | object> = {}) {
-  const folder = await mkdtemp(join(tmpdir(), "toolweir-test-"));
-  t.after(() => rm(folder, { recursive: true, force: true }));
+  const folder = await scratchFolder(t);
   const path = (name: string) => join(folder, name);
   async function write(name: string, content: string | object) {
     await mkdir(dirname(path(name)), { recursive: true });

@@ -2,22 +2,21 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fromRoot } from "./paths.ts";
 import { freePort, isListening } from "./ports.ts";
 import { eventually, run, startServer } from "./process.ts";
+import { scratchFolder } from "./scratch.ts";
 
 const SERVE = fromRoot("scripts/serve");
 const DENY_ALL = '{ "version": "1", "default": "deny" }';
 
 /** A command line for serving `config`, from and into folders with spaces in their names. */
 async function invocation(t, config, port) {
-  const cwd = await mkdtemp(join(tmpdir(), "toolweir serve "));
-  t.after(() => rm(cwd, { recursive: true }));
+  const cwd = await scratchFolder(t, "toolweir serve ");
   const temp = join(cwd, "temporary files");
   await mkdir(temp);
   await writeFile(join(cwd, "my policy.json"), config);

@@ -1,7 +1,7 @@
 // What only the Worker has: Durable Objects, routing by path, bindings, and cancellation.
 
 import assert from "node:assert/strict";
-import { globSync } from "node:fs";
+import { existsSync, globSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
@@ -18,6 +18,19 @@ const LIMITED = {
 const KEY = `\${KEY}`;
 const objectsIn = (state) =>
   globSync(`${state}/accounts/*.sqlite`).filter((file) => !file.endsWith("metadata.sqlite"));
+
+/** A file that workerd is in the middle of emptying cannot be read, and counts as not yet empty. */
+function holdsEntries(file: string): boolean {
+  let database: DatabaseSync | undefined;
+  try {
+    database = new DatabaseSync(file, { readOnly: true, timeout: 5_000 });
+    return database.prepare("SELECT 1 FROM sqlite_master WHERE name = 'entries'").all().length > 0;
+  } catch {
+    return existsSync(file);
+  } finally {
+    database?.close();
+  }
+}
 
 test("200 concurrent calls against a limit of 10 admit 10, and the count survives kill -9", async (t) => {
   const server = await startRecorder(t);
@@ -40,13 +53,7 @@ test("a call with no counter makes no account, and an alarm sweeps what has expi
   assert.equal(objectsIn(state).length, 1);
 
   assert.equal(await call(workerd.url, "brief"), "allow");
-  const hasEntries = () =>
-    objectsIn(state).some((file) => {
-      const database = new DatabaseSync(file, { readOnly: true, timeout: 5_000 });
-      const tables = database.prepare("SELECT 1 FROM sqlite_master WHERE name = 'entries'").all();
-      database.close();
-      return tables.length > 0;
-    });
+  const hasEntries = () => objectsIn(state).some(holdsEntries);
   assert(hasEntries());
   await eventually("the sweep", () => !hasEntries());
 });

@@ -4,12 +4,13 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ENVOY, exportConfig, scratchFolder } from "../../envoy/support.ts";
+import { ENVOY, exportConfig } from "../../envoy/support.ts";
 import { ENVIRONMENT } from "../../runner/format.ts";
 import { ADMIN_TOKEN, LEDGER_TOKEN, startLedger } from "../../support/ledger.ts";
 import { freePort, isListening } from "../../support/ports.ts";
 import { startPostgres } from "../../support/postgres.ts";
 import { eventually, startProcess } from "../../support/process.ts";
+import { scratchFolder } from "../../support/scratch.ts";
 import { prepareWorkerd } from "../../worker/support.ts";
 
 const OUTAGE_MS = 1_000;

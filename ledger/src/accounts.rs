@@ -10,7 +10,7 @@ use toolweir::ledger::{
     Answer, Commit, Entry, Operation, RECORDED_PREFIX, Request, Snapshot, record_of_expired,
 };
 
-use crate::connection::{Pool, Transaction};
+use crate::connection::{Pool, Transaction, to_input};
 use crate::database::{Dialect, sql, to_millis, to_timestamp};
 use crate::{audit, schema, webhook};
 
@@ -38,8 +38,8 @@ pub(crate) struct Accounts {
     times: SqlStr,
     load: SqlStr,
     count: SqlStr,
-    put_entries: SqlStr,
-    put_accounts: SqlStr,
+    /// Takes entries, accounts and records, in that order.
+    put_all: SqlStr,
     put_records: SqlStr,
     /// `None` if this ledger has no webhook.
     put_notices: Option<SqlStr>,
@@ -66,8 +66,6 @@ impl Accounts {
     pub(crate) fn new(dialect: Dialect, has_webhook: bool) -> Self {
         let input = dialect.input();
         let clock = dialect.clock();
-        let number = |index: u8| format!("CAST(input.value->>{index} AS BIGINT)");
-        let [second, third, fourth] = [1, 2, 3].map(number);
 
         // Every process locks in the same order, so none deadlocks. `ON CONFLICT` locks the existing
         // row even though `WHERE false` leaves it unchanged.
@@ -94,24 +92,8 @@ impl Accounts {
             format!("SELECT account, name, bytes, expires FROM {input} CROSS JOIN {entries}");
         let count = format!(
             "SELECT input.value->>0, (SELECT count(*) FROM ledger_entries
-                 WHERE account = input.value->>0 AND expires + 0 > {second})
+                 WHERE account = input.value->>0 AND expires + 0 > CAST(input.value->>1 AS BIGINT))
              FROM {input}"
-        );
-
-        // SQLite needs the `WHERE true` to tell an upsert's `ON` from a join's.
-        let bytes = dialect.pick("unhex(input.value->>2)", "decode(input.value->>2, 'hex')");
-        let put_entries = format!(
-            "INSERT INTO ledger_entries
-             SELECT input.value->>0, input.value->>1, {bytes}, {fourth} FROM {input} WHERE true
-             ON CONFLICT (account, name)
-             DO UPDATE SET bytes = excluded.bytes, expires = excluded.expires"
-        );
-        let greatest = dialect.pick("max", "greatest");
-        let put_accounts = format!(
-            "INSERT INTO ledger_accounts
-             SELECT input.value->>0, {second}, {third} FROM {input} WHERE true
-             ON CONFLICT (name) DO UPDATE SET written = excluded.written,
-                 expires = {greatest}(ledger_accounts.expires, excluded.expires)"
         );
 
         // A sweep waits for no lock, so it is part of no deadlock.
@@ -132,9 +114,8 @@ impl Accounts {
             times: sql(times),
             load: sql(load),
             count: sql(count),
-            put_entries: sql(put_entries),
-            put_accounts: sql(put_accounts),
-            put_records: audit::insert_statement(dialect),
+            put_all: sql(put_statement(dialect)),
+            put_records: sql(audit::insert_statement(dialect, 1)),
             put_notices: has_webhook.then(|| webhook::insert_statement(dialect)),
             sweeps: [sweep("ledger_entries", &recorded), sweep("ledger_accounts", nothing)],
         }
@@ -275,9 +256,8 @@ impl Accounts {
             accounts.push((name, to_millis(state.written), expires));
         }
         let records: Vec<_> = records.iter().map(|record| [record]).collect();
-        transaction.execute_batch(&self.put_entries, &entries).await?;
-        transaction.execute_batch(&self.put_accounts, &accounts).await?;
-        transaction.execute_batch(&self.put_records, &records).await
+        let inputs = [to_input(&entries)?, to_input(&accounts)?, to_input(&records)?];
+        transaction.fetch::<()>(self.put_all.clone(), &inputs).await.map(drop)
     }
 }
 
@@ -305,6 +285,41 @@ impl AccountState<'_> {
                 || !operation.keys().into_iter().all(is_live)
         })
     }
+}
+
+/// All the writes of a group, sent in one round trip.
+fn put_statement(dialect: Dialect) -> String {
+    let [second, third, fourth] = [1, 2, 3].map(|at| format!("CAST(input.value->>{at} AS BIGINT)"));
+    let bytes = dialect.pick("unhex(input.value->>2)", "decode(input.value->>2, 'hex')");
+    // SQLite needs the `WHERE true` to tell an upsert's `ON` from a join's.
+    let entries = format!(
+        "INSERT INTO ledger_entries
+         SELECT input.value->>0, input.value->>1, {bytes}, {fourth} FROM {} WHERE true
+         ON CONFLICT (account, name) DO UPDATE SET",
+        dialect.nth_input(1)
+    );
+    let accounts = format!(
+        "INSERT INTO ledger_accounts SELECT input.value->>0, {second}, {third} FROM {} WHERE true
+         ON CONFLICT (name) DO UPDATE SET",
+        dialect.nth_input(2)
+    );
+    let records = audit::insert_statement(dialect, 3);
+    dialect.pick(
+        // SQLite rewrites a page of an index whenever its column is set, even to the same value.
+        format!(
+            "{entries} bytes = excluded.bytes;
+             {entries} expires = excluded.expires WHERE expires <> excluded.expires;
+             {accounts} written = excluded.written;
+             {accounts} expires = excluded.expires WHERE expires < excluded.expires;
+             {records}"
+        ),
+        format!(
+            "WITH entries AS ({entries} bytes = excluded.bytes, expires = excluded.expires),
+             accounts AS ({accounts} written = excluded.written,
+                 expires = greatest(ledger_accounts.expires, excluded.expires))
+             {records}"
+        ),
+    )
 }
 
 fn require_storable(account: &str, commit: &Commit) -> Result<(), Fault> {

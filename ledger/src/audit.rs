@@ -1,7 +1,6 @@
 //! The audit log's inbox. A record is durable once it is there. The log is a hash chain, which only
 //! one process can extend at a time, so records are appended to it later and in batches.
 
-use sqlx::SqlStr;
 use toolweir::admin::{self, Fault};
 
 use crate::database::{Database, Dialect, sql};
@@ -24,9 +23,10 @@ pub(crate) struct Appended {
     pub(crate) last_id: Option<i64>,
 }
 
-/// Adds records to the inbox. Each row of its input is `[record]`.
-pub(crate) fn insert_statement(dialect: Dialect) -> SqlStr {
-    sql(format!("INSERT INTO audit_inbox (record) SELECT input.value->>0 FROM {}", dialect.input()))
+/// Adds records to the inbox. Each row of the input in this parameter is `[record]`.
+pub(crate) fn insert_statement(dialect: Dialect, parameter: u8) -> String {
+    let input = dialect.nth_input(parameter);
+    format!("INSERT INTO audit_inbox (record) SELECT input.value->>0 FROM {input}")
 }
 
 /// Adds records to the inbox, in a transaction of their own.
@@ -34,7 +34,7 @@ pub(crate) async fn insert(database: &Database, records: &[String]) -> Result<()
     let rows: Vec<_> = records.iter().map(|record| [record]).collect();
     let transaction = database.background.begin().await?;
     schema::check_version(&transaction).await?;
-    transaction.execute_batch(&insert_statement(database.dialect), &rows).await?;
+    transaction.execute_batch(&sql(insert_statement(database.dialect, 1)), &rows).await?;
     transaction.commit().await
 }
 

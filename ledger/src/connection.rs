@@ -199,8 +199,7 @@ impl Transaction {
         if input.is_empty() {
             return Ok(Vec::new());
         }
-        let input = serde_json::to_string(input).map_err(|error| Fault(error.to_string()))?;
-        self.fetch(statement.clone(), &[Value::Text(input)]).await
+        self.fetch(statement.clone(), &[to_input(input)?]).await
     }
 
     /// [`Self::fetch_batch`], for a statement that returns no rows.
@@ -267,6 +266,11 @@ where
         };
         (0..row.len()).map(column).collect::<sqlx::Result<_>>().map(Self)
     }
+}
+
+/// Rows as the parameter of a [`Dialect::input`].
+pub(crate) fn to_input(rows: &[impl Serialize]) -> Result<Value, Fault> {
+    serde_json::to_string(rows).map(Value::Text).map_err(|error| Fault(error.to_string()))
 }
 
 pub(crate) fn fault(error: sqlx::Error) -> Fault {

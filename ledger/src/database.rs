@@ -93,8 +93,16 @@ impl Dialect {
 
     /// A table of the elements of the JSON array in `$1`, with the column `input.value`. This is
     /// how one statement takes any number of rows on both databases.
-    pub(crate) fn input(self) -> &'static str {
-        self.pick("json_each($1) AS input", "jsonb_array_elements($1::jsonb) AS input (value)")
+    pub(crate) fn input(self) -> String {
+        self.nth_input(1)
+    }
+
+    /// [`Self::input`], of the array in another parameter.
+    pub(crate) fn nth_input(self, parameter: u8) -> String {
+        self.pick(
+            format!("json_each(${parameter}) AS input"),
+            format!("jsonb_array_elements(${parameter}::jsonb) AS input (value)"),
+        )
     }
 
     /// The database's clock, in milliseconds since the epoch.
@@ -175,6 +183,8 @@ fn sqlite_options(location: &str) -> Result<(ConnectOptions, String), Fault> {
         .synchronous(SqliteSynchronous::Full)
         .pragma("fullfsync", "ON")
         .pragma("cache_size", "-32768")
+        // A page that many commits change is copied to the main file once for 16 MB of them.
+        .pragma("wal_autocheckpoint", "4000")
         .pragma("journal_size_limit", "67108864");
     Ok((ConnectOptions::Sqlite(options.into()), name))
 }

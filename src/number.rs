@@ -54,9 +54,8 @@ impl Number {
     /// Whether a string has the one form that counts as a number: `-?digits(.digits)?`.
     pub(crate) fn is_numeric(text: &str) -> bool {
         let unsigned = text.strip_prefix('-').unwrap_or(text);
-        unsigned
-            .splitn(2, '.')
-            .all(|part| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit()))
+        let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
+        unsigned.starts_with(|c: char| c.is_ascii_digit()) && unsigned.splitn(2, '.').all(is_digits)
     }
 
     /// `digits` × 10^`exponent`.

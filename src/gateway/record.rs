@@ -215,9 +215,9 @@ impl Record {
         match &message.kind {
             MessageKind::Tool { name, arguments } => {
                 subject.tool = Some(short(name));
-                let members = arguments.iter().flat_map(|node| node.members());
-                subject.arguments =
-                    Some(json_list(members.take(MAX_ARGUMENTS).map(|(key, _)| key)));
+                let names =
+                    arguments.map(|it| it.members().take(MAX_ARGUMENTS).map(|(key, _)| key));
+                subject.arguments = Some(names.map_or_else(|| "[]".into(), json_list));
                 let is_small = arguments.is_none_or(|node| node.raw().len() <= MAX_VALUES_BYTES);
                 if is_small && with_values.first_exact(name).is_some() {
                     let values = arguments.map(|node| node.canonical_for_any_server());
@@ -410,7 +410,9 @@ fn json_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut list = String::with_capacity(128);
     list.push('[');
     for name in names {
-        list.extend((list.len() > 1).then_some(','));
+        if list.len() > 1 {
+            list.push(',');
+        }
         push_json_string(&mut list, &clip(name.as_ref(), MAX_NAME_CHARS));
     }
     list + "]"
@@ -456,8 +458,12 @@ impl JsonLine {
     }
 
     fn key(&mut self, key: &str) -> &mut String {
-        let start = if self.0.is_empty() { "{\"" } else { ",\"" };
-        self.0.extend([start, key, "\":"]);
+        // In wasm, each `push_str` is a call to the engine, and a `push` is not.
+        self.0.push(if self.0.is_empty() { '{' } else { ',' });
+        self.0.push('"');
+        self.0.push_str(key);
+        self.0.push('"');
+        self.0.push(':');
         &mut self.0
     }
 

@@ -15,6 +15,7 @@ use crate::number::Number;
 use crate::text::{fold, folds_alike, json_string, quote};
 
 pub(crate) const MAX_DEPTH: usize = 100;
+const ASCII_CASE_BIT: u8 = 0x20;
 
 /// An indexed JSON text.
 pub(crate) struct Json<'t> {
@@ -95,8 +96,16 @@ impl<'j> Node<'j> {
         }
     }
 
+    /// The content of a string, or `None` for any other value and for a lone surrogate.
     pub(crate) fn as_str(self) -> Option<Cow<'j, str>> {
-        unescape(self.raw())
+        let Range { start, end } = self.range();
+        if self.kind() != Kind::String {
+            None
+        } else if scan::end_of_plain_text(self.text.as_bytes(), start + 1) + 1 == end {
+            self.text.get(start + 1..end - 1).map(Cow::Borrowed)
+        } else {
+            unescape(self.raw()).map(Cow::Owned)
+        }
     }
 
     pub(crate) fn as_bool(self) -> Option<bool> {
@@ -146,11 +155,10 @@ impl<'j> Node<'j> {
 
     /// Tells most keys from `other` by their first letter, without decoding or folding them.
     fn plainly_differs(self, other: &str) -> bool {
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
         match (self.text.as_bytes().get(self.start as usize + 1), other.as_bytes().first()) {
             (Some(ours), Some(theirs)) => {
-                ours.is_ascii_alphanumeric()
-                    && theirs.is_ascii_alphanumeric()
-                    && !ours.eq_ignore_ascii_case(theirs)
+                (ours ^ theirs) & !ASCII_CASE_BIT != 0 && is_plain(ours) && is_plain(theirs)
             }
             _ => false,
         }
@@ -218,8 +226,8 @@ impl<'j> Node<'j> {
     }
 
     fn children(self, kind: Kind) -> Children<'j> {
-        let start = if self.kind() == kind { self.start + 1 } else { self.end };
-        Children(Node { start, ..self })
+        let none = Node { start: self.end, inside: &[], ..self };
+        Children(if self.kind() == kind { Node { start: self.start + 1, ..self } } else { none })
     }
 }
 
@@ -245,13 +253,14 @@ impl<'j> Iterator for Children<'j> {
     #[inline(always)]
     fn next(&mut self) -> Option<Node<'j>> {
         let Node { text, start: at, end, inside: spans } = &mut self.0;
-        let mut start = *at;
-        while matches!(text.as_bytes().get(start as usize)?, b':' | b',' | ..=b' ') {
-            start += 1;
-        }
-        if start + 1 >= *end {
-            return None;
-        }
+        let start = match spans.first() {
+            // There is no room for a value and a comma before this one.
+            Some(span) if span.start.wrapping_sub(*at) <= 1 => span.start,
+            _ => {
+                let rest = text.as_bytes().get(*at as usize..end.saturating_sub(1) as usize)?;
+                *at + rest.iter().position(|byte| !matches!(byte, b':' | b',' | ..=b' '))? as u32
+            }
+        };
         let (value_end, inside) = match spans.split_first().filter(|(span, _)| span.start == start)
         {
             Some((span, after)) => {
@@ -266,14 +275,9 @@ impl<'j> Iterator for Children<'j> {
     }
 }
 
-/// The content of a JSON string, or `None` for any other value and for a lone surrogate.
-fn unescape(raw: &str) -> Option<Cow<'_, str>> {
-    let content = raw.strip_prefix('"')?.strip_suffix('"')?;
-    if content.as_bytes().contains(&b'\\') {
-        serde_json::from_str(raw).ok().map(Cow::Owned)
-    } else {
-        Some(content.into())
-    }
+#[cold]
+fn unescape(raw: &str) -> Option<String> {
+    serde_json::from_str(raw).ok()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 use wide::u8x16;
 
-use super::{Error, MAX_DEPTH, unescape};
+use super::{Error, MAX_DEPTH, Node};
 use crate::text::quote;
 
 /// The first so many values are indexed whatever their size, which covers an ordinary call.
@@ -18,6 +18,8 @@ const DENSE_SPANS: usize = 256;
 const LARGE_BYTES: usize = 256;
 /// Up to so many keys, comparing every pair is quicker than sorting.
 const FEW_KEYS: usize = 12;
+/// How many bytes of a string with escapes are searched at once.
+const BLOCK: usize = 64;
 
 /// Where a key or a value stands.
 #[derive(Clone, Copy)]
@@ -53,10 +55,17 @@ struct Scanner<'t> {
     text: &'t str,
     is_strict: bool,
     spans: Vec<Span>,
-    /// The keys so far of all the objects that are open.
-    keys: Vec<Cow<'t, str>>,
+    /// The start and end of each key so far of the objects that are open.
+    keys: Vec<(u32, u32)>,
     /// Why the text is refused, if it is not for its grammar.
     objection: Option<Error>,
+}
+
+/// A Bloom filter of one object's keys, which spares most objects the search for a repeated one.
+#[derive(Default)]
+struct SeenKeys {
+    bits: u64,
+    may_repeat: bool,
 }
 
 /// A byte that is not white space. At the end of the text it is 0.
@@ -121,41 +130,51 @@ impl<'t> Scanner<'t> {
         if next.byte == b'}' {
             return Some(next.at + 1);
         }
+        let mut seen = SeenKeys::default();
         loop {
-            let end = self.key(next)?;
+            let end = self.key(next, &mut seen)?;
             let Token { at: colon, byte: b':' } = self.token(end) else { return None };
             let end = self.value(self.token(colon + 1), depth)?;
             match self.token(end) {
                 Token { at, byte: b',' } => next = self.token(at + 1),
-                Token { at, byte: b'}' } => return self.forget_keys(first_key).map(|()| at + 1),
+                Token { at, byte: b'}' } => {
+                    if seen.may_repeat {
+                        self.refuse_repeated_key(first_key)?;
+                    }
+                    self.keys.truncate(first_key);
+                    return Some(at + 1);
+                }
                 _ => return None,
             }
         }
     }
 
     #[inline(always)]
-    fn key(&mut self, token: Token) -> Option<usize> {
+    fn key(&mut self, token: Token, seen: &mut SeenKeys) -> Option<usize> {
         let Token { at: start, byte: b'"' } = token else { return None };
         let (end, is_escaped) = self.string(start)?;
         self.note(start, end);
         if self.is_strict {
-            self.keys.push(match is_escaped {
-                true => unescape(self.text.get(start..end)?)?,
-                false => self.text.get(start + 1..end - 1)?.into(),
-            });
+            self.keys.push((start as u32, end as u32));
+            let [first, last] = [start + 1, end - 2].map(|at| usize::from(self.byte(at)));
+            let bit = 1 << ((first + 3 * last + 7 * (end - start)) % 64);
+            // A key with an escape may be another spelling of any other.
+            seen.may_repeat |= is_escaped | (seen.bits & bit != 0);
+            seen.bits |= bit;
         }
         Some(end)
     }
 
-    /// Ends an object, unless it has a key twice.
-    #[inline(always)]
-    fn forget_keys(&mut self, first: usize) -> Option<()> {
-        if let Some(key) = repeated(self.keys.get_mut(first..)?) {
-            self.objection = Some(Error::RepeatedKey(quote(key)));
-            return None;
+    /// Refuses the object whose keys start at `first`, if it has one twice.
+    fn refuse_repeated_key(&mut self, first: usize) -> Option<()> {
+        let mut keys = Vec::with_capacity(self.keys.len() - first);
+        for &(start, end) in self.keys.get(first..)? {
+            let key = Node { text: self.text, start, end, inside: &[] };
+            keys.push(key.as_str()?);
         }
-        self.keys.truncate(first);
-        Some(())
+        let Some(key) = repeated(&mut keys) else { return Some(()) };
+        self.objection = Some(Error::RepeatedKey(quote(key)));
+        None
     }
 
     /// Reads a string, and also gives whether it has an escape.
@@ -168,15 +187,24 @@ impl<'t> Scanner<'t> {
         }
     }
 
+    /// Prose has an escape every few bytes, so those of a whole block are found in one search.
     fn rest_of_string(&mut self, mut at: usize) -> Option<usize> {
         let bytes = self.text.as_bytes();
         loop {
-            at = match bytes.get(at..)? {
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at + 2,
-                [b'"', ..] => return Some(at + 1),
-                _ => self.unicode_escape(at)?,
-            };
-            at = end_of_plain_text(bytes, at);
+            let block = at;
+            let mut marks = special_bytes_of_block(bytes.get(block..)?);
+            while marks != 0 {
+                let mark = block + marks.trailing_zeros() as usize;
+                marks &= marks - 1;
+                at = match bytes.get(mark..)? {
+                    // It is a part of the escape before it.
+                    _ if mark < at => continue,
+                    [b'\\', letter, ..] if is_short_escape(*letter) => mark + 2,
+                    [b'"', ..] => return Some(mark + 1),
+                    _ => self.unicode_escape(mark)?,
+                };
+            }
+            at = at.max(block + BLOCK);
         }
     }
 
@@ -264,13 +292,26 @@ impl<'t> Scanner<'t> {
     }
 }
 
+#[inline(always)]
+fn is_short_escape(letter: u8) -> bool {
+    // A `match` would be a jump table, which costs a mispredicted branch for most escapes.
+    const LETTERS: [bool; 256] = {
+        let (mut table, mut rest) = ([false; 256], br#""\/bfnrt"#.as_slice());
+        #[expect(clippy::indexing_slicing, reason = "it is evaluated by the compiler")]
+        while let [letter, more @ ..] = rest {
+            (table[*letter as usize], rest) = (true, more);
+        }
+        table
+    };
+    LETTERS.get(usize::from(letter)) == Some(&true)
+}
+
 fn is_noted(index: usize, length: usize) -> bool {
     index < DENSE_SPANS || length >= LARGE_BYTES
 }
 
 /// Finds a repeated key by comparing or sorting. It never hashes: wasm has no random seed, so a
 /// caller could make keys collide.
-#[inline(always)]
 fn repeated<'k>(keys: &'k mut [Cow<'_, str>]) -> Option<&'k str> {
     if keys.len() > FEW_KEYS {
         keys.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
@@ -288,12 +329,9 @@ fn repeated<'k>(keys: &'k mut [Cow<'_, str>]) -> Option<&'k str> {
 
 /// The next quote, backslash or control character, or the end of the text.
 #[inline(always)]
-fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
+pub(super) fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
     while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let chunk = u8x16::from_array(*chunk);
-        let is = |byte| chunk.simd_eq(u8x16::splat(byte));
-        let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
-        match (is(b'"') | is(b'\\') | is_control).to_bitmask() {
+        match special_bytes(*chunk) {
             0 => at += 16,
             found => return at + found.trailing_zeros() as usize,
         }
@@ -302,6 +340,32 @@ fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
         at += 1;
     }
     at
+}
+
+/// A bit for each quote, backslash and control character.
+#[inline(always)]
+fn special_bytes(chunk: [u8; 16]) -> u32 {
+    let chunk = u8x16::from_array(chunk);
+    let is = |byte| chunk.simd_eq(u8x16::splat(byte));
+    let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+    (is(b'"') | is(b'\\') | is_control).to_bitmask()
+}
+
+/// [`special_bytes`] of a block. What is past the end of the text counts as a control character.
+#[inline(always)]
+fn special_bytes_of_block(rest: &[u8]) -> u64 {
+    let mut padded;
+    let block = match rest.first_chunk() {
+        Some(block) => block,
+        None => {
+            padded = [0; BLOCK];
+            padded.iter_mut().zip(rest).for_each(|(to, from)| *to = *from);
+            &padded
+        }
+    };
+    let [a, b, c, d] = block.as_chunks().0 else { return u64::MAX };
+    let bits = |chunk: &[u8; 16]| u64::from(special_bytes(*chunk));
+    bits(a) | bits(b) << 16 | bits(c) << 32 | bits(d) << 48
 }
 
 /// The end of a key or a value in a text that has been scanned.

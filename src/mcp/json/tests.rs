@@ -108,11 +108,18 @@ fn a_string_is_checked_at_every_distance_from_its_ends() {
         ("é", true),
         ("\\\"", true),
         ("\\u00e9", true),
+        ("\\\\\"", false),
+        ("\\\\\\\"", true),
+        ("\\ud83d\\ude00", true),
     ];
-    for (before, after) in (0..35).flat_map(|before| (0..35).map(move |after| (before, after))) {
+    for (before, after) in (0..135).flat_map(|before| (0..70).map(move |after| (before, after))) {
+        let (before, after) = ("z".repeat(before), "z".repeat(after));
         for (middle, is_json) in cases {
-            let text = format!("\"{}{middle}{}\"", "z".repeat(before), "z".repeat(after));
-            assert_eq!(Json::strict(&text).is_ok(), is_json, "{text}");
+            // From its first escape on, a string is read in blocks.
+            for start in ["", "\\n"] {
+                let text = format!("\"{start}{before}{middle}{after}\"");
+                assert_eq!(Json::strict(&text).is_ok(), is_json, "{text}");
+            }
         }
     }
 }

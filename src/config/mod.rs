@@ -236,7 +236,7 @@ impl Config {
             issuers: Vec::new(),
             live: None,
             admin: AdminSettings::default(),
-            document: root.clone(),
+            document: Node { span: 0..0, value: Value::Null },
         };
 
         let mut loader = Loader::new(reader, include);
@@ -244,10 +244,11 @@ impl Config {
         let needs_policy = !has("servers") && !config.settings.is_live;
         if !has("grants") && !has("policies") && (has("default") || has("tools") || needs_policy) {
             let (policy, bundled) = loader.bare_policy(reader, fields, root).unzip();
-            config.document = bundled.unwrap_or(config.document);
+            config.document = bundled.unwrap_or_else(|| root.clone());
             config.bare = Some(NamedPolicy::new(DEFAULT, policy.unwrap_or_default()));
             config.policies.extend(config.bare.clone());
         } else {
+            config.document = root.clone();
             config.read_grants(reader, fields, &mut loader);
         }
         loader.finish(reader);

@@ -45,7 +45,7 @@ fn convert(value: ast::Value<'_>, depth: usize) -> Result<Node, SyntaxError> {
         ast::Value::StringLit(literal) => Value::String(literal.value.into()),
         ast::Value::Array(array) => {
             let items = array.elements.into_iter().map(|item| convert(item, depth + 1));
-            Value::List(items.collect::<Result<_, _>>()?)
+            Value::List(exactly(items)?)
         }
         ast::Value::Object(object) => {
             let members = object.properties.into_iter().map(|property| {
@@ -53,10 +53,22 @@ fn convert(value: ast::Value<'_>, depth: usize) -> Result<Node, SyntaxError> {
                 let node = convert(property.value, depth + 1)?;
                 Ok(Member { key: property.name.into_string(), key_span, node })
             });
-            Value::Object(members.collect::<Result<_, _>>()?)
+            Value::Object(exactly(members)?)
         }
     };
     Ok(Node { span, value })
+}
+
+/// Collects with no spare room. `collect` would keep the parser's allocation, which is several times
+/// as large.
+fn exactly<T>(
+    items: impl ExactSizeIterator<Item = Result<T, SyntaxError>>,
+) -> Result<Vec<T>, SyntaxError> {
+    let mut all = Vec::with_capacity(items.len());
+    for item in items {
+        all.push(item?);
+    }
+    Ok(all)
 }
 
 fn span_of(ranged: &impl Ranged) -> Span {

@@ -51,6 +51,9 @@ impl ResponseRelay {
         let chunk = host::read(Buffer::ResponseBody, 0, size);
         let Some(trailers) = self.trailers.as_mut().filter(|_| !is_last) else {
             let relay = exchange.relay(&chunk, is_last);
+            if relay.bytes == chunk && relay.requests.is_empty() && self.callouts.is_empty() {
+                return Action::Deliver;
+            }
             return self.write(relay, plugin, size, Flow::PauseWithBackpressure);
         };
         trailers.body_size += size;

@@ -173,15 +173,18 @@ impl Stream {
         self.relay.as_mut().map_or(Action::Pause, |relay| relay.on_callout(token))
     }
 
-    /// Whether it belongs to this plugin, and one of its deadlines has passed.
-    pub(crate) fn is_due(&self, plugin: u32, now: Timestamp) -> bool {
+    pub(crate) fn plugin_id(&self) -> u32 {
+        self.plugin.id
+    }
+
+    /// When to call [`Self::on_timer`]. Only a callback of the stream's own changes it.
+    pub(crate) fn deadline(&self) -> Option<Timestamp> {
         let own = match self.phase {
-            Phase::Replied => return false,
+            Phase::Replied => return None,
             Phase::Draining { until, .. } | Phase::Sleeping(until) => Some(until),
             _ => None,
         };
-        self.plugin.id == plugin
-            && own.into_iter().chain(self.exchange.poll_timeout()).any(|deadline| deadline <= now)
+        own.into_iter().chain(self.exchange.poll_timeout()).min()
     }
 
     pub(crate) fn on_timer(&mut self, now: Timestamp) -> Action {

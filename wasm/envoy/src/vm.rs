@@ -4,10 +4,11 @@
 //! that call returns. So a stream only says what to do, as an [`Action`], and the host is called
 //! once nothing is borrowed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use toolweir::Timestamp;
 use toolweir::gateway::Reply;
 
 use crate::callout::Response;
@@ -26,7 +27,13 @@ enum Slot {
     /// Its headers wait for the plugin's first word from the ledger, or for a token.
     Parked(Parked),
     Bypassed,
-    Open(Rc<RefCell<Stream>>),
+    Open(Open),
+}
+
+struct Open {
+    stream: Rc<RefCell<Stream>>,
+    /// Ticks pass the stream over until then, so that quiet ones cost nothing. A callback resets it.
+    quiet_until: Cell<Timestamp>,
 }
 
 #[derive(Clone)]
@@ -102,7 +109,7 @@ pub(crate) fn tick(id: u32) {
         Slot::Parked(Parked { plugin, awaits_token, .. }) => {
             plugin.id == id && !is_starting && !awaits_token
         }
-        Slot::Open(stream) => stream.try_borrow().is_ok_and(|stream| stream.is_due(id, now)),
+        Slot::Open(open) => open.is_due(id, now),
         Slot::New(_) | Slot::Bypassed => false,
     };
     let due: Vec<_> = STREAMS.with_borrow(|streams| {
@@ -204,7 +211,7 @@ pub(crate) fn on_callout(plugin_id: u32, token: Token, response: Response) {
 
 pub(crate) fn end_stream(id: u32) {
     let slot = STREAMS.with_borrow_mut(|streams| streams.remove(&id));
-    if let Some(Slot::Open(stream)) = slot
+    if let Some(Slot::Open(Open { stream, .. })) = slot
         && let Some(stream) = Rc::into_inner(stream)
     {
         stream.into_inner().finish();
@@ -214,7 +221,9 @@ pub(crate) fn end_stream(id: u32) {
 /// Opens a stream, and gives it the body that has come while it was parked.
 fn open(id: u32, Parked { plugin, is_last, body, awaits_token }: Parked) -> Action {
     let (slot, action) = match Stream::begin(id, plugin, is_last, !awaits_token) {
-        Begun::Open(stream, action) => (Slot::Open(stream), action),
+        Begun::Open(stream, action) => {
+            (Slot::Open(Open { stream, quiet_until: Cell::default() }), action)
+        }
         Begun::Bypassed => (Slot::Bypassed, Action::Forward),
         Begun::AwaitsToken(plugin) => {
             (Slot::Parked(Parked { plugin, is_last, body, awaits_token: true }), Action::Pause)
@@ -240,7 +249,10 @@ fn set_slot(id: u32, slot: Slot) -> Option<Slot> {
 
 fn with_stream(id: u32, callback: impl FnOnce(&mut Stream) -> Action) -> Option<Action> {
     let stream = STREAMS.with_borrow(|streams| match streams.get(&id)? {
-        Slot::Open(stream) => Some(stream.clone()),
+        Slot::Open(Open { stream, quiet_until }) => {
+            quiet_until.take();
+            Some(stream.clone())
+        }
         _ => None,
     })?;
     let mut stream = stream.try_borrow_mut().ok()?;
@@ -252,6 +264,19 @@ fn parked(id: u32) -> Option<Parked> {
         Slot::Parked(parked) => Some(parked.clone()),
         _ => None,
     })
+}
+
+impl Open {
+    /// Whether it belongs to this plugin, and one of its deadlines has passed.
+    fn is_due(&self, plugin: u32, now: Timestamp) -> bool {
+        if now < self.quiet_until.get() {
+            return false;
+        }
+        let Ok(stream) = self.stream.try_borrow() else { return false };
+        let deadline = stream.deadline().unwrap_or(Timestamp::from_millis(u64::MAX));
+        self.quiet_until.set(deadline);
+        deadline <= now && stream.plugin_id() == plugin
+    }
 }
 
 impl Action {

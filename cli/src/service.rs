@@ -16,6 +16,8 @@ use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::prelude::*;
 
 pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    // A stream through `serve` takes two file descriptors, and a shell's usual limit is 256 or 1,024.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 

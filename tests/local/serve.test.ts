@@ -2,7 +2,9 @@
 
 import assert from "node:assert/strict";
 import { hash } from "node:crypto";
+import { once } from "node:events";
 import { realpathSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { DRIVERS, typescriptV2 } from "../clients/drivers.ts";
@@ -39,6 +41,24 @@ async function start(t, { desk, more, options, env } = {}) {
   await me.write("policy.json", config(me.fake, desk, more));
   return { me, ...(await serve(t, me, options, env)) };
 }
+
+test("it takes more connections than the shell's soft limit on files", async (t) => {
+  const [me, port] = [await laptop(t, ""), await freePort()];
+  await me.write("policy.json", config(me.fake));
+  const args = ["--config", me.path("policy.json"), `--listen=127.0.0.1:${port}`, me.state];
+  const limited = ["-c", 'ulimit -Sn 64; exec "$@"', "sh", TOOLWEIR, "serve", ...args];
+  const { stop } = await startServer("sh", limited, { port });
+  const sockets = Array.from({ length: 100 }, () => connect(port, "127.0.0.1"));
+  t.after(() => {
+    for (const socket of sockets) socket.destroy();
+    return stop();
+  });
+  for (const socket of sockets) {
+    socket.write("GET /mcp/broker HTTP/1.1\r\nhost: 127.0.0.1\r\n\r\n");
+    const [head] = await once(socket, "data", { signal: AbortSignal.timeout(20_000) });
+    assert.match(String(head), /^HTTP\/1.1 401/);
+  }
+});
 
 /** A legacy session. `refusal` is set if it could not be opened. */
 async function open(url, token) {

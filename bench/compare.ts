@@ -59,7 +59,9 @@ async function checkEnforcement({ name, url, enforces, headers: own }: Subject) 
   const request = {
     method: "POST",
     body: FORBIDDEN.body,
-    headers: { ...FORBIDDEN.headers, ...own },
+    headers: Object.entries({ ...FORBIDDEN.headers, ...own }).map(
+      ([header, value]): [string, string] => [header, value.replace("@account@", "1")],
+    ),
   };
   const answer = await (await fetch(url, request)).text();
   assert.equal(answer !== SUCCESS, enforces, `${name} answered a forbidden call with: ${answer}`);

@@ -1,10 +1,9 @@
-// Envoy four ways. Each runs the bootstrap that `toolweir export envoy` writes, so the listener,
+// Envoy with each filter, and with none. Each runs the bootstrap that `toolweir export envoy` writes, so the listener,
 // routes and cluster are the same for all; only the HTTP filters and the access log differ.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { hash } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { freePort } from "../tests/support/ports.ts";
@@ -16,7 +15,19 @@ import {
   type Subject,
   startProxy,
 } from "./measure.ts";
-import { LEGACY, OBJECTS, POLICY, SMALL, SUCCESS, TEXT, TOOL } from "./workloads.ts";
+import {
+  LEGACY,
+  LEGACY_OBJECTS,
+  LEGACY_TEXT,
+  OBJECTS,
+  POLICY,
+  SMALL,
+  SUCCESS,
+  TEXT,
+  TOKEN,
+  TOOL,
+  withGrant,
+} from "./workloads.ts";
 
 const ENVOY = process.env.ENVOY || "envoy";
 
@@ -29,6 +40,7 @@ interface Pipeline {
 export async function startEnvoys(setting: Setting): Promise<Lineup> {
   const bare = await startBareEnvoy(setting);
   const peer = await startNativeEnvoy(setting);
+  const idle = await startIdleFilter(setting);
   const ours = await startFilter(setting);
   const granted = await startWithGrant(setting);
   const otlp = { endpoint: new URL(setting.upstream).origin };
@@ -44,9 +56,10 @@ export async function startEnvoys(setting: Setting): Promise<Lineup> {
   const version = execFileSync(ENVOY, ["--version"], { encoding: "utf8" }).split("/")[1];
   return {
     runtime: `Envoy ${version}, one worker thread`,
-    subjects: [bare, peer, ours, granted, traced, ...others],
-    workloads: [SMALL, LEGACY, TEXT, OBJECTS],
+    subjects: [bare, peer, idle, ours, granted, traced, ...others],
+    workloads: [SMALL, LEGACY, TEXT, LEGACY_TEXT, OBJECTS, LEGACY_OBJECTS],
     ratios: [
+      [idle, peer],
       [ours, peer],
       [granted, peer],
       [traced, ours],
@@ -68,16 +81,20 @@ export async function startFilter(setting: Setting, policy: object = POLICY): Pr
   return { name: "Toolweir", enforces: true, ...(await start(policy, setting)) };
 }
 
+/** What proxy-wasm itself costs: a module that makes Toolweir's host calls, and decides nothing. */
+async function startIdleFilter(setting: Setting): Promise<Subject> {
+  const dist = mkdtempSync(join(setting.scratch, "idle-"));
+  copyFileSync(join(setting.dist, "toolweir"), join(dist, "toolweir"));
+  const source = join(import.meta.dirname, "idle-filter.wat");
+  execFileSync("wasm-as", [source, "--output", join(dist, "toolweir-envoy.wasm")]);
+  const proxy = await start(POLICY, { ...setting, dist });
+  return { name: "a wasm filter that decides nothing", enforces: false, ...proxy };
+}
+
 async function startWithGrant(setting: Setting): Promise<Subject> {
-  const token = "0".repeat(46);
-  const config = {
-    version: "1",
-    servers: { broker: { url: setting.upstream } },
-    policies: { trader: POLICY },
-    grants: { agent: { server: "broker", policy: "trader", token_sha256: hash("sha256", token) } },
-  };
+  const config = withGrant(setting.upstream);
   const name = "Toolweir with a token grant";
-  const headers = { authorization: `Bearer ${token}` };
+  const headers = { authorization: `Bearer ${TOKEN}` };
   return { name, headers, enforces: true, only: SMALL, ...(await start(config, setting)) };
 }
 

@@ -1,6 +1,7 @@
 -- For wrk: posts one file over and over, and counts the answers that are and are not as expected.
 -- Arguments: the file, and text that every answer must have. With a number of accounts and a name
--- for the run, @account@ and @unique@ in the file are filled in. The last line printed is JSON.
+-- for the run, @account@ and @unique@ in the file and the Authorization header are filled in.
+-- The last line printed is JSON.
 
 local threads = {}
 local expected
@@ -17,10 +18,11 @@ function init(args)
   expected = args[2]
   wrong = 0
   if args[3] then
-    local template, sent = wrk.body, 0
+    local template, authorization, sent = wrk.body, wrk.headers.authorization, 0
     request = function()
       sent = sent + 1
       local values = { account = math.random(tonumber(args[3])), unique = args[4] .. "-" .. sent }
+      wrk.headers.authorization = authorization:gsub("@(%a+)@", values)
       return wrk.format(nil, nil, nil, (template:gsub("@(%a+)@", values)))
     end
   end

@@ -115,14 +115,15 @@ export async function benchServe(setting: Setting): Promise<void> {
     ...(await startFilter(setting, UNCOUNTED_POLICY)),
     name: "Envoy with the filter",
   };
-  const serve = await startServe("serve", UNCOUNTED_POLICY, setting);
-  const counting = await startServe("serve, with a durable counter", POLICY, setting);
-  const subjects = [envoy, serve, { ...counting, only: SMALL }];
+  const serve = await startServe(setting, UNCOUNTED_POLICY);
+  const counting = await startServe(setting, POLICY);
+  const name = "serve, with a durable counter";
+  const subjects = [envoy, serve, { ...counting, name, only: SMALL }];
   const runtime = "Each stores or writes an audit record of every call";
   await compare({ runtime, subjects, workloads: [SMALL, TEXT], ratios: [[serve, envoy]] }, setting);
 }
 
-async function startServe(name: string, policy: object, setting: Setting): Promise<Subject> {
+export async function startServe(setting: Setting, policy: object): Promise<Subject> {
   const port = await freePort();
   const options = [
     `--config=${save(setting.scratch, `serve-${port}`, policy)}`,
@@ -130,7 +131,8 @@ async function startServe(name: string, policy: object, setting: Setting): Promi
     `--upstream=${setting.upstream}`,
     `--listen=127.0.0.1:${port}`,
   ];
-  return { name, enforces: true, ...(await startProxy([TOOLWEIR, "serve", ...options], port)) };
+  const proxy = await startProxy([TOOLWEIR, "serve", ...options], port);
+  return { name: "serve", enforces: true, ...proxy };
 }
 
 function save(folder: string, name: string, policy: object): string {

@@ -9,10 +9,12 @@ import { fromRoot } from "../tests/support/paths.ts";
 import { compare } from "./compare.ts";
 import { benchCore } from "./core.ts";
 import { startEnvoys, startUpstream } from "./envoy.ts";
+import { benchFlat } from "./flat.ts";
 import { benchLatency } from "./latency.ts";
 import { benchLedger } from "./ledger.ts";
 import { benchRun, benchServe } from "./local.ts";
 import { runShown, type Setting } from "./measure.ts";
+import { benchPeers } from "./peers/main.ts";
 import { benchScale } from "./scale.ts";
 import { benchStart } from "./start.ts";
 import { startWorkers } from "./worker.ts";
@@ -25,8 +27,10 @@ const PARTS: Record<string, (setting: Setting) => unknown> = {
   worker: async (setting) => compare(await startWorkers(setting), setting),
   run: benchRun,
   serve: benchServe,
+  peers: benchPeers,
   start: benchStart,
   scale: benchScale,
+  flat: benchFlat,
   core: benchCore,
   ledger: benchLedger,
   playground: script("playground.ts"),

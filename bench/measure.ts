@@ -4,7 +4,10 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { LEDGER_TOKEN } from "../tests/support/ledger.ts";
 import { fromRoot } from "../tests/support/paths.ts";
+import { freePort } from "../tests/support/ports.ts";
 import { run, startServer } from "../tests/support/process.ts";
 import { SUCCESS, type Workload } from "./workloads.ts";
 
@@ -17,6 +20,8 @@ export interface Setting {
   /** The build to measure, and that of another commit to measure beside it. */
   dist: string;
   baseline?: string;
+  /** The URL of a ledger for Envoy, if it is to have one. */
+  ledger?: string;
   scratch: string;
   rounds: number;
   seconds: number;
@@ -36,6 +41,8 @@ export interface Subject extends Proxy {
   enforces: boolean;
   /** To send with every call. */
   headers?: Record<string, string>;
+  /** How many callers share the calls. `@account@` in a header stands for the number of one. */
+  callers?: number;
   /** The one workload to measure it on, if not all. */
   only?: Workload;
 }
@@ -56,13 +63,19 @@ export async function startProxy(command: string[], port: number): Promise<Proxy
   let logged = 0;
   const server = await startServer("bash", ["-c", 'exec "$@" > >(wc -l)', "bash", ...command], {
     port,
-    env: { TOOLWEIR_SECRET: "a secret for the benchmark" },
+    env: { TOOLWEIR_SECRET: "a secret for the benchmark", TOOLWEIR_LEDGER_TOKEN: LEDGER_TOKEN },
     onLine: (count) => {
       logged = Number(count);
     },
   });
   const url = `http://127.0.0.1:${port}/mcp`;
   return { url, pid: server.pid, stop: () => server.stop().then(() => logged) };
+}
+
+/** Starts server.ts, for what needs more of a server than one fixed answer. */
+export async function startMcpServer(): Promise<Proxy> {
+  const port = await freePort();
+  return startProxy(["node", join(import.meta.dirname, "server.ts"), `${port}`], port);
 }
 
 export async function measure(subject: Subject, load: Workload, seconds: number, scratch: string) {
@@ -74,6 +87,7 @@ export async function measure(subject: Subject, load: Workload, seconds: number,
     ...["--connections", `${CONNECTIONS}`, "--duration", `${seconds}s`],
     ...headers.flatMap(([name, value]) => ["--header", `${name}: ${value}`]),
     ...[subject.url, "--", bodyFile, SUCCESS],
+    ...(subject.callers ? [`${subject.callers}`, "call"] : []),
   ]);
   return { calls, microsecondsPerCall: (cpuMicroseconds(subject.pid) - before) / calls };
 }
@@ -101,6 +115,15 @@ export function cpuMicroseconds(pid: number): number {
   return readdirSync(`/proc/${pid}/task`).reduce((sum, it) => sum + nanoseconds(it), 0) / 1e3;
 }
 
+/** A process's CPU time once it stops rising. A port opens before its process has finished starting. */
+export async function settledMilliseconds(pid: number): Promise<number> {
+  for (;;) {
+    const before = cpuMicroseconds(pid);
+    await sleep(200);
+    if (cpuMicroseconds(pid) - before < 2_000) return cpuMicroseconds(pid) / 1e3;
+  }
+}
+
 /** A setting for each build, with what to add to the name of its subjects. */
 export function builds(setting: Setting): [suffix: string, Setting][] {
   const { baseline } = setting;
@@ -120,13 +143,14 @@ export function exportFor(
   host: string,
   config: object,
   port: number,
-  { upstream, dist, scratch }: Setting,
+  { upstream, dist, scratch, ledger }: Setting,
 ) {
   const file = join(scratch, "config.json");
   const out = join(scratch, `${host}-${port}`);
   writeFileSync(file, JSON.stringify(config));
   const options = ["--out", out, "--upstream", upstream];
   if (host === "envoy") options.push("--port", `${port}`);
+  if (ledger) options.push("--ledger", ledger);
   execFileSync(join(dist, "toolweir"), ["export", host, file, ...options], { stdio: "pipe" });
   return out;
 }

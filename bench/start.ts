@@ -2,11 +2,10 @@
 
 import assert from "node:assert/strict";
 import { globSync, readFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { fromRoot } from "../tests/support/paths.ts";
 import { startBareEnvoy, startFilter } from "./envoy.ts";
-import { builds, cpuMicroseconds, type Setting } from "./measure.ts";
+import { builds, cpuMicroseconds, type Setting, settledMilliseconds } from "./measure.ts";
 import { printTable, summary } from "./table.ts";
 import { startJavaScript, startToolweir } from "./worker.ts";
 import { SMALL, SUCCESS } from "./workloads.ts";
@@ -51,17 +50,6 @@ export async function benchStart(setting: Setting): Promise<void> {
   }
   console.log();
   printTable([["CPU in ms", "to start", "for the first call"], ...rows]);
-}
-
-/**
- * A process's CPU time once it stops rising: a port opens before the process has finished starting.
- */
-async function settledMilliseconds(pid: number): Promise<number> {
-  for (;;) {
-    const before = cpuMicroseconds(pid);
-    await sleep(200);
-    if (cpuMicroseconds(pid) - before < 2_000) return cpuMicroseconds(pid) / 1e3;
-  }
 }
 
 function kilobytes(files: Buffer[]): string {

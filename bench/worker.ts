@@ -1,7 +1,7 @@
-// Bare workerd four ways: two proxies that judge nothing, and Toolweir with and without a counter.
+// Bare workerd with proxies that judge nothing, and with Toolweir, each with and without a counter.
 
 import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { fromRoot } from "../tests/support/paths.ts";
@@ -24,6 +24,23 @@ const JAVASCRIPT = `export default {
   },
 };`;
 
+/** The least that a durable count takes: one call to an object, which writes one row. */
+const COUNTING = `import { DurableObject } from "cloudflare:workers";
+export class Counter extends DurableObject {
+  table = this.ctx.storage.sql.exec("CREATE TABLE calls AS SELECT 0 AS count");
+  add() {
+    this.ctx.storage.sql.exec("UPDATE calls SET count = count + 1");
+  }
+}
+export default {
+  async fetch(request, env) {
+    await env.COUNTERS.getByName("caller").add();
+    const response = await fetch(env.UPSTREAM, request);
+    console.log(response.status);
+    return response;
+  },
+};`;
+
 const RUST = `import module from "./core_bg.wasm";
 import { fetch, initSync } from "./core.js";
 initSync({ module });
@@ -31,6 +48,7 @@ export default { fetch };`;
 
 export async function startWorkers(setting: Setting): Promise<Lineup> {
   const javascript = await startJavaScript(setting);
+  const counting = await startJavaScript(setting, "JavaScript with a counter", COUNTING);
   const rust = await startRust(setting);
   const ours = await startToolweir(setting);
   const counted = { ...(await startToolweir(setting, POLICY)), name: "Toolweir with a counter" };
@@ -42,7 +60,7 @@ export async function startWorkers(setting: Setting): Promise<Lineup> {
   };
   return {
     runtime: execFileSync("workerd", ["--version"], { encoding: "utf8" }).trim(),
-    subjects: [javascript, rust, ours, counted, traced],
+    subjects: [javascript, { ...counting, only: SMALL }, rust, ours, counted, traced],
     workloads: [SMALL, TEXT],
     ratios: [
       [ours, javascript],
@@ -59,16 +77,21 @@ export async function startToolweir(
 ): Promise<Subject> {
   const port = await freePort();
   const folder = exportFor("worker", policy, port, setting);
-  copyFileSync(fromRoot("scripts/workerd.capnp"), join(folder, "workerd.capnp"));
+  const secret = '(name = "TOOLWEIR_SECRET", fromEnvironment = "TOOLWEIR_SECRET"),';
+  const capnp = readFileSync(fromRoot("scripts/workerd.capnp"), "utf8");
+  writeFileSync(join(folder, "workerd.capnp"), capnp.replace("# secrets", secret));
   const proxy = await serve(folder, port, "--directory-path", `state=${folder}`);
   return { name: "Toolweir", enforces: true, ...proxy };
 }
 
-export function startJavaScript(setting: Setting): Promise<Subject> {
-  const folder = join(setting.scratch, "javascript");
-  mkdirSync(folder, { recursive: true });
-  writeFileSync(join(folder, "worker.js"), JAVASCRIPT);
-  return startPeer("JavaScript pass-through", folder, "", setting);
+export function startJavaScript(
+  setting: Setting,
+  name = "JavaScript pass-through",
+  source = JAVASCRIPT,
+): Promise<Subject> {
+  const folder = mkdtempSync(join(setting.scratch, "javascript-"));
+  writeFileSync(join(folder, "worker.js"), source);
+  return startPeer(name, folder, "", setting);
 }
 
 function startRust(setting: Setting): Promise<Subject> {
@@ -105,13 +128,22 @@ function startRust(setting: Setting): Promise<Subject> {
 async function startPeer(name: string, folder: string, module: string, { upstream }: Setting) {
   const config = `using Workerd = import "/workerd/workerd.capnp";
     const config :Workerd.Config = (
-      services = [(name = "peer", worker = .peer), (name = "internet", network = (allow = ["local"]))],
+      services = [
+        (name = "peer", worker = .peer),
+        (name = "state", disk = (path = "${folder}", writable = true)),
+        (name = "internet", network = (allow = ["local"])),
+      ],
       sockets = [(name = "http", http = (), service = "peer")],
     );
     const peer :Workerd.Worker = (
       modules = [(name = "worker.js", esModule = embed "worker.js"), ${module}],
       compatibilityDate = "2026-09-01",
-      bindings = [(name = "UPSTREAM", text = "${upstream}")],
+      bindings = [
+        (name = "UPSTREAM", text = "${upstream}"),
+        (name = "COUNTERS", durableObjectNamespace = "Counter"),
+      ],
+      durableObjectNamespaces = [(className = "Counter", uniqueKey = "counters", enableSql = true)],
+      durableObjectStorage = (localDisk = "state"),
     );`;
   writeFileSync(join(folder, "workerd.capnp"), config);
   return { name, enforces: false, ...(await serve(folder, await freePort())) };

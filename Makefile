@@ -12,7 +12,7 @@ WASM_OPT := $(RUN) wasm-opt $(WASM_FEATURES)
 # The tests and the demo take the command line unoptimised, which saves compiling it twice.
 CLI_PROFILE ?= release
 CLI_TARGETS ?= --package toolweir-cli
-# `make test` starts Envoy hundreds of times, so it takes the filter built for size, which starts sooner.
+# The tests and the demo take the filter built for size, which compiles and starts sooner.
 FILTER_PROFILE ?= wasm-fast
 FILTER = $(WASM_DIR)/$(FILTER_PROFILE)/toolweir_envoy.wasm
 # Each is a workspace of its own, so that its dependencies stay out of the default build.
@@ -24,18 +24,24 @@ SHELL_SCRIPTS := .ci/run $(filter-out %.txt %.capnp,$(wildcard scripts/*))
 WORKER := dist/worker/toolweir.wasm dist/worker/worker.js
 IMAGE := dist/toolweir-envoy.oci/index.json
 PLAYGROUND := dist/playground/index.html dist/npm/package.json
+WASM := dist/toolweir-envoy.wasm $(IMAGE) $(WORKER) $(PLAYGROUND)
+# Linking and optimising wasm use one core, which leaves the others for another build.
+SIDE_BY_SIDE := --jobs --no-print-directory IS_SET_UP=1
 BINDINGS := build/worker/core.js build/playground/core.js
 
 .PHONY: build wasm dist demo demo-worker playground quick test test-rust test-node test-install fuzz soak
 .PHONY: lint lint-rust lint-rest format console types bench clean
-# Cargo uses every core already, and two set-ups at once would trip over each other.
+# Two set-ups at once would trip over each other, so only `$(MAKE) $(SIDE_BY_SIDE)` runs in parallel.
+ifndef IS_SET_UP
 .NOTPARALLEL:
+endif
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-build: setup-build dist/toolweir wasm
+build: setup-build
+	@$(MAKE) $(SIDE_BY_SIDE) dist/toolweir $(WASM)
 
-wasm: setup-build dist/toolweir-envoy.wasm $(IMAGE) $(WORKER) $(PLAYGROUND)
+wasm: setup-build $(WASM)
 
 dist: build
 	@rm -rf dist/release dist/toolweir-*.tgz
@@ -43,14 +49,16 @@ dist: build
 	@$(RUN) node npm/pack.ts dist
 	@cp dist/toolweir-*.tgz dist/release
 
-demo demo-worker test-rust soak: CLI_PROFILE = dev
+test-rust soak: CLI_PROFILE = dev
 # Built together with the tests, it shares their dependencies.
 test-rust: CLI_TARGETS = $(NATIVE_PACKAGES) --all-targets
 
-demo: setup-demo dist/toolweir dist/toolweir-envoy.wasm
+demo: setup-demo
+	@$(MAKE) $(SIDE_BY_SIDE) CLI_PROFILE=dev FILTER_PROFILE=wasm dist/toolweir dist/toolweir-envoy.wasm
 	@$(RUN) node examples/demo/main.ts envoy
 
-demo-worker: setup-build dist/toolweir $(WORKER)
+demo-worker: setup-build
+	@$(MAKE) $(SIDE_BY_SIDE) CLI_PROFILE=dev dist/toolweir $(WORKER)
 	@$(RUN) node examples/demo/main.ts wrangler
 
 playground: setup-build dist/playground/index.html
@@ -157,7 +165,7 @@ dist/toolweir: FORCE
 
 dist/toolweir-envoy.wasm: $(FILTER) build/filter-profile
 	@mkdir -p dist
-	$(WASM_OPT) $(if $(filter wasm-fast,$(FILTER_PROFILE)),-O3,-Os) $< -o $@.new && mv $@.new $@
+	$(WASM_OPT) -Oz $< -o $@.new && mv $@.new $@
 
 # Rewritten when the profile changes, so that dist/ never keeps the other profile's filter.
 build/filter-profile: FORCE

@@ -16,36 +16,42 @@ import { startToolweir } from "./worker.ts";
 import { LEGACY, SMALL, TOKEN, UNCOUNTED_POLICY, withGrant } from "./workloads.ts";
 
 const MANY = 10_000;
-/** A gateway needs two file descriptors for a stream, and this many for all else. */
+/** The file descriptors that a host needs for all but its streams. */
 const SPARE_FILES = 200;
 
-type Start = (setting: Setting, config: object) => Promise<Subject>;
+interface Host {
+  runtime: string;
+  start(setting: Setting, config: object): Promise<Subject>;
+  filesPerStream: number;
+}
 
 export async function benchFlat(setting: Setting): Promise<void> {
   const ledger = await startLedger({ database: join(setting.scratch, "flat.db") });
-  const hosts: Record<string, Start> = {
-    "Envoy with no filter": startBareEnvoy,
-    Envoy: startFilter,
-    "Envoy with a ledger": (own, config) => startFilter({ ...own, ledger: ledger.url }, config),
-    serve: startServe,
-    "The Worker": startToolweir,
-  };
-  for (const [runtime, start] of Object.entries(hosts)) {
+  const withLedger: Host["start"] = (own, config) =>
+    startFilter({ ...own, ledger: ledger.url }, config);
+  const hosts: Host[] = [
+    { runtime: "Envoy with no filter", start: startBareEnvoy, filesPerStream: 2 },
+    { runtime: "Envoy", start: startFilter, filesPerStream: 2 },
+    { runtime: "Envoy with a ledger", start: withLedger, filesPerStream: 2 },
+    { runtime: "serve", start: startServe, filesPerStream: 2 },
+    { runtime: "The Worker", start: startToolweir, filesPerStream: 4 },
+  ];
+  for (const host of hosts) {
     const server = await startMcpServer();
-    await benchHost(runtime, start, { ...setting, upstream: server.url });
+    await benchHost(host, { ...setting, upstream: server.url });
     await server.stop();
   }
   await ledger.stop();
 }
 
-async function benchHost(runtime: string, start: Start, setting: Setting) {
+async function benchHost({ runtime, start, filesPerStream }: Host, setting: Setting) {
   async function startWith(grants: number, name: string): Promise<Subject> {
     const tokens = Array.from({ length: grants }, (_, n) => `${TOKEN}-${n + 1}`);
     const subject = await start(setting, withGrant(setting.upstream, UNCOUNTED_POLICY, tokens));
     const headers = { authorization: `Bearer ${TOKEN}-@account@` };
     return { ...subject, name, headers, callers: grants };
   }
-  const count = Math.min(MANY, Math.floor((openFileLimit() - SPARE_FILES) / 2));
+  const count = Math.min(MANY, Math.floor((openFileLimit() - SPARE_FILES) / filesPerStream));
   const few = await startWith(10, "10 grants");
   const many = await startWith(MANY, `${MANY} grants`);
   const streaming = await startWith(10, `10 grants, ${count} open streams`);

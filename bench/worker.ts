@@ -27,7 +27,7 @@ const JAVASCRIPT = `export default {
 /** The least that a durable count takes: one call to an object, which writes one row. */
 const COUNTING = `import { DurableObject } from "cloudflare:workers";
 export class Counter extends DurableObject {
-  table = this.ctx.storage.sql.exec("CREATE TABLE calls AS SELECT 0 AS count");
+  table = this.ctx.storage.sql.exec("CREATE TABLE IF NOT EXISTS calls AS SELECT 0 AS count");
   add() {
     this.ctx.storage.sql.exec("UPDATE calls SET count = count + 1");
   }

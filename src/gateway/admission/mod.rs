@@ -6,6 +6,8 @@
 
 mod approval;
 mod charges;
+mod charging;
+mod continuation;
 mod fault;
 mod kept_call;
 mod memory;
@@ -32,7 +34,6 @@ use crate::document::Pointer;
 use crate::ledger::approval::{ApprovalLookup, ApproverDecision};
 use crate::ledger::continuation::Continuation;
 use crate::ledger::open_requests::OpenRequest;
-use crate::ledger::quota::{Charge, ChargeStatus};
 use crate::ledger::{Change, Outcome, Request};
 use crate::mcp::elicitation::Question;
 use crate::note::{NoteId, NoteValue, Notes};
@@ -389,43 +390,6 @@ impl Admission {
         self.tasks.extend(self.only_after_marks.is_some().then_some(Task::MarkOnlyAfter));
     }
 
-    fn charge_request(&self, index: usize, change: fn(Vec<Charge>) -> Change) -> Request {
-        let account = self.accounts.get(index);
-        let charges = account.into_iter().flat_map(|account| &account.counters).map(|counter| {
-            Charge { advisory: self.is_advisory(counter), ..counter.charge.clone() }
-        });
-        Request::new(account.map_or("", |account| &account.name), change(charges.collect()))
-    }
-
-    /// A further round keeps its approval, and does not pay the same amounts again.
-    fn on_continuation(&mut self, key: String, continuation: Continuation) {
-        self.approval.carry_over(&continuation);
-        self.user.leave_round_intact();
-        self.continuation = Some(continuation);
-        self.continuation_key = Some(key);
-        self.skip_paid_counters();
-        self.recall_or_plan();
-    }
-
-    /// Leaves of each amount only what it has grown by since the earlier rounds.
-    fn skip_paid_counters(&mut self) {
-        let Some(Continuation { paid, amounts, .. }) = &self.continuation else { return };
-        for account in &mut self.accounts {
-            account.counters.retain_mut(|counter| {
-                if !counter.is_paid_once() || !paid.contains(&counter.charge.key) {
-                    return true;
-                }
-                let Charge { key, amount, .. } = &mut counter.charge;
-                let Some(earlier) = amounts.get(key).filter(|it| **it < *amount) else {
-                    return false;
-                };
-                *amount = amount.add_rounding_up(earlier.negated());
-                true
-            });
-        }
-        self.accounts.retain(|account| !account.counters.is_empty());
-    }
-
     /// Has the policy judge the call as of now, by the notes that were last read. Nothing is charged
     /// at this point.
     fn judge_again(&mut self, tracer: &mut Tracer, now: Timestamp) {
@@ -441,57 +405,6 @@ impl Admission {
             self.skip_paid_counters();
         }
         self.recall_or_plan();
-    }
-
-    /// Takes the answer to a probe or a charge, and gives whether a charge was made.
-    fn on_charge_statuses(
-        &mut self,
-        task: &Task,
-        statuses: Vec<ChargeStatus>,
-        tracer: &mut Tracer,
-    ) -> bool {
-        let (Task::Probe(index) | Task::Charge(index)) = *task else { return false };
-        let account = self.accounts.get(index).filter(|it| it.counters.len() == statuses.len());
-        let Some(account) = account else {
-            self.fail(task, LedgerFault::Unreadable);
-            return false;
-        };
-        let counters = || account.counters.iter().zip(statuses.iter().copied());
-        let blocking = || counters().filter(|(it, status)| !self.is_advisory(it) && !status.fits());
-        let passes = blocking().next().is_none();
-        let waits = blocking().filter(|(it, _)| !it.asks()).map(|(_, status)| status.wait_ms());
-        let longest_wait = waits.reduce(|a, b| a.zip(b).map(|(a, b)| a.max(b))).flatten();
-
-        for (counter, status) in counters() {
-            counter.trace(status, tracer);
-            let denied_for = |fault: LedgerFault| (fault.ruling(counter.rule()), Some(fault));
-            let (ruling, fault) = match status {
-                ChargeStatus::Fits { .. } => continue,
-                ChargeStatus::Over { used, wait_ms } => {
-                    (counter.objection(used, wait_ms.and(longest_wait.or(wait_ms))), None)
-                }
-                ChargeStatus::AccountFull => denied_for(LedgerFault::TooManyCounters),
-                ChargeStatus::ShareFull => denied_for(LedgerFault::ShareFull),
-                ChargeStatus::Unreadable => denied_for(LedgerFault::Unreadable),
-            };
-            let mode = if counter.charge.advisory { Mode::Shadow } else { Mode::Enforce };
-            if mode == Mode::Enforce && !self.verdict.is_denied() {
-                self.fault = fault;
-            }
-            self.verdict.object(ruling, mode);
-        }
-
-        let is_charged = passes && matches!(task, Task::Charge(_));
-        if let Some(account) = self.accounts.get_mut(index).filter(|_| is_charged) {
-            account.charged = statuses;
-        } else if self.verdict.is_denied() {
-            self.roll_back();
-        } else if !passes {
-            // All that stood in the way was a history rule that asks a person.
-            self.tasks.clear();
-            self.plan();
-        }
-        is_charged
     }
 
     fn on_approval_lookup(&mut self, status: ApprovalLookup, tracer: &mut Tracer, now: Timestamp) {
@@ -556,20 +469,6 @@ impl Admission {
         self.tasks = requests.into_iter().map(Task::Notify).collect();
     }
 
-    fn take_refunds(&mut self) -> impl Iterator<Item = Request> {
-        self.accounts.iter_mut().filter_map(|account| {
-            let refund = account.refund();
-            account.charged.clear();
-            refund
-        })
-    }
-
-    fn return_continuation(&mut self) -> Option<Request> {
-        let (key, continuation) = self.continuation_key.take().zip(self.continuation.clone())?;
-        let change = Change::PutContinuation { key, continuation };
-        Some(Request::new(&self.context.caller.account, change))
-    }
-
     fn post_response(
         &mut self,
         verdict: &Verdict,
@@ -592,12 +491,5 @@ impl Admission {
             post_response.expect_round(digest, self.approval.next_round(earlier, &self.accounts));
         }
         post_response
-    }
-
-    /// A history rule that asks a person has no more to say once one is being asked.
-    fn is_advisory(&self, counter: &CounterCharge) -> bool {
-        let involves_person =
-            self.verdict.ruling.decision == Decision::Approve || self.approval.is_given();
-        counter.charge.advisory || counter.asks() && involves_person
     }
 }

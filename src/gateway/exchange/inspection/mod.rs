@@ -2,10 +2,10 @@
 
 mod live;
 mod oauth;
+mod reading;
+mod standing;
 
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
-use std::time::Duration;
 
 use self::live::HeldBody;
 pub(crate) use self::oauth::OAuthState;
@@ -13,20 +13,13 @@ use super::request::{Expects, MessageMeta, Method};
 use super::response::{ResponseContext, ResponseHead, ResponseState};
 use super::{AcceptedRequest, Permit, Relay, ResponsePlan, Step, replies};
 use crate::Timestamp;
-use crate::document::Pointer;
-use crate::gateway::admission::{
-    Admission, Admitted, CallIdentity, ChargeContext, Hold, KeptCall, Next, UserConsent,
-    open_request,
-};
-use crate::gateway::host::Waiting;
-use crate::gateway::runtime::{Block, Inquiry, Reservation};
+use crate::gateway::admission::{Admission, Admitted, Next};
+use crate::gateway::runtime::{Inquiry, Reservation};
 use crate::gateway::{Caller, Gateway, HeaderEdits, Record, Reply, Target};
-use crate::ledger::open_requests::OpenRequest;
 use crate::ledger::{Answer, Request};
 use crate::mcp::elicitation::Question;
-use crate::mcp::json::Json;
-use crate::mcp::{Cause, Message, MessageKind, Refusal, mirror};
-use crate::policy::{Context, Decision, Mode, Ruling, Tracer, Verdict};
+use crate::mcp::{Cause, Refusal};
+use crate::policy::{Decision, Mode, Ruling, Tracer, Verdict};
 
 pub(super) struct Inspection {
     gateway: Arc<Gateway>,
@@ -213,30 +206,6 @@ impl Inspection {
         }
     }
 
-    /// When an event stream must next be checked. No other response is ever cut short: an agent
-    /// that gets no answer to an order places it again.
-    pub(super) fn stream_deadline(&self) -> Option<Timestamp> {
-        let checked_at = self.response.stream_checked_at()?;
-        let interval = self.gateway.runtime.store().and_then(|store| store.stream_check_interval());
-        let may_change = self.obeys_freezes() || self.gateway.is_live();
-        let next_check = interval.filter(|_| may_change).map(|it| checked_at.after(it));
-        next_check.into_iter().chain(self.caller().expires).min()
-    }
-
-    pub(super) fn must_end_stream(&mut self, now: Timestamp) -> bool {
-        if self.response.stream_checked_at().is_none() {
-            return false;
-        }
-        let cause = match self.block() {
-            _ if self.caller().has_expired(now) => Some("expired"),
-            _ if self.has_lost_access(now) => Some("revoked"),
-            Some(Block::FreezesUnknown) | None => None,
-            Some(block) => Some(block.cause()),
-        };
-        self.response.set_stream_checked_at(cause.is_none().then_some(now));
-        cause.inspect(|cause| self.record.set_cause(cause)).is_some()
-    }
-
     pub(super) fn reads_response_headers(&self) -> bool {
         self.response.reads_headers(&ResponseContext {
             config: &self.gateway.config,
@@ -294,184 +263,11 @@ impl Inspection {
         (self.record, requests)
     }
 
-    /// Reads the body, and has the policy judge it. A call's `wait` runs from `arrived`.
-    fn read(&mut self, body: &[u8], arrived: Timestamp, now: Timestamp) -> Result<Judged, Refusal> {
-        let (config, meta) = (&self.gateway.config, &self.request.meta);
-        config.check_body_size(body.len())?;
-        if meta.method != Method::Post {
-            let allowed = || Judged::Final(Box::new(Ruling::allow(None).into()));
-            return body.is_empty().then(allowed).ok_or_else(Refusal::unexpected_body);
-        }
-        let json = Message::index(body)?;
-        let message = Message::read(&json).map_err(|refusal| meta.name_removed_method(refusal))?;
-        self.record.set_message(&message, &config.settings.audit_values);
-        mirror::check(&message, meta.mcp_method.as_deref(), meta.mcp_name.as_deref())?;
-        self.message = MessageMeta::of(&message);
-        if let Some(oauth) = self.request.oauth.as_mut().filter(|_| config.host.asks_users) {
-            oauth.read_prompt(&message, body, meta.is_modern);
-        }
-
-        let caller = &self.request.caller;
-        let claims = caller.claims.as_deref().map(Json::strict).transpose().map_err(|_| {
-            Refusal::new(Cause::Unauthenticated, "The token's claims are ambiguous.")
-        })?;
-        let context = Context {
-            caller_id: caller.id(),
-            claims: claims.as_ref().map(Json::root),
-            now,
-            ..Context::default()
-        };
-        let verdict = caller.policy().judge(&message, &context, &mut self.explanation.tracer);
-        // Where a rule trusts results, no answer may pass for that of another request.
-        let may_run = !verdict.is_final() || verdict.ruling.allows() || caller.is_shadow();
-        let trusts_results = may_run && caller.policy().result_rule.is_some();
-        let session = meta.session.as_deref().filter(|_| trusts_results && !meta.gets_own_answer());
-        let request =
-            session.zip(message.request_id()).map(|(session, id)| open_request(session, id));
-        let consent = self.user_consent(&message, body, &verdict);
-        let may_be_held =
-            self.gateway.is_live() && verdict.terms.wait.is_some() && verdict.may_ask();
-        self.held_body = may_be_held.then(|| HeldBody { bytes: body.into(), arrived }.into());
-        Ok(match &message.kind {
-            MessageKind::TaskList if config.has_grants() => {
-                let reason = "tasks cannot be listed, as the server cannot tell whose they are";
-                Judged::Final(Box::new(Ruling::forbid(Some(Pointer::to("grants")), reason).into()))
-            }
-            _ if verdict.is_final() && request.is_none() && consent.is_none() => {
-                Judged::Final(self.apply_mode(verdict).into())
-            }
-            _ => {
-                let mut admission = self.start_admission(verdict, &message, request, arrived, now);
-                consent.into_iter().for_each(|consent| admission.involve_user(consent));
-                Judged::NeedsLedger(admission.into())
-            }
-        })
-    }
-
-    /// The part that the client's user has, or may get, in a call's approval.
-    fn user_consent(
-        &self,
-        message: &Message<'_>,
-        body: &[u8],
-        verdict: &Verdict,
-    ) -> Option<UserConsent> {
-        let (host, meta) = (self.gateway.config.host, &self.request.meta);
-        if !host.asks_users || self.caller().is_shadow() {
-            return None;
-        }
-        let may_ask_user = verdict.terms.by_user || verdict.memory.is_some() && verdict.may_ask();
-        // A no stands under any policy. A yes that this one has no use for may be meant for a
-        // gateway further on, and passes intact.
-        let answer = meta.user_answer(message).filter(|answer| may_ask_user || !answer.is_yes);
-        let has_part = answer.is_some() || may_ask_user && verdict.may_ask();
-        has_part.then(|| UserConsent {
-            can_be_asked: meta.client_can_ask(message),
-            has_approvers: host.has_approvers,
-            body: (answer.is_some() && meta.is_modern).then(|| message.without_round(body)),
-            answer,
-        })
-    }
-
-    fn start_admission(
-        &self,
-        verdict: Verdict,
-        message: &Message<'_>,
-        request: Option<OpenRequest>,
-        arrived: Timestamp,
-        now: Timestamp,
-    ) -> Admission {
-        let AcceptedRequest { caller, upstream, meta, .. } = &self.request;
-        let session = meta.session.clone();
-        let context = ChargeContext { caller: caller.clone(), upstream: upstream.clone(), session };
-        let request_id = self.record.request_id();
-        let call = CallIdentity::of(message, &verdict, &context, meta.is_modern, request_id);
-
-        let waiting = self.gateway.config.host.waiting;
-        let wait = verdict.terms.wait.filter(|_| waiting != Waiting::Never && verdict.may_ask());
-        let hold = wait.zip(call.as_ref()).and_then(|(seconds, call)| {
-            Some(Hold {
-                until: arrived.after(Duration::from_secs(seconds.into())),
-                long_polls: waiting == Waiting::LongPolling,
-                _slot: self.gateway.runtime.hold_slot(caller, &call.digest)?,
-            })
-        });
-        let is_kept = hold.is_some() || verdict.memory.is_some();
-        let kept = is_kept.then(|| KeptCall::of(message, now)).flatten();
-        let tool = self.message.tool.as_deref().unwrap_or_default();
-        Admission::new(verdict, context, tool, call, hold, kept, request)
-    }
-
-    fn check_in_if_due(&mut self, judged: Judged, now: Timestamp) -> Step {
-        let due = self.gateway.runtime.store().and_then(|mut store| store.inquiry_if_due(now));
-        self.await_inquiry(due, judged, now)
-    }
-
-    fn check_in(&mut self, judged: Judged, now: Timestamp) -> Step {
-        let started = self.gateway.runtime.store().map(|mut store| store.inquire(now));
-        self.await_inquiry(started, judged, now)
-    }
-
-    fn await_inquiry(
-        &mut self,
-        inquiry: Option<(Inquiry, Request)>,
-        judged: Judged,
-        now: Timestamp,
-    ) -> Step {
-        let Some((inquiry, request)) = inquiry else { return self.proceed(judged, now) };
-        self.phase = Phase::CheckingIn(inquiry, judged);
-        Step::Ledger(request)
-    }
-
-    fn proceed(&mut self, judged: Judged, now: Timestamp) -> Step {
-        match self.check_standing(judged, now) {
-            Continue(judged) => self.with_token(judged, now),
-            Break(step) => step,
-        }
-    }
-
-    /// What was true when the head arrived may be true no longer. So before every step, the last
-    /// one included, the caller must still be unexpired, unrevoked and unfrozen.
-    fn check_standing(&mut self, judged: Judged, now: Timestamp) -> ControlFlow<Step, Judged> {
-        let checked = match self.caller().has_expired(now) {
-            true => Err(Refusal::expired()),
-            false if self.held_body.is_some() => self.follow_version(now),
-            false if self.has_lost_access(now) => Err(Refusal::revoked()),
-            false => Ok(false),
-        };
-        match checked {
-            Ok(false) => {}
-            Ok(true) => return Break(self.undo_and_judge_again(judged.into_refunds(), now)),
-            Err(refusal) => {
-                self.phase = Phase::Replied(judged.into_refunds());
-                let id = self.message.id.clone();
-                return Break(Step::Reply(self.refuse(Refusal { id, ..refusal })));
-            }
-        }
-        if let Some(block) = self.request.meta.head_block.or_else(|| self.block()) {
-            // A denial needs an id to be matched with its request. Without one, the status says it.
-            let status = if self.message.id.is_some() { 200 } else { block.status() };
-            self.phase = Phase::Replied(judged.into_refunds());
-            return Break(self.deny(block.ruling().into(), Some(block.cause()), status));
-        }
-        Continue(judged)
-    }
-
     fn take_step(&mut self, judged: Judged, now: Timestamp) -> Step {
         match judged {
             Judged::Final(verdict) => self.decide(*verdict, None, None),
             Judged::NeedsLedger(admission) => self.advance(admission, now),
         }
-    }
-
-    /// A freeze stops what a policy governs, and whatever would carry the server's credentials.
-    fn obeys_freezes(&self) -> bool {
-        self.message.is_governed || self.request.upstream.has_credentials()
-    }
-
-    fn block(&self) -> Option<Block> {
-        let AcceptedRequest { caller, upstream, .. } = &self.request;
-        let block = self.gateway.runtime.store()?.block(&caller.grant.name, &upstream.name)?;
-        (self.obeys_freezes() && self.gateway.config.enforces(block)).then_some(block)
     }
 
     fn advance(&mut self, mut admission: Box<Admission>, now: Timestamp) -> Step {

@@ -168,8 +168,13 @@ test("an Envoy beside a ledger that fails, or that it does not agree with", asyn
 
   await t.test("a ledger that is killed during an apply stores all of it or none", async () => {
     const { newest } = await admin.api("live");
-    // The transaction has written the version, and waits to write its audit record.
-    const holder = database.sql("BEGIN; LOCK audit_inbox; SELECT pg_sleep(60)").catch(() => {});
+    // The trigger holds the transaction once it has written the version and its audit record.
+    await database.sql(`
+      CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+      CREATE TRIGGER hold AFTER INSERT ON audit_inbox FOR EACH ROW
+        WHEN (NEW.record::json->>'kind' = 'admin') EXECUTE FUNCTION hold()`);
+    const holder = database.sql("SELECT pg_advisory_lock(1), pg_sleep(120)").catch(() => {});
     const ask = (where) =>
       database.sql(
         `SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND ${where}`,
@@ -178,15 +183,14 @@ test("an Envoy beside a ledger that fails, or that it does not agree with", asyn
     const applying = admin
       .edit({ replace: { text: JSON.stringify(desk({})) } })
       .catch(() => "cut off");
-    const hasWritten =
-      "pid IN (SELECT pid FROM pg_locks WHERE relation = 'ledger_entries'::regclass AND mode = 'RowExclusiveLock')";
     await eventually("the apply to wait", () =>
-      ask(`wait_event_type = 'Lock' AND query LIKE 'INSERT INTO audit_inbox%' AND ${hasWritten}`),
+      ask("pid IN (SELECT pid FROM pg_locks WHERE objid = 1 AND NOT granted)"),
     );
     await ledger.kill();
     assert.equal(await applying, "cut off");
     await database.sql(`SELECT pg_terminate_backend(${sleeper})`);
     await holder;
+    await database.sql("DROP TRIGGER hold ON audit_inbox");
 
     ledger = await fleet.startLedger(ledger.port);
     const { versions } = await admin.api("live/versions");

@@ -1,7 +1,7 @@
 // What only the Worker has: Durable Objects, routing by path, bindings, and cancellation.
 
 import assert from "node:assert/strict";
-import { existsSync, globSync } from "node:fs";
+import { globSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
@@ -19,14 +19,14 @@ const KEY = `\${KEY}`;
 const objectsIn = (state) =>
   globSync(`${state}/accounts/*.sqlite`).filter((file) => !file.endsWith("metadata.sqlite"));
 
-/** A file that workerd is in the middle of emptying cannot be read, and counts as not yet empty. */
-function holdsEntries(file: string): boolean {
+/** Gives `undefined` if the file cannot be read, as when workerd is in the middle of emptying it. */
+function holdsEntries(file: string): boolean | undefined {
   let database: DatabaseSync | undefined;
   try {
     database = new DatabaseSync(file, { readOnly: true, timeout: 5_000 });
     return database.prepare("SELECT 1 FROM sqlite_master WHERE name = 'entries'").all().length > 0;
   } catch {
-    return existsSync(file);
+    return undefined;
   } finally {
     database?.close();
   }
@@ -53,9 +53,8 @@ test("a call with no counter makes no account, and an alarm sweeps what has expi
   assert.equal(objectsIn(state).length, 1);
 
   assert.equal(await call(workerd.url, "brief"), "allow");
-  const hasEntries = () => objectsIn(state).some(holdsEntries);
-  assert(hasEntries());
-  await eventually("the sweep", () => !hasEntries());
+  assert(objectsIn(state).some(holdsEntries));
+  await eventually("the sweep", () => objectsIn(state).every((it) => holdsEntries(it) === false));
 });
 
 test("a Durable Object that hangs or fails denies the calls that need it, and no others", async (t) => {

@@ -1,5 +1,5 @@
-// Envoy with each filter, and with none. Each runs the bootstrap that `toolweir export envoy` writes, so the listener,
-// routes and cluster are the same for all; only the HTTP filters and the access log differ.
+// Envoy with each filter, and with none. Each runs the bootstrap that `toolweir export envoy` writes,
+// so all have the same listener, routes and cluster. Only the HTTP filters and the access log differ.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";

@@ -13,7 +13,7 @@ import { startServe } from "./local.ts";
 import { type Setting, type Subject, startMcpServer } from "./measure.ts";
 import { printTable } from "./table.ts";
 import { startToolweir } from "./worker.ts";
-import { LEGACY, SMALL, TOKEN, UNCOUNTED_POLICY, withGrant } from "./workloads.ts";
+import { LEGACY_VERSION, SMALL, TOKEN, UNCOUNTED_POLICY, withGrant } from "./workloads.ts";
 
 const MANY = 10_000;
 /** The file descriptors that a host needs for all but its streams. */
@@ -84,7 +84,7 @@ async function openStreams({ url }: Subject, count: number): Promise<Socket[]> {
     `host: ${host}`,
     `authorization: Bearer ${TOKEN}`,
     "accept: text/event-stream",
-    `mcp-protocol-version: ${LEGACY.headers["mcp-protocol-version"]}`,
+    `mcp-protocol-version: ${LEGACY_VERSION}`,
   ];
   async function open(): Promise<Socket> {
     const socket = connect(Number(port), hostname);

@@ -47,6 +47,7 @@ export function withGrant(url: string, trader: object = POLICY, more: string[] =
   return { version: "1", servers, policies: { trader }, grants: Object.fromEntries(grants) };
 }
 
+export const LEGACY_VERSION = "2025-11-25";
 const MODERN = "2026-07-28";
 const KIB_64 = 64 * 1024;
 /** Prose as agents send it: line breaks, quotes and backslashes to unescape, and some non-ASCII. */
@@ -100,7 +101,7 @@ function workload(
   const headers: Record<string, string> =
     protocol === "modern"
       ? { "mcp-protocol-version": MODERN, "mcp-method": "tools/call", "mcp-name": tool }
-      : { "mcp-protocol-version": "2025-11-25", "mcp-session-id": "benchmark-session" };
+      : { "mcp-protocol-version": LEGACY_VERSION, "mcp-session-id": "benchmark-session" };
   return {
     name,
     headers: {

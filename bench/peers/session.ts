@@ -3,9 +3,8 @@
 import assert from "node:assert/strict";
 import { Agent, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
-import { LEGACY } from "../workloads.ts";
+import { LEGACY, LEGACY_VERSION } from "../workloads.ts";
 
-const VERSION = "2025-11-25";
 const ARGUMENTS: object = JSON.parse(LEGACY.body).params.arguments;
 
 /** One session, on a connection of its own. */
@@ -21,14 +20,14 @@ export class Session {
       authorization: `Bearer ${token}`,
       "content-type": "application/json",
       accept: "application/json, text/event-stream",
-      "mcp-protocol-version": VERSION,
+      "mcp-protocol-version": LEGACY_VERSION,
     };
   }
 
   static async open(url: string, token: string): Promise<Session> {
     const session = new Session(url, token);
     const clientInfo = { name: "bench", version: "1" };
-    const params = { protocolVersion: VERSION, capabilities: {}, clientInfo };
+    const params = { protocolVersion: LEGACY_VERSION, capabilities: {}, clientInfo };
     const response = await session.#post({ id: 0, method: "initialize", params });
     assert.match(await text(response), /"protocolVersion"/);
     const id = response.headers["mcp-session-id"];
